@@ -1,0 +1,68 @@
+//! Carries a change made through a lossy type over to the value that the type was read from.
+
+use serde_json::Value;
+
+/// `before` and `after` are the type's view of `original`, before and after the change.
+pub fn carry_over(original: Value, before: &Value, after: Value) -> Value {
+    match (original, before, after) {
+        (original, before, after) if *before == after => original,
+        (Value::Object(mut members), Value::Object(before), Value::Object(after)) => {
+            members.retain(|key, _| after.contains_key(key) || !before.contains_key(key));
+            for (key, new) in after {
+                match (members.get_mut(&key), before.get(&key)) {
+                    (Some(member), Some(old)) => *member = carry_over(member.take(), old, new),
+                    (None, Some(old)) if *old == new => {}
+                    _ => drop(members.insert(key, new)),
+                }
+            }
+            Value::Object(members)
+        }
+        (Value::Array(items), Value::Array(before), Value::Array(after)) if items.len() == before.len() => {
+            Value::Array(carry_over_items(items, before, after))
+        }
+        (_, _, after) => after,
+    }
+}
+
+/// Pairs each item with the one that it came from: an equal one, else one of the same name, else the
+/// next nameless one.
+fn carry_over_items(mut items: Vec<Value>, before: &[Value], after: Vec<Value>) -> Vec<Value> {
+    let mut unpaired: Vec<usize> = (0..before.len()).collect();
+    let mut origins = vec![None; after.len()];
+    let same_name =
+        |old: &Value, new: &Value| old.get("name").is_some_and(|name| new.get("name") == Some(name));
+    for alike in [Value::eq, same_name] {
+        for (origin, new) in origins.iter_mut().zip(&after).filter(|(origin, _)| origin.is_none()) {
+            *origin = unpaired.iter().position(|old| alike(&before[*old], new)).map(|at| unpaired.remove(at));
+        }
+    }
+    // An item with another name is another item, and must not inherit what the type did not see.
+    let nameless = |value: &Value| value.get("name").is_none();
+    let mut in_order = unpaired.into_iter().filter(|old| nameless(&before[*old]));
+    let carry = |(origin, new): (Option<usize>, Value)| match origin
+        .or_else(|| if nameless(&new) { in_order.next() } else { None })
+    {
+        Some(old) => carry_over(items[old].take(), &before[old], new),
+        None => new,
+    };
+    origins.into_iter().zip(after).map(carry).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn unknown_fields_follow_their_item_through_an_insertion() {
+        let original =
+            json!({"new": 1, "drop": 1, "list": [{"name": "a", "x": 1}, {"name": "b", "x": 2, "v": 1}]});
+        let before = json!({"drop": 1, "default": 0, "list": [{"name": "a"}, {"name": "b", "v": 1}]});
+        let after = json!({"default": 0, "list": [{"name": "z"}, {"name": "b", "v": 2}, {"name": "a"}]});
+        assert_eq!(
+            carry_over(original, &before, after),
+            json!({"new": 1, "list": [{"name": "z"}, {"name": "b", "x": 2, "v": 2}, {"name": "a", "x": 1}]})
+        );
+    }
+}
