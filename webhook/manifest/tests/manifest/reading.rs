@@ -1,0 +1,110 @@
+//! The expected values are what kubectl 1.34 prints for the same text.
+
+use serde_json::{Value, json};
+use wasmgate_manifest::{decode, read_documents, read_values};
+
+fn one(text: &str) -> Value {
+    let mut values = read_values(text).unwrap_or_else(|error| panic!("{text:?}: {error}"));
+    assert_eq!(values.len(), 1, "{text:?}");
+    values.remove(0)
+}
+
+fn fault(text: &str) -> String {
+    read_values(text).expect_err(text).to_string()
+}
+
+#[test]
+fn scalars_resolve_as_in_kubectl() {
+    assert_eq!(one("[y, N, On, oN, ~, NULL, 'no']"), json!([true, false, true, "oN", null, null, "no"]));
+    assert_eq!(
+        one("[0644, 0o17, 089, -0x1F, +1, 1_000, 0b11, -0]"),
+        json!([420, 15, 89, -31, 1, 1000, 3, 0])
+    );
+    assert_eq!(one("[1e3, 1.0, .5, 1., 1.50, +.5, .5_0, 0.0]"), json!([1000, 1, 0.5, 1, 1.5, 0.5, 0.5, 0]));
+    for text in ["_1", "1:30", "2001-01-01", "2001-01-01T10:00:00Z", "1e999", "0x1p2", "+inf", "1.2.3", "--1"]
+    {
+        assert_eq!(one(&format!("a: {text}")), json!({"a": text}));
+    }
+    assert_eq!(one("[!!binary aGk=, !!str 1, !!int '1', !x 1, ! 1]"), json!(["hi", "1", 1, "1", "1"]));
+    assert_eq!(one("a: |\n  b"), json!({"a": "b\n"}));
+    assert_eq!(one("a:\nb: !!str\nc: |\r\n  d\r\n"), json!({"a": null, "b": "", "c": "d\n"}));
+}
+
+#[test]
+fn numbers_keep_every_digit() {
+    let numbers = "[18446744073709551615,99999999999999999999,0.12345678901234567890123]";
+    assert_eq!(one(numbers).to_string(), numbers);
+    assert_eq!(one(&format!("{{\"a\":{numbers}}}"))["a"].to_string(), numbers);
+}
+
+#[test]
+fn keys_become_strings_and_the_last_wins() {
+    let read = one("{1.50: a, yes: b, 0x10: c, 1234567.0: d, k: 1, k: 2}");
+    assert_eq!(read, json!({"1.5": "a", "true": "b", "16": "c", "1.234567e+06": "d", "k": 2}));
+    assert_eq!(one("{a: 1, <<: {a: 2, b: 2}, b: 3}"), json!({"a": 2, "b": 3}));
+    assert_eq!(one("x: &x {a: 1}\nz: {<<: [*x, {a: 2}], '<<': 1}")["z"], json!({"a": 1, "<<": 1}));
+}
+
+#[test]
+fn streams_split_into_documents() {
+    let both = vec![json!({"a": 1}), json!({"b": 2})];
+    for text in [
+        "---\na: 1\n--- # next\n# nothing\n---#\nb: 2\n...\n",
+        "a: 1\r\n---\r\n\u{feff}b: 2\r\n---",
+        "{\"a\": 1}{\n\t\"b\":\t2\n}\n\t\n",
+        "{\"a\": 1}\n---\nb: 2",
+        "{a: 1}\n---\n{\"b\": 2,}",
+    ] {
+        assert_eq!(read_values(text).as_ref(), Ok(&both), "{text:?}");
+    }
+}
+
+#[test]
+fn faults_have_a_position_and_a_cause() {
+    for (text, expected) in [
+        ("a: 1\n--- b: 1\n", "line 2, column 4: only a comment"),
+        ("a: 1\n...\nb: 2\n", "line 3, column 1: kubectl would ignore"),
+        ("a: 1\n---\né: {{ x }}\n", "line 3, column 4: `{{` is not YAML"),
+        ("a: &a 1\n---\nb: *a\n", "line 3, column 4: "),
+        ("a: &a [*a]", "line 1, column 8: the alias is inside"),
+        ("a: .inf", "line 1, column 4: JSON has no"),
+        ("~: 1", "line 1, column 1: a key must"),
+        ("a: \u{1}", "line 1, column 4: control character U+0001"),
+        ("{\"a\": 1\n \"b\": 2}", "line 2, column 2: expected `,` or `}`"),
+    ] {
+        assert!(fault(text).starts_with(expected), "{text:?}: {}", fault(text));
+    }
+}
+
+#[test]
+fn a_malformed_document_does_not_hide_the_others() {
+    for text in ["a: 1\n---\nb: [\n---\nc: 1\n", "{\"a\":1}\n{\"b\":\"}\n{\"c\":1}\n"] {
+        assert_eq!(read_documents(text).map(|read| read.is_ok()).collect::<Vec<_>>(), [true, false, true]);
+    }
+}
+
+#[test]
+fn nesting_and_expansion_are_bounded() {
+    for (open, close) in [("{\"a\":", "}"), ("[", "]"), ("- ", "")] {
+        let nested = |depth| format!("{}1{}", open.repeat(depth), close.repeat(depth));
+        one(&nested(128));
+        assert!(fault(&nested(129)).contains("more than 128 levels"));
+        fault(&nested(50_000));
+    }
+    let laughs: String = (1..30).map(|n| format!("a{n}: &a{n} [*a{0}, *a{0}, *a{0}]\n", n - 1)).collect();
+    assert!(fault(&format!("a0: &a0 {}\n{laughs}", "ha".repeat(500))).contains("aliases expand"));
+    let tower: String = (1..200).map(|n| format!("a{n}: &a{n} [*a{}]\n", n - 1)).collect();
+    assert!(fault(&format!("a0: &a0 x\n{tower}")).contains("more than 128 levels"));
+}
+
+#[test]
+fn encodings_round_trip() {
+    let marked = "\u{feff}a: é😀\r\n";
+    let utf16 = |bytes: fn(u16) -> [u8; 2]| marked.encode_utf16().flat_map(bytes).collect::<Vec<_>>();
+    for bytes in [marked[3..].into(), marked.into(), utf16(u16::to_le_bytes), utf16(u16::to_be_bytes)] {
+        let text = decode(&bytes).unwrap();
+        assert_eq!(text.as_str(), &marked[3..]);
+        assert_eq!(text.encode(text.as_str()), bytes);
+    }
+    assert!(decode(b"a: 1\nb: \xe9").unwrap_err().to_string().starts_with("line 2: byte 0xe9"));
+}
