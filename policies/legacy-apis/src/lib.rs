@@ -1,1 +1,100 @@
+//! Converts objects of removed API versions to the newest version that the cluster serves.
 
+mod catalog;
+mod conversion;
+mod draft;
+mod kinds;
+mod target;
+
+use serde::Deserialize;
+use wasmgate_sdk::{Node, Request, policy};
+
+use crate::catalog::{Family, Version};
+use crate::conversion::Conversion;
+use crate::target::Target;
+
+policy!(evaluate, Settings);
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct Settings {
+    convert_to: Option<String>,
+}
+
+impl wasmgate_sdk::Settings for Settings {
+    fn check(&self, _cluster: Node) -> Result<(), String> {
+        match &self.convert_to {
+            Some(name) if !catalog::knows_version(name) => Err(format!(
+                "convertTo: no kind converts to {name:?}; give a GROUP/VERSION such as networking.k8s.io/v1"
+            )),
+            _ => Ok(()),
+        }
+    }
+}
+
+pub fn evaluate(request: Request, settings: &Settings) -> Result<(), String> {
+    let object = request.object();
+    let Some((family, from)) = catalog::find(object) else { return Ok(()) };
+    let is_current = from.removed.is_none();
+    if is_current && settings.convert_to.is_none() && !kinds::ingress::is_half_migrated(object) {
+        return Ok(());
+    }
+    if was_written_in_another_version(request) {
+        return Ok(());
+    }
+    match &settings.convert_to {
+        Some(name) => convert_exactly(object, family, from, name),
+        None => upgrade(request, family, from),
+    }
+}
+
+/// With `matchPolicy: Equivalent` the API server converts a write to a version that the rules list.
+fn was_written_in_another_version(request: Request) -> bool {
+    let (written, delivered) = (request.get("requestKind"), request.get("kind"));
+    let differs = |key| written.get(key).string() != delivered.get(key).string();
+    written.exists() && ["group", "version", "kind"].into_iter().any(differs)
+}
+
+fn upgrade(request: Request, family: &Family, from: &'static Version) -> Result<(), String> {
+    let object = request.object();
+    let target = Target::of(request, from);
+    let to = target.newest(family, from);
+    if let Some(advice) = family.advice.filter(|_| to.is_none_or(|to| to == from)) {
+        let message = format!("Kubernetes {} removed this kind; {advice}", family.last_removal());
+        target.object_to(object.get("kind"), &message);
+        return Ok(());
+    }
+    let Some(to) = to.filter(|to| *to != from || kinds::ingress::is_half_migrated(object)) else {
+        return Ok(());
+    };
+
+    let mut conversion = Conversion::upgrade(from, to);
+    let converted = conversion.run(family, object)?;
+    if !conversion.faults.is_empty() {
+        conversion.faults.iter().for_each(|(place, message)| target.object_to(*place, message));
+    } else if !target.is_asking || object.get("kind").is("Ingress") {
+        // An API server converts what it serves by itself, and some of its checks and defaults go by the
+        // version in the URL. Only for an Ingress is a rewritten body known to store the same object.
+        conversion.commit(object, converted);
+    }
+    Ok(())
+}
+
+fn convert_exactly(object: Node, family: &Family, from: &'static Version, name: &str) -> Result<(), String> {
+    let reachable = |to: &&Version| family.is_reversible || to.since >= from.since;
+    let Some(to) = family.version(name).filter(reachable) else {
+        object.get("apiVersion").deny(&format!("this kind cannot be converted to {name}; change convertTo"));
+        return Ok(());
+    };
+    if to == from && !kinds::ingress::is_half_migrated(object) {
+        return Ok(());
+    }
+    let mut conversion = Conversion::exact(from, to, object);
+    let converted = conversion.run(family, object)?;
+    if conversion.faults.is_empty() {
+        conversion.commit(object, converted);
+    } else {
+        conversion.faults.iter().for_each(|(place, message)| place.deny(message));
+    }
+    Ok(())
+}
