@@ -1,0 +1,41 @@
+CARGO ?= cargo
+# Cargo hands its own path to build scripts under this name.
+unexport CARGO
+
+export WASMGATE_TOOLS := $(or $(WASMGATE_TOOLS),$(CURDIR)/.tools)
+
+# scripts/tools leaves this link where the usual rustc has no wasm target. A recipe reads it after
+# its prerequisites have run.
+guest_rustc = $(shell readlink "$(WASMGATE_TOOLS)/bin/guest-rustc")
+with_guest_rustc = $(if $(guest_rustc),WASMGATE_GUEST_RUSTC="$(guest_rustc)")
+cargo = $(with_guest_rustc) $(CARGO)
+guests = $(with_guest_rustc) scripts/guests
+
+.PHONY: build examples test lint demo wasm-target
+.NOTPARALLEL:
+
+build: wasm-target examples
+	$(cargo) build --release --locked --bin wasmgate --target-dir target
+
+examples: wasm-target
+	$(guests) build $(CARGO)
+
+test: wasm-target
+	scripts/tools test
+	$(guests) build $(CARGO)
+	$(cargo) test --workspace --locked
+
+lint: wasm-target
+	$(CARGO) fmt --all --check
+	shellcheck --external-sources .ci/run $$(grep -rlE '^#(!.*sh$$| shellcheck shell=)' scripts deploy demo tests 2>/dev/null)
+	$(cargo) clippy --workspace --all-targets --locked -- -D warnings
+	$(guests) lint $(CARGO)
+
+# The tests' own build, so that `make demo` and `make test` share one compile.
+demo: wasm-target
+	scripts/tools demo
+	$(cargo) test --workspace --locked --test e2e --no-run
+	KEEP="$(KEEP)" demo/run "$${CARGO_TARGET_DIR:-target}/debug/wasmgate"
+
+wasm-target:
+	scripts/tools wasm
