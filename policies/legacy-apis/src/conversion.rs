@@ -5,6 +5,9 @@ use wasmgate_sdk::{Map, Node, Value};
 use crate::catalog::{Family, Version};
 use crate::draft::Draft;
 
+/// Nobody reads more, and a huge object must not spend its time on reports.
+const MOST_FINDINGS: usize = 100;
+
 pub struct Conversion {
     pub from: &'static Version,
     pub to: &'static Version,
@@ -57,7 +60,7 @@ impl Conversion {
 
     /// The object cannot be expressed in the new version.
     pub fn refuse(&mut self, place: Node, message: impl Into<String>) {
-        if !self.goes_down() {
+        if !self.goes_down() && self.faults.len() < MOST_FINDINGS {
             self.faults.push((place, message.into()));
         }
     }
@@ -71,7 +74,9 @@ impl Conversion {
 
     /// The result differs from a pure conversion, or needs a change elsewhere to work.
     pub fn warn(&mut self, place: Node, message: impl Into<String>) {
-        self.warnings.push((place, message.into()));
+        if self.warnings.len() < MOST_FINDINGS {
+            self.warnings.push((place, message.into()));
+        }
     }
 
     /// Moves a field, and refuses if its new place holds something else.

@@ -66,6 +66,27 @@ impl Draft<'_> {
         take(self.fields, path).filter(|value| !value.is_null())
     }
 
+    /// Annotation keys hold dots, so they cannot be part of a path.
+    pub fn annotation(&self, key: &str) -> Option<&str> {
+        self.get("metadata.annotations")?.get(key)?.as_str()
+    }
+
+    pub fn annotate(&mut self, key: &str, text: String) {
+        self.put_if_missing("metadata.annotations", Map::new());
+        if let Some(annotations) = self.child("metadata.annotations") {
+            annotations.fields.insert(key.to_owned(), text.into());
+        }
+    }
+
+    pub fn remove_annotation(&mut self, key: &str) {
+        if let Some(annotations) = self.child("metadata.annotations")
+            && annotations.fields.shift_remove(key).is_some()
+            && annotations.fields.is_empty()
+        {
+            self.take("metadata.annotations");
+        }
+    }
+
     /// Moves a field, keeping its position among its neighbours. False if something else is in the way.
     pub fn relocate(&mut self, from: &str, to: &str) -> bool {
         let Some(value) = self.get(from).cloned() else {

@@ -1,6 +1,11 @@
 //! Runs the policy natively. Real API servers judge its results in the end-to-end tests.
 
+mod crd;
 mod ingress;
+mod other_kinds;
+mod round_trip;
+mod targets;
+mod workloads;
 
 use wasmgate_sdk::testing::{Case, Verdict};
 use wasmgate_sdk::{Value, json, serde_json};
@@ -13,6 +18,10 @@ fn run(case: Case) -> Verdict {
 
 fn upgrade(object: &Value) -> Verdict {
     run(Case::create(object.clone()))
+}
+
+fn convert_to(api_version: &str, object: &Value) -> Verdict {
+    run(Case::create(object.clone()).settings(json!({"convertTo": api_version})))
 }
 
 fn object(api_version: &str, kind: &str, spec: Value) -> Value {
@@ -37,4 +46,46 @@ fn assert_denied_at(object: &Value, path: &str) {
 
 fn shared_cases() -> Vec<Value> {
     serde_json::from_str(include_str!("../../../../tests/cases/legacy.json")).expect("the cases are JSON")
+}
+
+#[test]
+fn shared_cases_end_as_labelled() {
+    for case in shared_cases() {
+        let verdict = upgrade(&case["object"]);
+        if case["expect"] == "refused" {
+            assert!(verdict.is_denied() && !verdict.changed, "{}", case["name"]);
+            continue;
+        }
+        assert_eq!(converted(&case["object"])["apiVersion"], case["expected"]["apiVersion"]);
+        assert_eq!(verdict.warnings.is_empty(), case["expect"] == "converted", "{}", case["name"]);
+    }
+}
+
+/// Replaces each part of each case in turn with a value of another type.
+#[test]
+fn no_malformed_object_panics_or_changes_twice() {
+    fn pointers(value: &Value, at: String, found: &mut Vec<String>) {
+        match value {
+            Value::Object(fields) => fields.iter().for_each(|(key, inner)| {
+                pointers(inner, format!("{at}/{}", key.replace('/', "~1")), found);
+            }),
+            Value::Array(items) => {
+                items.iter().take(1).for_each(|inner| pointers(inner, format!("{at}/0"), found))
+            }
+            _ => {}
+        }
+        found.push(at);
+    }
+    for case in shared_cases() {
+        let mut places = Vec::new();
+        pointers(&case["object"], String::new(), &mut places);
+        for (place, junk) in places
+            .iter()
+            .flat_map(|place| [json!(null), json!("é"), json!([7]), json!({})].map(|junk| (place, junk)))
+        {
+            let mut broken = case["object"].clone();
+            *broken.pointer_mut(place).expect("the pointer came from this object") = junk;
+            assert!(!upgrade(&upgrade(&broken).object).changed, "{broken}");
+        }
+    }
 }
