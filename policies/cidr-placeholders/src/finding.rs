@@ -1,0 +1,89 @@
+//! What was found in a string, and how it is worded.
+
+use std::ops::Range;
+
+use crate::name;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Flaw {
+    Token,
+    Hole,
+    Empty,
+    /// A stand-in without any mark, such as `POD_CIDR`.
+    BareWord,
+}
+
+/// Why a finding is only a warning.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Doubt {
+    Application,
+    Entrypoint,
+    Installer,
+    Operator,
+    Identifier,
+}
+
+#[derive(Clone, Debug)]
+pub struct Finding {
+    pub span: Range<usize>,
+    /// The key, variable or flag that holds it.
+    pub key: String,
+    pub flaw: Flaw,
+    pub doubt: Option<Doubt>,
+    /// The value itself reads as a CIDR, whatever its key.
+    pub shaped: bool,
+    pub in_command_line: bool,
+}
+
+/// The findings in one string.
+#[derive(Default)]
+pub struct Findings(pub Vec<Finding>);
+
+impl Findings {
+    /// Bounds memory on a string that is nothing but tokens.
+    const MOST: usize = 1000;
+
+    pub fn add(&mut self, span: Range<usize>, key: &str, flaw: Flaw) -> Option<&mut Finding> {
+        if self.0.len() >= Self::MOST {
+            return None;
+        }
+        let key = name::tail(name::base(key), 48).chars().filter(|c| !c.is_control()).collect();
+        self.0.push(Finding { span, key, flaw, doubt: None, shaped: false, in_command_line: false });
+        self.0.last_mut()
+    }
+
+    /// Takes over the findings of a part of the string that starts at `offset`.
+    pub fn absorb(&mut self, part: Findings, offset: usize) {
+        let room = Self::MOST - self.0.len();
+        for mut finding in part.0.into_iter().take(room) {
+            finding.span = finding.span.start + offset..finding.span.end + offset;
+            self.0.push(finding);
+        }
+    }
+}
+
+impl Finding {
+    pub fn is_certain(&self) -> bool {
+        self.doubt.is_none() && self.flaw != Flaw::BareWord
+    }
+
+    pub fn message(&self, from_stored_template: bool) -> String {
+        let problem = match self.flaw {
+            Flaw::Token => " holds an unexpanded placeholder; ",
+            Flaw::Hole => " holds a CIDR with a part missing; ",
+            Flaw::Empty => " is empty, which IPAM refuses; ",
+            Flaw::BareWord => " seems to hold a placeholder; ",
+        };
+        let cure = match self.doubt {
+            Some(Doubt::Application) => "write the real CIDR, unless the program that reads this expands it",
+            Some(Doubt::Entrypoint) => "write the real CIDR, unless a shell or the entrypoint expands it",
+            Some(Doubt::Installer) => "write the real CIDR, unless the CNI installer replaces it",
+            Some(Doubt::Operator) => "write the real CIDR, unless the variable is in the container's env",
+            Some(Doubt::Identifier) => "write the subnet's real CIDR, ID or name",
+            None if from_stored_template => "write the real CIDR in the template that this was made from",
+            None if self.flaw == Flaw::BareWord => "write the real CIDR",
+            None => "write the real CIDR, or annotate with wasmgate.dev/allow-cidr-placeholders: \"true\"",
+        };
+        [if self.key.is_empty() { "this" } else { &self.key }, problem, cure].concat()
+    }
+}

@@ -1,0 +1,58 @@
+//! Which places hold a CIDR.
+
+use crate::name;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Slot {
+    Cidr,
+    /// A cloud's subnet may also be given by its ID or name.
+    Subnet,
+    /// The one slot that may not be empty.
+    IpamSubnet,
+}
+
+/// The surroundings that make a slot of an ordinary word.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Context {
+    pub ipam: bool,
+    pub ip_block: bool,
+    pub metallb: bool,
+    pub flannel: bool,
+}
+
+impl Context {
+    /// The context of whatever stands under `key`.
+    pub fn under(mut self, key: &str) -> Self {
+        self.ipam |= key.eq_ignore_ascii_case("ipam");
+        self.ip_block |= key == "ipBlock";
+        self.metallb |= name::ends_with_any(key, "addresspools metallb");
+        self
+    }
+
+    pub fn slot(self, key: &str) -> Option<Slot> {
+        match key {
+            "subnet" if self.ipam => Some(Slot::IpamSubnet),
+            "range" | "dst" | "address" if self.ipam => Some(Slot::Cidr),
+            "except" if self.ip_block => Some(Slot::Cidr),
+            "addresses" if self.metallb => Some(Slot::Cidr),
+            "Network" | "IPv6Network" if self.flannel => Some(Slot::Cidr),
+            _ => by_name(key),
+        }
+    }
+}
+
+pub fn by_name(key: &str) -> Option<Slot> {
+    const CIDRS: &str = "cidr cidrs cidrblock cidrblocks cidrlist cidrset iprange ipranges sourcerange \
+        sourceranges flannelnetwork";
+    // These end in the same letters by chance, as `olm.skipRange` does.
+    const OTHERS: &str = "skiprange ziprange shiprange resourcerange resourceranges";
+    if name::ends_with_any(key, "subnet subnets") {
+        return Some(Slot::Subnet);
+    }
+    (name::ends_with_any(key, CIDRS) && !name::ends_with_any(key, OTHERS)).then_some(Slot::Cidr)
+}
+
+/// The slot that the word after `--flag` fills.
+pub fn after_flag(word: &str) -> Option<Slot> {
+    (word.starts_with('-') && name::is_key(word)).then(|| by_name(word)).flatten()
+}

@@ -1,0 +1,3 @@
+//! The policy function, run natively.
+
+mod samples;
