@@ -5,7 +5,7 @@ use std::ops::Range;
 use serde_json::Value;
 
 use crate::error::{Cursor, Fault, SyntaxError};
-use crate::tree::Node;
+use crate::tree::Tree;
 use crate::{json, yaml};
 
 /// One document that holds a value.
@@ -13,8 +13,7 @@ use crate::{json, yaml};
 pub struct Document<'a> {
     pub(crate) source: &'a str,
     pub(crate) offset: usize,
-    pub(crate) root: Node,
-    pub(crate) value: Value,
+    pub(crate) tree: Tree,
 }
 
 /// A document that cannot be read.
@@ -27,7 +26,7 @@ pub struct Malformed {
 
 impl Document<'_> {
     pub fn value(&self) -> &Value {
-        &self.value
+        &self.tree.value
     }
 
     /// Its bytes in the whole text, without the `---` lines around it.
@@ -38,7 +37,9 @@ impl Document<'_> {
 
 /// The value of every document that is not empty, or the first fault.
 pub fn read_values(text: &str) -> Result<Vec<Value>, SyntaxError> {
-    read_documents(text).map(|read| read.map(|document| document.value).map_err(|bad| bad.error)).collect()
+    read_documents(text)
+        .map(|read| read.map(|document| document.tree.value).map_err(|bad| bad.error))
+        .collect()
 }
 
 /// Every document that is not empty. A malformed one does not hide those after it.
@@ -56,7 +57,7 @@ struct Documents<'a> {
     cursor: Cursor<'a>,
 }
 
-type Read = Result<Option<(Node, Value)>, Fault>;
+type Read = Result<Option<Tree>, Fault>;
 
 impl<'a> Iterator for Documents<'a> {
     type Item = Result<Document<'a>, Malformed>;
@@ -67,9 +68,9 @@ impl<'a> Iterator for Documents<'a> {
             let (length, read) = self.read_next();
             self.at += length;
             match read {
-                Ok(None | Some((_, Value::Null))) => {}
-                Ok(Some((root, value))) => {
-                    return Some(Ok(Document { source: &self.text[offset..self.at], offset, root, value }));
+                Ok(None | Some(Tree { value: Value::Null, .. })) => {}
+                Ok(Some(tree)) => {
+                    return Some(Ok(Document { source: &self.text[offset..self.at], offset, tree }));
                 }
                 Err(fault) => {
                     // A fault at the very end belongs to this document's last line, not to the next one.
@@ -102,6 +103,10 @@ impl Documents<'_> {
             };
             return (chunk_length(rest), Err(Fault::new(3, cause)));
         }
+        // Joining files leaves a byte-order mark at the start of a later document.
+        if rest.starts_with('\u{feff}') {
+            return ('\u{feff}'.len_utf8(), Ok(None));
+        }
         if self.chunk_end <= self.at {
             self.chunk_end = self.at + chunk_length(rest);
         }
@@ -118,11 +123,12 @@ fn chunk_length(text: &str) -> usize {
 /// Reads the next value of a JSON stream. What only looks like JSON may still be flow-style YAML.
 fn read_json(chunk: &str) -> (usize, Read) {
     let fault = match json::read(chunk) {
-        Ok((root, value)) => {
-            let after = chunk[root.span.end..].trim_start_matches([' ', '\t', '\r', '\n']);
+        Ok(tree) => {
+            let end = tree.root.span.end;
+            let after = chunk[end..].trim_start_matches([' ', '\t', '\r', '\n']);
             let blank = &chunk[..chunk.len() - after.len()];
-            let length = blank[root.span.end..].rfind('\n').map_or(blank.len(), |at| root.span.end + at + 1);
-            return (length, Ok(Some((root, value))));
+            let length = blank[end..].rfind('\n').map_or(blank.len(), |at| end + at + 1);
+            return (length, Ok(Some(tree)));
         }
         Err(fault) => fault,
     };

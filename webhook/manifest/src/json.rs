@@ -1,14 +1,17 @@
 //! JSON's structure with spans. Strings and numbers are left to serde_json.
 
+use std::collections::HashMap;
+
 use serde_json::{Map, Value};
 
 use crate::MAX_DEPTH;
 use crate::error::Fault;
-use crate::tree::{Entry, Kind, Node, Style};
+use crate::tree::{Entry, Kind, Node, Style, Tree};
 
 /// Reads the value that `source` starts with, and leaves what follows it.
-pub(crate) fn read(source: &str) -> Result<(Node, Value), Fault> {
-    Reader { source, at: 0 }.value(0)
+pub(crate) fn read(source: &str) -> Result<Tree, Fault> {
+    let (root, value) = Reader { source, at: 0 }.value(0)?;
+    Ok(Tree { root, value, anchors: HashMap::new() })
 }
 
 struct Reader<'a> {
@@ -44,7 +47,7 @@ impl Reader<'_> {
             }
             let (node, value) = self.value(depth)?;
             object.insert(name.clone(), value);
-            entries.push(Entry { name: Some(name), key, value: node });
+            entries.push(Entry { name: Some(name), key, value: node, merged: None });
         }
         Ok((Kind::Mapping { flow: true, entries }, object.into()))
     }

@@ -1,6 +1,17 @@
 //! Where each part of a document is written. Offsets are bytes from the start of the document.
 
+use std::collections::HashMap;
 use std::ops::Range;
+
+use serde_json::{Map, Value};
+
+/// A document's value and the places that it came from.
+#[derive(Debug)]
+pub(crate) struct Tree {
+    pub root: Node,
+    pub value: Value,
+    pub anchors: HashMap<usize, Value>,
+}
 
 #[derive(Debug)]
 pub(crate) struct Node {
@@ -24,6 +35,8 @@ pub(crate) struct Entry {
     pub name: Option<String>,
     pub key: Node,
     pub value: Node,
+    /// What a merge key brings in.
+    pub merged: Option<Box<Map<String, Value>>>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]

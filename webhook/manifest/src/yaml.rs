@@ -8,8 +8,9 @@ use serde_json::{Map, Value};
 
 use crate::MAX_DEPTH;
 use crate::error::Fault;
+use crate::layout::{block_scalar_span, next_token};
 use crate::scalar::Scalar;
-use crate::tree::{Entry, Kind, Node, Style};
+use crate::tree::{Entry, Kind, Node, Style, Tree};
 
 /// How much a document's aliases may expand to: more than an API server accepts in one request.
 const MAX_EXPANSION_MIB: usize = 8;
@@ -17,22 +18,23 @@ const MAX_EXPANSION_MIB: usize = 8;
 const NODE_SIZE: usize = 16;
 
 /// Reads a text that holds at most one document.
-pub(crate) fn read(source: &str) -> Result<Option<(Node, Value)>, Fault> {
+pub(crate) fn read(source: &str) -> Result<Option<Tree>, Fault> {
     if let Some((at, character)) = source.char_indices().find(|&(_, character)| !is_printable(character)) {
         return Err(Fault::new(at, format!("control character U+{:04X} is not allowed", character as u32)));
     }
     let options = granit_parser::options! { emit_comments: false, bom_inside_document_as_content: true };
     let parser = Parser::new_from_str_with_options(source, options);
-    let mut reader = Reader { source, parser, anchors: HashMap::new(), expansion: 0 };
+    let mut reader = Reader { source, parser, anchors: HashMap::new(), expansion: 0, read_to: 0 };
     let mut document = None;
     loop {
         match reader.next()? {
-            (Event::StreamEnd { .. }, _) => return Ok(document),
+            (Event::StreamEnd { .. }, _) => {
+                return Ok(document.map(|(root, value)| Tree { root, value, anchors: reader.anchors }));
+            }
+            (Event::Scalar { .. }, span) if span.is_empty() => {}
             (event, span) if event.is_node() && document.is_some() => {
-                if !span.is_empty() || event.scalar().is_none() {
-                    let cause = "kubectl would ignore this second document; put a `---` line before it";
-                    return Err(Fault::new(span.start, cause));
-                }
+                let cause = "kubectl would ignore this second document; put a `---` line before it";
+                return Err(Fault::new(span.start, cause));
             }
             (event, span) if event.is_node() => document = Some(reader.node(event, span, 0)?),
             _ => {}
@@ -44,19 +46,17 @@ pub(crate) fn is_printable(character: char) -> bool {
     matches!(character, '\t' | '\n' | '\r' | ' '..='~' | '\u{85}' | '\u{a0}'..='\u{fffd}' | '\u{10000}'..)
 }
 
-/// Applies `<<: source`. As in kubectl it overrides earlier keys, and the first of a list wins.
-pub(crate) fn merge(into: &mut Map<String, Value>, source: Value) -> bool {
-    let sources = match source {
-        Value::Array(sources) => sources,
-        source => vec![source],
-    };
-    sources.into_iter().rev().all(|source| match source {
-        Value::Object(source) => {
-            into.extend(source);
-            true
-        }
-        _ => false,
-    })
+/// What `<<: source` brings in. Of a list of mappings the first wins.
+pub(crate) fn merged(source: Value) -> Option<Map<String, Value>> {
+    match source {
+        Value::Object(object) => Some(object),
+        Value::Array(sources) => sources.into_iter().rev().try_fold(Map::new(), |mut all, source| {
+            let Value::Object(object) = source else { return None };
+            all.extend(object);
+            Some(all)
+        }),
+        _ => None,
+    }
 }
 
 struct Reader<'a> {
@@ -64,6 +64,8 @@ struct Reader<'a> {
     parser: Parser<'a, StrInput<'a>>,
     anchors: HashMap<usize, Value>,
     expansion: usize,
+    /// The end of the last node that has any text.
+    read_to: usize,
 }
 
 impl<'a> Reader<'a> {
@@ -85,6 +87,9 @@ impl<'a> Reader<'a> {
         let anchor = event.anchor_id();
         let (kind, value) = match event {
             Event::Scalar { value, style, tag, .. } => {
+                if matches!(style_of(style), Style::Literal | Style::Folded) {
+                    span = block_scalar_span(self.source, self.read_to, span.end, &value);
+                }
                 let value = resolve(&value, style, tag.as_deref(), span.start)?.to_value();
                 let infinite = || Fault::new(span.start, "JSON has no such number; put it in quotes");
                 (Kind::Scalar(style_of(style)), value.ok_or_else(infinite)?)
@@ -101,6 +106,9 @@ impl<'a> Reader<'a> {
             }
             _ => return Err(Fault::new(span.start, "expected a value")),
         };
+        if !span.is_empty() {
+            self.read_to = span.end;
+        }
         if let Some(anchor) = anchor {
             self.anchors.insert(anchor, value.clone());
         }
@@ -137,14 +145,24 @@ impl<'a> Reader<'a> {
             }
             let (key, name) = self.key(event, at, depth)?;
             let (event, at) = self.next()?;
-            let (node, value) = self.node(event, at, depth)?;
-            if let Some(name) = &name {
-                object.insert(name.clone(), value);
-            } else if !merge(&mut object, value) {
-                return Err(Fault::new(key.span.start, "`<<` needs a mapping or a list of mappings"));
+            let (mut node, value) = self.node(event, at, depth)?;
+            // The parser puts the missing value of a lone `? key` at the next token.
+            if node.span.is_empty() && !self.source[next_token(self.source, key.span.end)..].starts_with(':')
+            {
+                node.span = key.span.end..key.span.end;
             }
+            let merged = if let Some(name) = &name {
+                object.insert(name.clone(), value);
+                None
+            } else {
+                let invalid = || Fault::new(key.span.start, "`<<` needs a mapping or a list of mappings");
+                let merged = merged(value).ok_or_else(invalid)?;
+                // Unlike the YAML specification, kubectl lets a merge override the keys before it.
+                object.extend(merged.clone());
+                Some(Box::new(merged))
+            };
             span.end = node.span.end;
-            entries.push(Entry { name, key, value: node });
+            entries.push(Entry { name, key, value: node, merged });
         }
     }
 

@@ -1,1 +1,4 @@
+mod editing;
+mod locating;
+mod properties;
 mod reading;
