@@ -1,3 +1,5 @@
+#![allow(clippy::unwrap_used, reason = "a panic is how a test's helper fails")]
+
 mod editing;
 mod locating;
 mod properties;
