@@ -15,7 +15,8 @@ fn with_schema(schema: Value) -> Value {
 #[test]
 fn every_level_keeps_unknown_fields() {
     let result = converted(&with_schema(json!({"properties": {
-        "metadata": {"type": "object", "description": "Standard."},
+        "metadata": {"type": "object", "description": "Standard.",
+            "properties": {"name": {"maxLength": 9}, "labels": {"type": "object"}}},
         "list": {"type": "array", "items": {"type": "object"}},
         "bare": {"type": "array"},
         "map": {"type": "object", "additionalProperties": {"type": "object"}},
@@ -24,7 +25,7 @@ fn every_level_keeps_unknown_fields() {
         "port": {"oneOf": [{"type": "string"}, {"type": "integer"}]},
     }})));
     let expected = json!({"type": "object", KEEP: true, "properties": {
-        "metadata": {"type": "object"},
+        "metadata": {"type": "object", "properties": {"name": {"maxLength": 9, "type": "string"}}},
         "list": {"type": "array", "items": {"type": "object", KEEP: true}},
         "bare": {"type": "array", "items": {KEEP: true}},
         "map": {"type": "object", "additionalProperties": {"type": "object", KEEP: true}},
@@ -62,6 +63,10 @@ fn what_has_no_structural_form_is_denied() {
         (json!({"properties": {"a": {"anyOf": [{"type": "boolean"}]}}}), "properties.a.anyOf[0].type"),
         (json!({"properties": {"a": {"type": "array", "items": [{}]}}}), "properties.a.items"),
         (json!({"properties": {"metadata": {"required": ["labels"]}}}), "properties.metadata.required"),
+        (
+            json!({"properties": {"metadata": {"properties": {"labels": {"required": ["team"]}}}}}),
+            "properties.metadata.properties.labels",
+        ),
         (json!({"oneOf": [{"properties": {"a": {}}}]}), "oneOf[0].properties.a"),
     ];
     for (schema, place) in faults {

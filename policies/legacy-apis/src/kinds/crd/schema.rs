@@ -122,13 +122,20 @@ fn restrict_metadata(metadata: &mut Draft, conversion: &mut Conversion) {
         match keyword.key().as_str() {
             "type" => {}
             "properties" => {
+                let mut has_descriptions = false;
                 for field in keyword.children() {
                     match field.key().as_str() {
                         name @ ("name" | "generateName") => {
                             metadata.put_if_missing(&format!("properties.{name}.type"), "string");
                         }
+                        _ if only_describes(field) => has_descriptions = true,
                         _ => conversion.invalid(field, MESSAGE),
                     }
+                }
+                if let Some(properties) = metadata.child("properties").filter(|_| has_descriptions) {
+                    properties.fields.retain(|name, _| name == "name" || name == "generateName");
+                    conversion
+                        .warn(keyword, "v1 forbids a description of the standard fields; it was removed");
                 }
             }
             key @ ("description" | "title" | KEEP_UNKNOWN) => {
@@ -139,6 +146,17 @@ fn restrict_metadata(metadata: &mut Draft, conversion: &mut Conversion) {
             _ => conversion.invalid(keyword, MESSAGE),
         }
     }
+}
+
+/// Old generators copied the whole schema of ObjectMeta, which the API server enforces by itself.
+fn only_describes(field: Node) -> bool {
+    let is_free_form = matches!(field.key().as_str(), "labels" | "annotations");
+    field.children().all(|keyword| match keyword.key().as_str() {
+        "type" | "description" | "format" => true,
+        "additionalProperties" => keyword.is_true() || (keyword.is_object() && only_describes(keyword)),
+        "items" | "properties" | "required" => !is_free_form,
+        _ => false,
+    })
 }
 
 fn int_or_string() -> Value {
