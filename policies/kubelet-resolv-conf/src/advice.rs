@@ -1,0 +1,82 @@
+//! What to do about one value of `resolvConf`, wherever it is written.
+
+use node_resolvers::{DEFAULT_FILE, Nodes, SYSTEMD_FILE, is_stub_file, is_systemd_file};
+use wasmgate_sdk::Request;
+
+use crate::Settings;
+
+pub enum Advice<'a> {
+    Keep,
+    Warn(&'static str),
+    /// A new value, or none to unset it, and the reason.
+    Change(Option<&'a str>, &'static str),
+}
+
+/// Whose kubelets read the value.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Readers {
+    EveryNode,
+    /// One of the nodes, but not known which.
+    OneNode,
+    AnotherCluster,
+}
+
+pub struct Adviser<'a> {
+    path: Option<&'a str>,
+    nodes: Nodes,
+    readers: Readers,
+    facts_apply: bool,
+}
+
+impl<'a> Adviser<'a> {
+    pub fn new(request: Request, settings: &'a Settings, readers: Readers) -> Self {
+        Self {
+            path: settings.path.as_deref(),
+            nodes: Nodes::read(request.cluster(), settings.trust_os_image),
+            readers,
+            facts_apply: readers != Readers::AnotherCluster || settings.trust_os_image,
+        }
+    }
+
+    pub fn advise(&self, current: Option<&str>) -> Advice<'_> {
+        if self.facts_apply && self.nodes.are_all_windows() {
+            return Advice::Keep;
+        }
+        let common = self.nodes.common_file().filter(|_| self.facts_apply);
+        let known_good = self.path.or(common);
+        match current {
+            None if self.path.is_some() => Advice::Change(self.path, "resolvConf is now the configured path"),
+            None if common.is_some() => {
+                Advice::Change(common, "resolvConf now names the nodes' real servers")
+            }
+            None => Advice::Keep,
+            Some(_) if current == known_good => Advice::Keep,
+            Some("") => Advice::Warn(
+                "an empty resolvConf gives CoreDNS 127.0.0.1 as its resolver, which loops; unset it or name a file",
+            ),
+            Some(path) if is_stub_file(path) => {
+                let sibling = (!self.systemd_file_is_missing()).then_some(SYSTEMD_FILE);
+                Advice::Change(known_good.or(sibling), "the stub resolv.conf lists only 127.0.0.53")
+            }
+            Some(path) if is_systemd_file(path) && self.systemd_file_is_missing() => {
+                Advice::Change(known_good, "a node that lacks systemd's resolv.conf starts no pods")
+            }
+            Some(DEFAULT_FILE)
+                if self.path.is_some() || self.facts_apply && self.nodes.some_need_another_file() =>
+            {
+                Advice::Warn(
+                    "on some nodes this file names a loopback resolver, so CoreDNS may loop; unset it or name the file with the real servers",
+                )
+            }
+            Some(_) => Advice::Keep,
+        }
+    }
+
+    fn systemd_file_is_missing(&self) -> bool {
+        match self.readers {
+            Readers::EveryNode => self.nodes.some_lack_systemd_file(),
+            Readers::OneNode => self.nodes.all_lack_systemd_file(),
+            Readers::AnotherCluster => false,
+        }
+    }
+}

@@ -1,0 +1,163 @@
+//! What the DNS policies share: what the facts say about each node's resolv.conf, and where an object lives.
+
+#[cfg(not(target_family = "wasm"))]
+pub mod samples;
+
+use wasmgate_sdk::{Node, Request};
+
+/// The file that the kubelet reads unless it is told otherwise.
+pub const DEFAULT_FILE: &str = "/etc/resolv.conf";
+/// Where systemd-resolved lists the real servers.
+pub const SYSTEMD_FILE: &str = "/run/systemd/resolve/resolv.conf";
+
+const ANNOTATION: &str = "wasmgate.dev/resolv-conf";
+const LONGEST_PATH: usize = 4095;
+
+/// The cluster's Linux nodes. With no facts there are none, and every question is answered with no.
+pub struct Nodes {
+    linux: Vec<Resolver>,
+    has_windows: bool,
+}
+
+enum Resolver {
+    Unknown,
+    /// This file lists real servers.
+    GoodFile(String),
+    /// The default file lists real servers although systemd-resolved runs.
+    BothFilesGood,
+    /// Every file names a resolver on loopback.
+    NoGoodFile,
+}
+
+impl Nodes {
+    pub fn read(cluster: Node, trust_os_image: bool) -> Self {
+        let (windows, linux): (Vec<_>, Vec<_>) =
+            cluster.get("nodes").children().partition(|node| is_windows(*node));
+        let linux = linux.into_iter().map(|node| Resolver::of(node, trust_os_image)).collect();
+        Self { linux, has_windows: !windows.is_empty() }
+    }
+
+    pub fn are_all_windows(&self) -> bool {
+        self.has_windows && self.linux.is_empty()
+    }
+
+    pub fn some_have_no_good_file(&self) -> bool {
+        self.linux.iter().any(|node| matches!(node, Resolver::NoGoodFile))
+    }
+
+    pub fn some_need_another_file(&self) -> bool {
+        self.linux.iter().any(|node| matches!(node, Resolver::GoodFile(path) if path != DEFAULT_FILE))
+    }
+
+    pub fn some_lack_systemd_file(&self) -> bool {
+        self.linux.iter().any(Resolver::lacks_systemd_file)
+    }
+
+    pub fn all_lack_systemd_file(&self) -> bool {
+        self.all(Resolver::lacks_systemd_file)
+    }
+
+    pub fn all_have_good(&self, path: &str) -> bool {
+        self.all(|node| match node {
+            Resolver::GoodFile(good) => good == path,
+            Resolver::BothFilesGood => path == DEFAULT_FILE || path == SYSTEMD_FILE,
+            Resolver::Unknown | Resolver::NoGoodFile => false,
+        })
+    }
+
+    /// The file that some node needs in place of the default, if it is good on every node.
+    pub fn common_file(&self) -> Option<&str> {
+        let needed = self.linux.iter().find_map(|node| match node {
+            Resolver::GoodFile(path) if path != DEFAULT_FILE => Some(path.as_str()),
+            _ => None,
+        });
+        needed.filter(|path| self.all_have_good(path))
+    }
+
+    fn all(&self, test: impl Fn(&Resolver) -> bool) -> bool {
+        !self.linux.is_empty() && self.linux.iter().all(test)
+    }
+}
+
+impl Resolver {
+    fn of(node: Node, trust_os_image: bool) -> Self {
+        match node.get("annotations").get(ANNOTATION).string() {
+            Some(word) if word == "none" => Self::NoGoodFile,
+            Some(path) if check_path(&path).is_ok() => Self::GoodFile(path),
+            None if trust_os_image => Self::usual_on(&node.get("osImage").string().unwrap_or_default()),
+            // A mistyped annotation still says that the node is not as its OS suggests.
+            _ => Self::Unknown,
+        }
+    }
+
+    fn usual_on(os_image: &str) -> Self {
+        const ENTERPRISE_LINUX: [&str; 5] =
+            ["Red Hat Enterprise Linux", "CentOS", "Rocky Linux", "AlmaLinux", "Oracle Linux"];
+        let is = |name: &str| os_image.starts_with(name);
+        let release: Option<u32> =
+            os_image.split([' ', '.']).find_map(|word| word.parse().ok()).filter(|_| !is("Ubuntu Core"));
+        match release {
+            Some(..=16) if is("Ubuntu") => Self::NoGoodFile,
+            Some(18..) if is("Ubuntu") => Self::GoodFile(SYSTEMD_FILE.into()),
+            Some(33..) if is("Fedora") => Self::GoodFile(SYSTEMD_FILE.into()),
+            Some(2023) if is("Amazon Linux") => Self::BothFilesGood,
+            Some(2) if is("Amazon Linux") => Self::GoodFile(DEFAULT_FILE.into()),
+            _ if is("Flatcar") => Self::GoodFile(SYSTEMD_FILE.into()),
+            _ if ENTERPRISE_LINUX.into_iter().any(is) => Self::GoodFile(DEFAULT_FILE.into()),
+            _ => Self::Unknown,
+        }
+    }
+
+    fn lacks_systemd_file(&self) -> bool {
+        match self {
+            Self::GoodFile(path) => !is_systemd_file(path),
+            Self::NoGoodFile => true,
+            Self::Unknown | Self::BothFilesGood => false,
+        }
+    }
+}
+
+fn is_windows(node: Node) -> bool {
+    node.get("operatingSystem").is("windows")
+        || node.get("osImage").string().is_some_and(|image| image.starts_with("Windows"))
+}
+
+pub fn is_systemd_file(path: &str) -> bool {
+    path.strip_prefix("/var").unwrap_or(path) == SYSTEMD_FILE
+}
+
+/// Whether this is one of systemd-resolved's files that list only 127.0.0.53.
+pub fn is_stub_file(path: &str) -> bool {
+    path.strip_prefix("/var").unwrap_or(path) == "/run/systemd/resolve/stub-resolv.conf"
+        || path.strip_prefix("/usr").unwrap_or(path) == "/lib/systemd/resolv.conf"
+}
+
+/// Checks a path that is offered as a good resolv.conf.
+pub fn check_path(path: &str) -> Result<(), &'static str> {
+    // kubeadm writes flags into a file that systemd splits into words and expands.
+    let is_safe = |letter: char| letter.is_ascii_alphanumeric() || "/._-+@:=,~".contains(letter);
+    if !path.starts_with('/') || path.ends_with('/') || path.len() > LONGEST_PATH {
+        Err("is not the absolute path of a file")
+    } else if !path.chars().all(is_safe) {
+        Err("may hold only ASCII letters, digits and /._-+@:=,~")
+    } else if is_stub_file(path) {
+        Err("lists only 127.0.0.53; use /run/systemd/resolve/resolv.conf")
+    } else {
+        Ok(())
+    }
+}
+
+/// Whether the object is in `namespace`, or is a manifest that names none and so may be headed there.
+pub fn may_be_in(request: Request, namespace: &str) -> bool {
+    let named = |node: Node| node.string().filter(|name| !name.is_empty());
+    named(request.object().at("metadata.namespace"))
+        .or_else(|| named(request.get("namespace")).filter(|name| name != "default"))
+        .is_none_or(|name| name == namespace)
+}
+
+/// Whether the API server would refuse an update that edits this key of a ConfigMap. Text that differs
+/// from the stored text may be edited: repairing it as on CREATE is what lets a manifest be applied again.
+pub fn is_frozen(request: Request, key: &str, text: &str) -> bool {
+    let stored = request.old_object();
+    stored.get("immutable").is_true() && stored.get("data").get(key).is(text)
+}
