@@ -17,6 +17,9 @@ pub fn examine(text: &str, key: &str, context: Context) -> Findings {
 
 fn examine_at(depth: u8, text: &str, key: &str, context: Context) -> Findings {
     let mut found = Findings::default();
+    if !screen::may_be_flawed(text) {
+        return found;
+    }
     let has_pairs = || token::seek(text, 0, |at, byte| byte == b':' && ends_key(text, at)) < text.len();
     if let Some(slot) = context.slot(key).filter(|_| !has_pairs()) {
         return value::in_slot(text, key, slot);
@@ -96,26 +99,34 @@ impl<'a> Document<'a> {
         let text = self.text;
         context.ip_block |= text.contains("cidr");
         context.metallb |= text.contains("metallb.io/");
-        context.flannel |= name::mentions_any(name::base(self.name), "net-conf flannel")
-            || text.contains("\"Backend\"") && text.contains("\"Type\"");
+        context.flannel |=
+            name::mentions_any(name::base(self.name), "net-conf flannel") || text.contains("\"Backend\"");
         for scalar in Scanner::new(text, "", context) {
             let content = &text[scalar.span.clone()];
             if scalar.style == Style::Loose && is_script_line(content) {
                 return None;
             }
-            self.scalar(&scalar, content);
+            if scalar.key == scope::OPT_OUT && content == "true" {
+                return None;
+            }
+            if screen::may_be_flawed(content) {
+                self.scalar(&scalar, content);
+            }
             self.note(&scalar, content);
         }
-        let is_exempt = scope::is_exempt(self.api_version, self.kind) || text.contains(scope::OPT_OUT);
-        (!is_exempt).then(|| self.weigh(context))
+        (!scope::is_exempt(self.api_version, self.kind)).then(|| self.weigh(context))
     }
 
     fn scalar(&mut self, scalar: &Scalar<'a>, content: &'a str) {
         let is_argument = matches!(scalar.key, "command" | "args");
         let key = match self.previous {
-            ("name" | "key", name) if scalar.key == "value" => name,
+            ("name" | "key" | "path", name) if scalar.key == "value" => name,
             ("path", path) if scalar.key == "content" => path,
-            (_, flag) if slot::after_flag(flag).is_some() && !content.starts_with('-') => flag,
+            (list, flag)
+                if list == scalar.key && slot::after_flag(flag).is_some() && !content.starts_with('-') =>
+            {
+                flag
+            }
             _ if scalar.key.is_empty() && scalar.context.slot(self.name).is_none() => self.name,
             _ => scalar.key,
         };
@@ -144,7 +155,10 @@ impl<'a> Document<'a> {
             if is_command_line && token.starts_with('$') {
                 finding.doubt = Some(Doubt::Entrypoint);
             }
-            !(token.starts_with('$') && self.assigned.contains(token::variable(token)))
+            let variable = token::variable(token);
+            let is_earlier_entry =
+                token.starts_with("$(") && variable != key && self.listed.contains(variable);
+            !(is_earlier_entry || token.starts_with('$') && self.assigned.contains(variable))
         });
         let mut start = scalar.span.start;
         if let ([empty], true) = (&mut found.0[..], content.is_empty()) {
@@ -180,8 +194,7 @@ impl<'a> Document<'a> {
         }
         let has = |marks: &[&str]| marks.iter().any(|mark| self.text.contains(mark));
         let name = name::base(self.name);
-        let is_file =
-            self.has_pairs && (self.text.trim().contains('\n') || name.contains('.') && name == self.name);
+        let is_file = self.has_pairs && (self.text.contains('\n') || name::is_config_file(name));
         let is_infrastructure = !self.api_version.is_empty()
             || context.flannel
             || has(&["cniVersion", "\"ipam\"", "address-pools"]);
@@ -192,9 +205,10 @@ impl<'a> Document<'a> {
             || has(&["__KUBERNETES_NODE_NAME__", "__KUBECONFIG_FILEPATH__"]);
         found.0.retain_mut(|finding| {
             let token = &self.text[finding.span.clone()];
-            let is_reference =
-                token.starts_with("$(") && (has_env_from || self.listed.contains(token::variable(token)));
-            if is_reference || finding.in_command_line && self.runs_shell {
+            // A command line may refer to an entry that is written after it.
+            let is_defined =
+                has_env_from || finding.in_command_line && self.listed.contains(token::variable(token));
+            if token.starts_with("$(") && is_defined || finding.in_command_line && self.runs_shell {
                 return false;
             }
             let doubt = match token.as_bytes() {

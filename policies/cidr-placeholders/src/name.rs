@@ -49,15 +49,20 @@ pub fn is_not_config(name: &str) -> bool {
         service tf hcl rego cue jsonnet libsonnet star vcl tpl tftpl j2 erb hbs ftl in dist example sample \
         md markdown rst adoc txt html htm";
     const ANYWHERE: &str = "template tmpl jinja mustache envsubst readme runbook dashboard makefile \
-        dockerfile jenkinsfile";
+        dockerfile jenkinsfile last-applied";
     const ENDINGS: &str = "script scripts command commands cmd snippet userdata tpl expr expression query \
         format regex pattern rego description descriptions message summary comment comments note notes help \
-        usage doc docs documentation example examples changecause lastapplied lastappliedconfiguration";
+        usage doc docs documentation example examples changecause original";
     let name = base(name);
     let mut extensions = name.rsplit('.').take(name.matches('.').count().min(2));
     let last = extensions.next().is_some_and(|extension| is_any(extension, EXTENSIONS));
     let inner = extensions.next().is_some_and(|extension| is_any(extension, "tpl j2 example sample"));
     last || inner || mentions_any(name, ANYWHERE) || ends_with_any(name, ENDINGS)
+}
+
+pub fn is_config_file(name: &str) -> bool {
+    let extension = name.rsplit('.').next().unwrap_or(name);
+    is_any(extension, "yaml yml json toml ini conf cfg config properties env")
 }
 
 pub fn is_shell(program: &str) -> bool {

@@ -15,7 +15,7 @@ pub fn may_hold_cidr(text: &str) -> bool {
             (b'r', b'a') => word("range"),
             (b'i', b'p') => word("ipam") || word("ipblock"),
             (b'a', b'd') => word("addresses"),
-            (b'n', b'e') => word("network") && starts_flannel_key(&bytes[..at]),
+            (b'n', b'e') => word("network") && !bytes[..at].ends_with(b"host"),
             (b'0'..=b'9', b'.' | b'/') if opens_token(three[2]) => true,
             (b'.', b'0'..=b'9') => ends_like_cidr(&bytes[at + 1..]),
             (b':', b':') => true,
@@ -25,13 +25,18 @@ pub fn may_hold_cidr(text: &str) -> bool {
     })
 }
 
-fn opens_token(byte: u8) -> bool {
-    matches!(byte, b'$' | b'{' | b'<' | b'_' | b'%' | b'\\')
+/// False only if `text` has none of the marks of a token, a hole, an empty value or a stand-in.
+pub fn may_be_flawed(text: &str) -> bool {
+    text.is_empty()
+        || text
+            .bytes()
+            .any(|byte| opens_token(byte) || matches!(byte, b'/' | b'"' | b'\'' | b',' | b']' | b'}'))
+        || text.contains("..")
+        || text.contains("x.x")
 }
 
-/// Tells `Network`, `IPv6Network` and `FLANNEL_NETWORK` from the common `hostNetwork`.
-fn starts_flannel_key(before: &[u8]) -> bool {
-    !before.last().is_some_and(u8::is_ascii_alphabetic)
+fn opens_token(byte: u8) -> bool {
+    matches!(byte, b'$' | b'{' | b'<' | b'_' | b'%' | b'\\')
 }
 
 fn ends_like_cidr(octet: &[u8]) -> bool {

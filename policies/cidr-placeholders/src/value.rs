@@ -35,7 +35,7 @@ fn in_item(item: &str, key: &str, slot: Slot) -> Findings {
     let is_name =
         slot == Slot::Subnet && mask(item).iter().any(|b| b.is_ascii_alphabetic() && !b.is_ascii_hexdigit());
     for span in token::all(item) {
-        let is_id = slot == Slot::Subnet && names_identifier(&item[span.clone()]);
+        let is_id = slot == Slot::Subnet && span.len() == item.len() && names_identifier(item);
         if let Some(finding) = found.add(span, key, Flaw::Token) {
             finding.doubt = (is_name || is_id).then_some(Doubt::Identifier);
         }
@@ -73,8 +73,7 @@ fn is_hole(item: &str) -> bool {
 
 fn is_bare_word(item: &str) -> bool {
     let shouted = item.bytes().all(|byte| byte.is_ascii_uppercase() || byte == b'_');
-    shouted && (item.ends_with("_CIDR") || name::ends_with_any(item, "changeme replaceme"))
-        || name::mentions_any(item, "x.x.x") && item.len() <= 20
+    shouted && item.ends_with("_CIDR") || item.contains("x.x.x") && item.len() <= 20
 }
 
 /// The flaws in a scalar that is no slot itself: in its flags, its `key=value` pairs and its addresses.
@@ -89,7 +88,10 @@ pub fn in_words(text: &str, key: &str) -> Findings {
                 found.absorb(in_slot(&word[start..], key, slot), span.start + start);
                 Findings::default()
             }
-            _ => by_shape(word, word.split_once('=').map_or(key, |(flag, _)| flag)),
+            _ => by_shape(
+                word,
+                word.split('=').next().filter(|flag| name::is_key(flag) && *flag != word).unwrap_or(key),
+            ),
         };
         found.absorb(in_word, span.start);
         flag = slot::after_flag(word).map(|slot| (word, slot));

@@ -33,7 +33,7 @@ impl Walk {
 
     pub fn part(&mut self, part: Node) {
         let context = Context { metallb: self.scope.is_metallb, ..Context::default() };
-        self.visit(part, Place { key: &part.key(), context, environment: None });
+        self.visit(part, Place { key: name::base(&part.key()), context, environment: None });
     }
 
     fn visit(&mut self, node: Node, place: Place) {
@@ -173,8 +173,7 @@ fn given_name(map: Node, key: &str) -> Option<String> {
 
 /// Whether `{{ … }}` reads data that exists only after admission: an alert's, cloud-init's or a chart's.
 fn is_runtime_expression(token: &str, is_helm_values: bool) -> bool {
-    let expression = token::variable(token);
-    name::mentions_any(expression, "$labels $value .labels. commonlabels ds.meta_data")
-        || expression.starts_with("v1.")
-        || is_helm_values && name::mentions_any(expression, ".values. .release. .chart. include tpl")
+    name::mentions_any(token, "$labels $value .labels. commonlabels ds.meta_data")
+        || token::variable(token).starts_with("v1.")
+        || is_helm_values && name::mentions_any(token, ".values. .release. .chart. include tpl")
 }

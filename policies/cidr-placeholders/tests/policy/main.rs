@@ -1,3 +1,9 @@
 //! The policy function, run natively.
 
+mod containers;
+mod fields;
+mod files;
+mod properties;
 mod samples;
+mod support;
+mod workloads;
