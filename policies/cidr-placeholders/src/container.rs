@@ -7,6 +7,13 @@ use wasmgate_sdk::Node;
 use crate::finding::Doubt;
 use crate::{name, token};
 
+const ENV_KEYS: &str = "env envs envvars";
+
+/// Whether what stands under `key` is likely to become a container's env or command line.
+pub fn feeds_container(key: &str) -> bool {
+    name::ends_with_any(key, ENV_KEYS) || name::ends_with_any(key, "arg args arguments flags")
+}
+
 /// What will become of a token.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Fate {
@@ -21,7 +28,7 @@ pub struct Environment {
     /// One for each `envFrom` source, which may define any name that starts with it.
     prefixes: Vec<String>,
     /// False for the fragment of a container in a custom resource, to which an operator may add.
-    is_complete: bool,
+    pub is_complete: bool,
     /// Something that may be a shell comes between the kubelet and the program.
     pub has_entrypoint: bool,
 }
@@ -38,6 +45,30 @@ impl Environment {
         }
         let is_complete = container.get("image").is_string() && container.get("name").is_string();
         Self { names: BTreeSet::new(), prefixes, is_complete, has_entrypoint: false }
+    }
+
+    /// Every variable that an object defines. A chart or an operator builds its containers from members
+    /// such as `extraArgs` and `extraEnv`, which can stand anywhere.
+    pub fn gather(object: Node) -> Self {
+        let mut all =
+            Self { names: BTreeSet::new(), prefixes: Vec::new(), is_complete: true, has_entrypoint: false };
+        all.gather_under(object);
+        all
+    }
+
+    fn gather_under(&mut self, node: Node) {
+        for member in node.children() {
+            let key = member.key();
+            if name::ends_with_any(&key, ENV_KEYS) {
+                let names =
+                    member.children().map(|entry| entry.get("name").string().unwrap_or_else(|| entry.key()));
+                names.for_each(|name| self.define(name));
+            } else if name::ends_with_any(&key, "envfrom") && member.children().next().is_some() {
+                self.prefixes = vec![String::new()];
+            } else {
+                self.gather_under(member);
+            }
+        }
     }
 
     pub fn define(&mut self, name: String) {

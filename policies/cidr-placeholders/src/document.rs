@@ -206,8 +206,8 @@ impl<'a> Document<'a> {
         found.0.retain_mut(|finding| {
             let token = &self.text[finding.span.clone()];
             // A command line may refer to an entry that is written after it.
-            let is_defined =
-                has_env_from || finding.in_command_line && self.listed.contains(token::variable(token));
+            let is_flag = finding.in_command_line || finding.key.starts_with('-');
+            let is_defined = has_env_from || is_flag && self.listed.contains(token::variable(token));
             if token.starts_with("$(") && is_defined || finding.in_command_line && self.runs_shell {
                 return false;
             }

@@ -26,7 +26,7 @@ pub fn evaluate(request: Request) {
         return;
     }
     if let Some(scope) = scope::of(object) {
-        let mut walk = Walk::new(scope);
+        let mut walk = Walk::new(object, scope);
         parts.for_each(|part| walk.part(part));
     }
 }

@@ -36,7 +36,7 @@ pub fn parts(object: Node) -> impl Iterator<Item = Node> {
 pub fn of(object: Node) -> Option<Scope> {
     let api_version = object.get("apiVersion").string().unwrap_or_default();
     let kind = object.get("kind").string().unwrap_or_default();
-    if is_exempt(&api_version, &kind) || opts_out(object.get("metadata")) {
+    if is_excused(object) {
         return None;
     }
     let metadata = object.get("metadata");
@@ -59,6 +59,10 @@ pub fn is_exempt(api_version: &str, kind: &str) -> bool {
     !api_version.is_empty() && name::is_any(kind, EXEMPT_KINDS) || TEMPLATING_GROUPS.split(' ').any(is_within)
 }
 
-pub fn opts_out(metadata: Node) -> bool {
-    metadata.get("annotations").get(OPT_OUT).is("true")
+/// Whether an object, or a template or another object inside one, is exempt or opts out.
+pub fn is_excused(object: Node) -> bool {
+    let metadata = object.get("metadata");
+    let kind = || object.get("kind").string().unwrap_or_default();
+    metadata.is_object() && metadata.get("annotations").get(OPT_OUT).is("true")
+        || object.get("apiVersion").string().is_some_and(|api_version| is_exempt(&api_version, &kind()))
 }

@@ -18,6 +18,8 @@ pub struct Context {
     pub ip_block: bool,
     pub metallb: bool,
     pub flannel: bool,
+    /// Under a member such as `extraArgs`, where `$(NAME)` may yet reach a kubelet.
+    pub feeds_container: bool,
 }
 
 impl Context {

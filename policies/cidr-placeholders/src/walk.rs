@@ -1,5 +1,7 @@
 //! Visits every string of an object with the key that it stands under, and reports what it holds.
 
+use std::cell::OnceCell;
+
 use wasmgate_sdk::Node;
 
 use crate::container::{self, Environment, Fate, Reader};
@@ -12,7 +14,9 @@ use crate::{document, name, token};
 const MOST_REPORTS: usize = 50;
 
 pub struct Walk {
+    object: Node,
     scope: Scope,
+    all_variables: OnceCell<Environment>,
     denials: usize,
     warnings: usize,
 }
@@ -27,8 +31,8 @@ struct Place<'a> {
 }
 
 impl Walk {
-    pub fn new(scope: Scope) -> Self {
-        Self { scope, denials: 0, warnings: 0 }
+    pub fn new(object: Node, scope: Scope) -> Self {
+        Self { object, scope, all_variables: OnceCell::new(), denials: 0, warnings: 0 }
     }
 
     pub fn part(&mut self, part: Node) {
@@ -59,8 +63,7 @@ impl Walk {
     }
 
     fn map(&mut self, map: Node, context: Context) {
-        // A template's annotation goes with it to the objects that are made from it.
-        if scope::opts_out(map.get("metadata")) {
+        if scope::is_excused(map) {
             return;
         }
         // Flux substitutes variables in the result of a Kustomization's patches.
@@ -75,6 +78,7 @@ impl Walk {
                 "env" | "command" | "args" if member.is_array() => is_container = true,
                 _ => {
                     let mut context = context.under(&key);
+                    context.feeds_container |= container::feeds_container(&key);
                     context.ip_block |= key == "except" && map.get("cidr").exists();
                     let key = given_name(map, &key).unwrap_or(key);
                     self.visit(member, Place { key: name::base(&key), context, environment: None });
@@ -133,8 +137,16 @@ impl Walk {
         if token.starts_with("{{") && is_runtime_expression(token, is_helm_values) {
             return Fate::Expanded;
         }
+        let before = &text[..finding.span.start];
+        let is_fragment = place.environment.map_or(place.context.feeds_container, |known| !known.is_complete);
+        if is_fragment && token::variable(token) != finding.key {
+            let variables = self.all_variables.get_or_init(|| Environment::gather(self.object));
+            if variables.fate(before, token) == Fate::Expanded {
+                return Fate::Expanded;
+            }
+        }
         if let Some(environment) = place.environment {
-            return environment.fate(&text[..finding.span.start], token);
+            return environment.fate(before, token);
         }
         let is_application_setting = self.scope.is_config_map
             && name::mentions_any(place.key, "allowed trusted")

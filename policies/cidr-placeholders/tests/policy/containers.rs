@@ -87,3 +87,19 @@ fn an_unknown_entrypoint_only_warns() {
     assert_warned(&command(&["bash", "/start.sh", "--cidr=${X}"]), "--cidr", "${X}");
     assert_warned(&custom(json!({"env": [{"name": "POD_CIDR", "value": "$(X)"}]})), "POD_CIDR", "$(X)");
 }
+
+#[test]
+fn a_chart_may_define_a_variable_far_from_its_use() {
+    let arguments = json!({"extraArgs": ["--cluster-cidr=$(PODS)"]});
+    let release =
+        |other| resource("helm.toolkit.fluxcd.io/v2", "HelmRelease", json!({"a": arguments, "b": other}));
+    assert_silent(&release(json!({"extraEnv": [{"name": "PODS", "value": "10.0.0.0/8"}]})));
+    assert_silent(&release(json!({"env": {"PODS": "10.0.0.0/8"}})));
+    assert_silent(&release(json!({"extraEnvFrom": [{"configMapRef": {"name": "net"}}]})));
+    assert_denied(&release(json!({"env": {"OTHER": "10.0.0.0/8"}})), "--cluster-cidr", "$(PODS)");
+    assert_denied(&custom(json!({"cidr": "$(PODS)", "env": {"PODS": "10.0.0.0/8"}})), "cidr", "$(PODS)");
+    assert_silent(&config_map(
+        "values.yaml",
+        "extraArgs:\n- --cluster-cidr=$(PODS)\nextraEnv:\n- name: PODS\n",
+    ));
+}

@@ -185,3 +185,12 @@ fn messages_stay_short_and_few() {
         verdict.denials.iter().all(|denial| denial.message.len() < 170 && !denial.message.contains('\n'))
     );
 }
+
+#[test]
+fn an_exempt_object_stays_exempt_inside_another() {
+    let wrapped = |api_version| {
+        custom(json!({"manifests": [resource(api_version, "Policy", json!({"cidr": "{{x}}"}))]}))
+    };
+    assert_silent(&wrapped("kyverno.io/v1"));
+    assert_denied(&wrapped("cilium.io/v2"), "cidr", "{{x}}");
+}
