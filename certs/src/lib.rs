@@ -1,1 +1,140 @@
+//! A self-managed CA and its serving certificate.
+//!
+//! The next step depends only on the stored certificates and the time, so any replica can take it.
+//! A new CA joins the trusted bundle at half the life of the last one, and signs only once clients
+//! have had time to learn of it. A CA leaves the bundle when it expires.
 
+mod issue;
+mod parse;
+
+use time::{Duration, OffsetDateTime};
+
+use parse::{Authority, Facts};
+
+/// PEM text, as it is stored.
+#[derive(Clone, Default, PartialEq, Eq)]
+pub struct Bundle {
+    /// Every CA to trust, oldest first.
+    pub ca_certificates: String,
+    /// Their keys, in the same order.
+    pub ca_keys: String,
+    pub certificate: String,
+    pub key: String,
+}
+
+#[derive(Clone, Debug)]
+pub struct Plan {
+    /// The DNS names and IP addresses that the certificate must be valid for.
+    pub names: Vec<String>,
+    pub ca_lifetime: Duration,
+    pub lifetime: Duration,
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("cannot make a certificate: {0}")]
+pub struct Error(#[from] rcgen::Error);
+
+/// Certificates start this long before they are made, for clients whose clocks are behind.
+const BACKDATING: Duration = Duration::minutes(10);
+
+impl Bundle {
+    /// What to store instead, if anything is due, missing or unusable.
+    pub fn renewed(&self, plan: &Plan, now: OffsetDateTime) -> Result<Option<Self>, Error> {
+        let mut authorities = parse::authorities(&self.ca_certificates, &self.ca_keys);
+        authorities.retain(|authority| now < authority.facts.expires);
+        if authorities.last().is_none_or(|newest| newest.facts.is_half_spent(now)) {
+            authorities.push(issue::authority(plan, now)?);
+        }
+        let mut renewed = Self {
+            ca_certificates: authorities.iter().map(|authority| authority.certificate.as_str()).collect(),
+            ca_keys: authorities.iter().map(|authority| authority.key.serialize_pem()).collect(),
+            ..self.clone()
+        };
+        let signer = signer(&authorities, now);
+        let leaf = parse::leaf(&self.certificate, &self.key);
+        let is_current = |leaf: &Facts| {
+            leaf.issuer == signer.facts.subject
+                && plan.names.iter().all(|name| leaf.names.contains(name))
+                // One that already ends with its CA cannot be made to last longer.
+                && (!leaf.is_half_spent(now) || leaf.expires >= signer.facts.expires)
+        };
+        if !leaf.as_ref().is_some_and(is_current) {
+            (renewed.certificate, renewed.key) = issue::leaf(plan, signer, now)?;
+        }
+        Ok((renewed != *self).then_some(renewed))
+    }
+
+    /// Whether the certificate came from one of these CAs, and not from someone else.
+    pub fn is_self_managed(&self) -> bool {
+        let authorities = parse::authorities(&self.ca_certificates, &self.ca_keys);
+        parse::leaf(&self.certificate, &self.key)
+            .is_some_and(|leaf| authorities.iter().any(|authority| authority.facts.subject == leaf.issuer))
+    }
+}
+
+/// A CA takes over a third of the way from its making to the end of the one before it.
+fn signer(authorities: &[Authority], now: OffsetDateTime) -> &Authority {
+    let has_taken_over = |pair: &&[Authority]| {
+        let (made, handover_ends) = (pair[1].facts.made, pair[0].facts.expires);
+        now >= made + (handover_ends - made) / 3
+    };
+    authorities.windows(2).rfind(has_taken_over).map_or(&authorities[0], |pair| &pair[1])
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn plan(names: &[&str]) -> Plan {
+        let names = names.iter().map(|name| (*name).to_owned()).collect();
+        Plan { names, ca_lifetime: Duration::days(120), lifetime: Duration::days(50) }
+    }
+
+    fn day(number: i64) -> OffsetDateTime {
+        OffsetDateTime::UNIX_EPOCH + Duration::days(20_000 + number)
+    }
+
+    #[test]
+    fn trust_overlaps_through_many_generations() {
+        let plan = plan(&["localhost", "127.0.0.1", "::1"]);
+        let mut history = vec![Bundle::default().renewed(&plan, day(0)).unwrap().unwrap()];
+        for today in 1..400 {
+            let last = history.last().unwrap();
+            let bundle = last.renewed(&plan, day(today)).unwrap().unwrap_or_else(|| last.clone());
+            assert!(bundle.renewed(&plan, day(today)).unwrap().is_none(), "day {today} does not settle");
+            // A client ten days behind trusts today's certificate, and the other way round.
+            let earlier = &history[history.len().saturating_sub(10)];
+            for (served, trusted) in [(&bundle, earlier), (earlier, &bundle)] {
+                let leaf = parse::leaf(&served.certificate, &served.key).unwrap();
+                let authorities = parse::authorities(&trusted.ca_certificates, &trusted.ca_keys);
+                let issuer =
+                    authorities.iter().find(|authority| authority.facts.subject == leaf.issuer).unwrap();
+                assert!(day(today) < leaf.expires && leaf.expires <= issuer.facts.expires, "day {today}");
+                assert!(authorities.len() <= 2);
+            }
+            history.push(bundle);
+        }
+        assert!(!history[399].ca_certificates.contains(&history[0].ca_certificates));
+    }
+
+    #[test]
+    fn a_new_name_or_a_damaged_key_keeps_the_ca() {
+        let first = Bundle::default().renewed(&plan(&["localhost"]), day(0)).unwrap().unwrap();
+        let damaged = Bundle { key: "nonsense".to_owned(), ..first.clone() };
+        for (bundle, names) in [(&first, ["localhost", "hook.example"]), (&damaged, ["localhost"; 2])] {
+            let second = bundle.renewed(&plan(&names), day(1)).unwrap().unwrap();
+            assert_eq!(second.ca_certificates, first.ca_certificates);
+            assert_ne!(second.certificate, first.certificate);
+            assert!(second.is_self_managed());
+        }
+    }
+
+    #[test]
+    fn everything_is_replaced_after_a_long_absence() {
+        let plan = plan(&["localhost"]);
+        let first = Bundle::default().renewed(&plan, day(0)).unwrap().unwrap();
+        let second = first.renewed(&plan, day(500)).unwrap().unwrap();
+        assert!(second.is_self_managed());
+        assert!(!Bundle { certificate: first.certificate, key: first.key, ..second }.is_self_managed());
+    }
+}

@@ -1,1 +1,86 @@
-fn main() {}
+//! Builds the built-in policies for wasm, precompiles them, and writes the table that embeds them.
+
+use std::error::Error;
+use std::path::{Path, PathBuf};
+use std::process::{Command, ExitCode};
+use std::{env, fs};
+
+const BUILTINS: [&str; 4] = ["legacy-apis", "coredns-loop", "kubelet-resolv-conf", "cidr-placeholders"];
+const WASM_TARGET: &str = "wasm32-unknown-unknown";
+/// Names another compiler for the guests, where the usual one cannot get the wasm target.
+const GUEST_RUSTC: &str = "WASMGATE_GUEST_RUSTC";
+
+type Result<T> = std::result::Result<T, Box<dyn Error>>;
+
+fn main() -> ExitCode {
+    bundle().map_or_else(
+        |error| {
+            eprintln!("{error}");
+            ExitCode::FAILURE
+        },
+        |()| ExitCode::SUCCESS,
+    )
+}
+
+fn bundle() -> Result<()> {
+    let out = PathBuf::from(env::var("OUT_DIR")?);
+    let workspace = Path::new(&env::var("CARGO_MANIFEST_DIR")?).join("../..").canonicalize()?;
+    let modules = build_guests(&workspace, &out.join("guests"))?;
+    let mut table = String::new();
+    for name in BUILTINS {
+        let wasm = modules.join(name.replace('-', "_")).with_extension("wasm");
+        let machine_code = out.join(name).with_extension("cwasm");
+        let compiled = wasmgate_engine::precompile(&fs::read(&wasm)?, &env::var("TARGET")?);
+        fs::write(&machine_code, compiled.map_err(|error| format!("cannot precompile {name}: {error:#}"))?)?;
+        table += &format!(
+            "Builtin {{ name: {name:?}, wasm: include_bytes!({wasm:?}), machine_code: include_bytes!({machine_code:?}) }},\n"
+        );
+        println!("cargo::rerun-if-changed=../{name}");
+    }
+    for shared in ["../sdk", "../node-resolvers"] {
+        println!("cargo::rerun-if-changed={shared}");
+    }
+    println!("cargo::rerun-if-env-changed={GUEST_RUSTC}");
+    Ok(fs::write(out.join("builtins.rs"), format!("[{table}]"))?)
+}
+
+/// Returns the folder that holds the modules.
+fn build_guests(workspace: &Path, target_dir: &Path) -> Result<PathBuf> {
+    let rustc =
+        env::var(GUEST_RUSTC).ok().filter(|path| !path.is_empty()).map_or_else(|| env::var("RUSTC"), Ok)?;
+    let libraries =
+        Command::new(&rustc).args(["--print", "target-libdir", "--target", WASM_TARGET]).output()?;
+    if !Path::new(String::from_utf8(libraries.stdout)?.trim()).is_dir() {
+        return Err(format!(
+            "the built-in policies need Rust's wasm target. Run: rustup target add {WASM_TARGET}"
+        )
+        .into());
+    }
+    let mut flags = vec!["-Clink-arg=-zstack-size=131072".to_owned()];
+    // Panic messages name source files, and should not name this machine's folders.
+    let homes = env::var("CARGO_HOME").into_iter().chain([workspace.display().to_string()]);
+    flags.extend(homes.map(|folder| format!("--remap-path-prefix={folder}/=")));
+    let status = Command::new(env::var("CARGO")?)
+        .args([
+            "build",
+            "--quiet",
+            "--locked",
+            "--profile",
+            "policy",
+            "--target",
+            WASM_TARGET,
+            "--target-dir",
+        ])
+        .arg(target_dir)
+        .args(BUILTINS.map(|name| format!("--package={name}")))
+        .current_dir(workspace)
+        .env("RUSTC", rustc)
+        .env("CARGO_BUILD_BUILD_DIR", target_dir)
+        .env("CARGO_ENCODED_RUSTFLAGS", flags.join("\x1f"))
+        .env_remove("RUSTC_WORKSPACE_WRAPPER")
+        .status()?;
+    if !status.success() {
+        return Err("the built-in policies did not compile".into());
+    }
+    Ok(target_dir.join(WASM_TARGET).join("policy"))
+}

@@ -1,1 +1,11 @@
+//! The built-in policies, which `build.rs` compiles from source.
 
+pub struct Builtin {
+    pub name: &'static str,
+    pub wasm: &'static [u8],
+    /// `wasm` as machine code for this binary's target, so that starting compiles nothing.
+    pub machine_code: &'static [u8],
+}
+
+/// In the order in which they run by default.
+pub static BUILTINS: &[Builtin] = &include!(concat!(env!("OUT_DIR"), "/builtins.rs"));

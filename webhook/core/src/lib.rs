@@ -1,1 +1,31 @@
+//! The policy engine, without I/O: a [`Review`] goes through a [`Chain`] and comes out as a [`Verdict`].
 
+mod chain;
+mod description;
+mod evaluator;
+mod facts;
+mod inventory;
+pub mod json;
+pub mod kinds;
+pub mod matching;
+mod policy;
+mod response;
+mod review;
+mod spec;
+mod typed;
+mod verdict;
+
+pub use chain::{Chain, LiveChain, NeedsPatience, Pace, QUICK_TIME};
+pub use description::{ABI_VERSION, Description, ExistingFaults, Fact, Phase};
+pub use evaluator::{Evaluator, Failure, Input, Reply, Report};
+pub use facts::{ClusterFacts, Facts, KubeVersion, NODE_ANNOTATION_PREFIX, NodeFacts};
+pub use inventory::{Inventory, Kind, ObjectName};
+pub use policy::{Module, Policy};
+pub use review::{Operation, RequestBuilder, Review, ReviewError};
+pub use spec::{FailurePolicy, Limits, Mode, PolicySpec};
+pub use typed::from_value;
+pub use verdict::{Finding, Outcome, Run, Severity, Verdict, one_line};
+pub use wasmgate_sdk::abi::{self, Action, Edit, Path, Step};
+
+/// The API group of wasmgate's own kinds.
+pub const API_GROUP: &str = "wasmgate.dev";

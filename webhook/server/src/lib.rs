@@ -1,1 +1,15 @@
+//! The TLS listener and its routes.
 
+mod admission;
+mod health;
+mod listener;
+mod metrics;
+mod tls;
+
+pub use admission::{Admission, MAX_BODY_BYTES};
+pub use axum::Router;
+pub use health::Health;
+pub use http::Uri;
+pub use listener::{Listener, Peer};
+pub use metrics::Metrics;
+pub use tls::{Tls, TlsError, crypto_provider};

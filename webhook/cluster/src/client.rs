@@ -1,0 +1,139 @@
+use std::time::Duration;
+
+use kube::api::{ApiResource, DynamicObject};
+use kube::core::GroupVersionKind;
+use kube::{Api, Client, Config};
+use serde_json::Value;
+use wasmgate_core::kinds::Resource;
+use wasmgate_core::{Kind, KubeVersion};
+
+/// For one call that is not a watch.
+const CALL_TIME: Duration = Duration::from_secs(15);
+
+#[derive(Clone)]
+pub struct Cluster {
+    pub(crate) client: Client,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("found no cluster; set KUBECONFIG or run in a pod: {0}")]
+    NoCluster(String),
+    #[error("the API server answered {code}: {message}")]
+    Refused { code: u16, message: String },
+    #[error("cannot reach the API server: {0}")]
+    Unreachable(String),
+}
+
+impl Cluster {
+    /// Finds the cluster through the kubeconfig, or else the pod's service account. It sends nothing yet.
+    pub async fn find() -> Result<Self, Error> {
+        let config = Config::infer().await.map_err(|error| Error::NoCluster(error.to_string()))?;
+        Client::try_from(config)
+            .map(|client| Self { client })
+            .map_err(|error| Error::NoCluster(causes(&error)))
+    }
+
+    pub async fn version(&self) -> Result<KubeVersion, Error> {
+        let version = self.get("/version").await?.unwrap_or_default();
+        version["gitVersion"].as_str().unwrap_or_default().parse().map_err(Error::Unreachable)
+    }
+
+    pub(crate) async fn get(&self, path: &str) -> Result<Option<Value>, Error> {
+        absent_if_missing(self.call("GET", path, "application/json", None).await)
+    }
+
+    pub(crate) async fn create(&self, collection: &str, object: &Value) -> Result<Value, Error> {
+        self.call(
+            "POST",
+            &format!("{collection}?fieldManager={}", crate::NAME),
+            "application/json",
+            Some(object),
+        )
+        .await
+    }
+
+    pub(crate) async fn replace(&self, path: &str, object: &Value) -> Result<Value, Error> {
+        self.call("PUT", &format!("{path}?fieldManager={}", crate::NAME), "application/json", Some(object))
+            .await
+    }
+
+    pub(crate) async fn merge(&self, path: &str, patch: &Value) -> Result<Option<Value>, Error> {
+        absent_if_missing(self.call("PATCH", path, "application/merge-patch+json", Some(patch)).await)
+    }
+
+    /// Whether it was there.
+    pub(crate) async fn delete(&self, path: &str) -> Result<bool, Error> {
+        Ok(absent_if_missing(self.call("DELETE", path, "application/json", None).await)?.is_some())
+    }
+
+    /// For a kind whose plural is the usual one.
+    pub(crate) fn api(&self, kind: &Kind, namespace: Option<&str>) -> Api<DynamicObject> {
+        let resource = api_resource(kind, &Resource::guess(kind.group_and_version().0, &kind.kind).plural);
+        match namespace {
+            Some(namespace) => Api::namespaced_with(self.client.clone(), namespace, &resource),
+            None => Api::all_with(self.client.clone(), &resource),
+        }
+    }
+
+    /// For any kind, in all namespaces. Nothing, while the cluster does not serve it.
+    pub(crate) async fn discover(&self, kind: &Kind) -> Result<Option<Api<DynamicObject>>, Error> {
+        let resources = self.resources(&kind.api_version).await?;
+        let plurals = resources
+            .iter()
+            .filter(|entry| entry["kind"] == kind.kind)
+            .filter_map(|entry| entry["name"].as_str());
+        let api = |plural| Api::all_with(self.client.clone(), &api_resource(kind, plural));
+        Ok(plurals.into_iter().find(|name| !name.contains('/')).map(api))
+    }
+
+    /// The discovery entries of one API version.
+    pub(crate) async fn resources(&self, api_version: &str) -> Result<Vec<Value>, Error> {
+        let root = if api_version.contains('/') { "apis" } else { "api" };
+        let list = self.get(&format!("/{root}/{api_version}")).await?.unwrap_or_default();
+        Ok(list["resources"].as_array().cloned().unwrap_or_default())
+    }
+
+    async fn call(
+        &self,
+        method: &str,
+        path: &str,
+        content_type: &str,
+        body: Option<&Value>,
+    ) -> Result<Value, Error> {
+        let request = http::Request::builder().method(method).uri(path).header("content-type", content_type);
+        let request = request.body(body.map(|body| body.to_string().into_bytes()).unwrap_or_default());
+        let request = request.map_err(|error| Error::Unreachable(error.to_string()))?;
+        let answer = tokio::time::timeout(CALL_TIME, self.client.request(request)).await;
+        Ok(answer.map_err(|_| Error::Unreachable(format!("no answer in {} s", CALL_TIME.as_secs())))??)
+    }
+}
+
+impl Error {
+    pub fn has_code(&self, wanted: u16) -> bool {
+        matches!(self, Self::Refused { code, .. } if *code == wanted)
+    }
+}
+
+impl From<kube::Error> for Error {
+    fn from(error: kube::Error) -> Self {
+        match error {
+            kube::Error::Api(status) => Self::Refused { code: status.code, message: status.message },
+            other => Self::Unreachable(causes(&other)),
+        }
+    }
+}
+
+fn absent_if_missing(result: Result<Value, Error>) -> Result<Option<Value>, Error> {
+    result.map(Some).or_else(|error| if error.has_code(404) { Ok(None) } else { Err(error) })
+}
+
+fn api_resource(kind: &Kind, plural: &str) -> ApiResource {
+    let (group, version) = kind.group_and_version();
+    ApiResource::from_gvk_with_plural(&GroupVersionKind::gvk(group, version, &kind.kind), plural)
+}
+
+/// The innermost cause is the one that says what to mend.
+fn causes(error: &dyn std::error::Error) -> String {
+    std::iter::successors(Some(error), |error| error.source()).last().unwrap_or(error).to_string()
+}

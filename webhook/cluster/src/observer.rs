@@ -1,0 +1,165 @@
+//! Keeps the inventory filled with what the loaded policies have declared, and with nothing else.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde_json::Value;
+use tokio::sync::watch;
+use tokio::task::JoinHandle;
+use wasmgate_core::{Chain, Fact, Inventory, Kind, NODE_ANNOTATION_PREFIX, NodeFacts};
+
+use crate::Cluster;
+use crate::mirror::{Update, mirror};
+
+/// How long a new chain waits for its first listings before it goes on without them.
+const FIRST_LISTING_TIME: Duration = Duration::from_secs(30);
+const VERSION_INTERVAL: Duration = Duration::from_secs(60);
+const DISCOVERY_INTERVAL: Duration = Duration::from_secs(2);
+
+pub struct Observer {
+    cluster: Cluster,
+    inventory: Arc<Inventory>,
+    watches: HashMap<Need, Watch>,
+}
+
+#[derive(Clone, PartialEq, Eq, Hash)]
+enum Need {
+    Fact(Fact),
+    Objects(Kind),
+}
+
+struct Watch {
+    task: JoinHandle<()>,
+    /// Set once the first attempt has ended, well or badly.
+    tried: watch::Receiver<bool>,
+}
+
+impl Observer {
+    pub fn new(cluster: Cluster, inventory: Arc<Inventory>) -> Self {
+        Self { cluster, inventory, watches: HashMap::new() }
+    }
+
+    /// Starts what `chain` needs and waits for the first listings. Call it before the chain serves.
+    pub async fn prepare(&mut self, chain: &Chain) {
+        let deadline = tokio::time::Instant::now() + FIRST_LISTING_TIME;
+        for need in needs(chain) {
+            self.watches.entry(need.clone()).or_insert_with(|| {
+                let (tried, has_tried) = watch::channel(false);
+                let task = tokio::spawn(observe(self.cluster.clone(), self.inventory.clone(), need, tried));
+                Watch { task, tried: has_tried }
+            });
+        }
+        for watch in self.watches.values_mut() {
+            let _ = tokio::time::timeout_at(deadline, watch.tried.wait_for(|tried| *tried)).await;
+        }
+    }
+
+    /// Drops what `chain` does not need. Call it once the chain serves.
+    pub async fn trim(&mut self, chain: &Chain) {
+        let needed = needs(chain);
+        let unneeded: Vec<_> = self.watches.extract_if(|need, _| !needed.contains(need)).collect();
+        for (need, watch) in unneeded {
+            watch.task.abort();
+            let _ = watch.task.await;
+            if let Need::Objects(kind) = need {
+                self.inventory.forget(&kind);
+            }
+        }
+    }
+}
+
+fn needs(chain: &Chain) -> Vec<Need> {
+    let stated = chain.stated_facts();
+    let is_unstated = |fact: &Fact| match fact {
+        Fact::ClusterDns => stated.cluster_dns.is_none(),
+        Fact::KubeVersion => stated.kube_version.is_none(),
+        Fact::Nodes => stated.nodes.is_none(),
+    };
+    let facts = chain.policies().iter().flat_map(|policy| policy.facts.iter().copied()).filter(is_unstated);
+    let lookups = chain.policies().iter().flat_map(|policy| policy.lookups.iter().cloned());
+    let kinds = lookups.chain(chain.needs_namespaces().then(Kind::namespace));
+    facts.map(Need::Fact).chain(kinds.map(Need::Objects)).collect()
+}
+
+async fn observe(cluster: Cluster, inventory: Arc<Inventory>, need: Need, tried: watch::Sender<bool>) {
+    let tried = || _ = tried.send_if_modified(|tried| !std::mem::replace(tried, true));
+    match need {
+        Need::Fact(Fact::KubeVersion) => observe_version(&cluster, &inventory, tried).await,
+        Need::Fact(Fact::Nodes) => observe_nodes(&cluster, &inventory, tried).await,
+        Need::Fact(Fact::ClusterDns) => observe_dns(&cluster, &inventory, tried).await,
+        Need::Objects(kind) => observe_objects(&cluster, &inventory, &kind, tried).await,
+    }
+}
+
+async fn observe_version(cluster: &Cluster, inventory: &Inventory, tried: impl Fn()) {
+    loop {
+        let version = cluster.version().await;
+        match &version {
+            Ok(version) => inventory.observe(|facts| facts.kube_version = Some(*version)),
+            Err(error) => tracing::warn!("cannot read the cluster's version: {error}"),
+        }
+        tried();
+        tokio::time::sleep(if version.is_ok() { VERSION_INTERVAL } else { DISCOVERY_INTERVAL }).await;
+    }
+}
+
+async fn observe_nodes(cluster: &Cluster, inventory: &Inventory, tried: impl Fn()) {
+    let (kind, mut nodes) = (Kind::new("v1", "Node"), BTreeMap::new());
+    let report = |update: Update<NodeFacts>| {
+        let is_heartbeat = matches!(&update, Update::Put(name, facts) if nodes.get(name) == Some(facts));
+        if !is_heartbeat && !matches!(update, Update::Failed(_)) {
+            update.apply_to(&mut nodes);
+            let distinct: BTreeSet<&NodeFacts> = nodes.values().collect();
+            inventory.observe(|facts| facts.nodes = Some(distinct.into_iter().cloned().collect()));
+        }
+        tried();
+    };
+    mirror(cluster.api(&kind, None), &kind, None, node_facts, report).await;
+}
+
+fn node_facts(node: Value) -> NodeFacts {
+    let text = |value: &Value| value.as_str().filter(|text| !text.is_empty()).map(str::to_owned);
+    let annotations = node["metadata"]["annotations"].as_object().into_iter().flatten();
+    let annotations = annotations.filter(|(key, _)| key.starts_with(NODE_ANNOTATION_PREFIX));
+    NodeFacts {
+        os_image: text(&node["status"]["nodeInfo"]["osImage"]).unwrap_or_default(),
+        operating_system: text(&node["status"]["nodeInfo"]["operatingSystem"]),
+        annotations: annotations.map(|(key, value)| (key.clone(), text(value).unwrap_or_default())).collect(),
+    }
+}
+
+/// The Service is `kube-dns` almost everywhere, whichever server stands behind it.
+async fn observe_dns(cluster: &Cluster, inventory: &Inventory, tried: impl Fn()) {
+    let (kind, mut services) = (Kind::new("v1", "Service"), BTreeMap::new());
+    let address = |service: Value| service["spec"]["clusterIP"].as_str()?.parse().ok();
+    let report = |update: Update<_>| {
+        update.apply_to(&mut services);
+        inventory.observe(|facts| facts.cluster_dns = services.values().copied().next().flatten());
+        tried();
+    };
+    mirror(cluster.api(&kind, Some("kube-system")), &kind, Some("kube-dns"), address, report).await;
+}
+
+async fn observe_objects(cluster: &Cluster, inventory: &Inventory, kind: &Kind, tried: impl Fn()) {
+    let api = loop {
+        match cluster.discover(kind).await {
+            Ok(Some(api)) => break api,
+            // A kind that is not served has no objects.
+            Ok(None) => inventory.replace(kind, BTreeMap::new()),
+            Err(error) => tracing::warn!("cannot discover {kind}: {error}"),
+        }
+        tried();
+        tokio::time::sleep(DISCOVERY_INTERVAL).await;
+    };
+    let report = |update| {
+        match update {
+            Update::All(objects) => inventory.replace(kind, objects),
+            Update::Put(name, json) => inventory.update(kind, name, Some(json)),
+            Update::Gone(name, _) => inventory.update(kind, name, None),
+            Update::Failed(_) => {}
+        }
+        tried();
+    };
+    mirror(api, kind, None, |object| object.to_string().into_bytes().into_boxed_slice().into(), report).await;
+}

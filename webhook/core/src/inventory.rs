@@ -1,0 +1,158 @@
+//! The objects and facts that policies can read, kept by watches or filled from files.
+
+use std::collections::{BTreeMap, HashMap};
+use std::fmt;
+use std::sync::{Arc, PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard};
+
+use bytes::Bytes;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::ClusterFacts;
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Deserialize, Serialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct Kind {
+    pub api_version: String,
+    pub kind: String,
+}
+
+/// The namespace is empty for a cluster-scoped object.
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct ObjectName {
+    pub namespace: String,
+    pub name: String,
+}
+
+/// Objects are held as compact JSON text, which is a fraction of their size as trees.
+type Objects = BTreeMap<ObjectName, Bytes>;
+
+#[derive(Default)]
+pub struct Inventory(RwLock<State>);
+
+#[derive(Default)]
+struct State {
+    kinds: HashMap<Kind, Objects>,
+    /// Whether a kind that is not here has no objects, rather than unknown ones.
+    complete: bool,
+    observed: Arc<ClusterFacts>,
+}
+
+impl Kind {
+    pub fn new(api_version: &str, kind: &str) -> Self {
+        Self { api_version: api_version.to_owned(), kind: kind.to_owned() }
+    }
+
+    pub fn namespace() -> Self {
+        Self::new("v1", "Namespace")
+    }
+
+    pub fn of(object: &Value) -> Option<Self> {
+        Some(Self::new(object["apiVersion"].as_str()?, object["kind"].as_str()?))
+    }
+
+    pub fn group_and_version(&self) -> (&str, &str) {
+        self.api_version.split_once('/').unwrap_or(("", &self.api_version))
+    }
+}
+
+impl ObjectName {
+    pub fn new(namespace: &str, name: &str) -> Self {
+        Self { namespace: namespace.to_owned(), name: name.to_owned() }
+    }
+}
+
+impl Inventory {
+    /// An inventory of just these objects. Namespaced ones that name no namespace go into `default_namespace`.
+    pub fn of_objects<'a>(objects: impl IntoIterator<Item = &'a Value>, default_namespace: &str) -> Self {
+        let mut state = State { complete: true, ..State::default() };
+        for object in objects {
+            let (Some(kind), Some(name)) = (Kind::of(object), object["metadata"]["name"].as_str()) else {
+                continue;
+            };
+            let namespaced = crate::kinds::Resource::guess(kind.group_and_version().0, &kind.kind).namespaced;
+            let stated = object["metadata"]["namespace"].as_str();
+            let namespace = if namespaced { stated.unwrap_or(default_namespace) } else { "" };
+            state
+                .kinds
+                .entry(kind)
+                .or_default()
+                .insert(ObjectName::new(namespace, name), object.to_string().into());
+        }
+        Self(RwLock::new(state))
+    }
+
+    pub fn get(&self, kind: &Kind, name: &ObjectName) -> Result<Option<Bytes>, String> {
+        self.with_objects(kind, |objects| objects.get(name).cloned())
+    }
+
+    pub fn list(&self, kind: &Kind, namespace: Option<&str>) -> Result<Vec<(ObjectName, Bytes)>, String> {
+        self.with_objects(kind, |objects| {
+            let from = objects.range(ObjectName::new(namespace.unwrap_or_default(), "")..);
+            let within = from.take_while(|(name, _)| namespace.is_none_or(|wanted| name.namespace == wanted));
+            within.map(|(name, json)| (name.clone(), json.clone())).collect()
+        })
+    }
+
+    pub fn knows(&self, kind: &Kind) -> bool {
+        self.with_objects(kind, |_| ()).is_ok()
+    }
+
+    /// Stores a whole listing, after which the kind is known.
+    pub fn replace(&self, kind: &Kind, objects: Objects) {
+        self.write().kinds.insert(kind.clone(), objects);
+    }
+
+    /// Stores or, with no JSON, removes one object of a known kind.
+    pub fn update(&self, kind: &Kind, name: ObjectName, json: Option<Bytes>) {
+        if let Some(objects) = self.write().kinds.get_mut(kind) {
+            match json {
+                Some(json) => objects.insert(name, json),
+                None => objects.remove(&name),
+            };
+        }
+    }
+
+    pub fn forget(&self, kind: &Kind) {
+        self.write().kinds.remove(kind);
+    }
+
+    pub fn observed_facts(&self) -> Arc<ClusterFacts> {
+        self.read().observed.clone()
+    }
+
+    /// Keeps the same `Arc` when nothing changed, so that readers can compare pointers.
+    pub fn observe(&self, change: impl FnOnce(&mut ClusterFacts)) {
+        let mut state = self.write();
+        let mut facts = ClusterFacts::clone(&state.observed);
+        change(&mut facts);
+        if facts != *state.observed {
+            state.observed = Arc::new(facts);
+        }
+    }
+
+    fn with_objects<T>(&self, kind: &Kind, read: impl FnOnce(&Objects) -> T) -> Result<T, String> {
+        let state = self.read();
+        match state.kinds.get(kind) {
+            Some(objects) => Ok(read(objects)),
+            None if state.complete => Ok(read(&Objects::new())),
+            None => Err(format!(
+                "{kind} has not been read from a cluster; wasmgate needs --register and the right to list and watch it"
+            )),
+        }
+    }
+
+    fn read(&self) -> RwLockReadGuard<'_, State> {
+        self.0.read().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn write(&self) -> RwLockWriteGuard<'_, State> {
+        self.0.write().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl fmt::Display for Kind {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(out, "{} {}", self.api_version, self.kind)
+    }
+}

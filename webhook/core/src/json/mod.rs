@@ -1,0 +1,231 @@
+//! JSON text with an index over it: parsed once, then read in place.
+
+mod diff;
+mod numbers;
+mod parse;
+
+use std::borrow::Cow;
+use std::fmt;
+
+use bytes::Bytes;
+use serde_json::Value;
+
+use crate::abi::kind;
+use crate::{Path, Step};
+pub use diff::{Change, diff, same, to_patch};
+pub use numbers::restore_numbers;
+pub use parse::{MAX_DEPTH, MAX_VALUES, ParseError};
+
+pub struct Document {
+    text: Bytes,
+    /// One for each value, in the order of the text, so a container's first child follows it.
+    entries: Vec<Entry>,
+}
+
+#[derive(Clone, Copy)]
+struct Entry {
+    start: u32,
+    end: u32,
+    /// The key's text, without its quotes. Zero to zero outside a map.
+    key_start: u32,
+    key_end: u32,
+    /// Zero for the last child.
+    next_sibling: u32,
+    kind: u8,
+    escaped: bool,
+    key_escaped: bool,
+    has_children: bool,
+}
+
+/// A value in a [`Document`].
+#[derive(Clone, Copy)]
+pub struct Node<'a> {
+    document: &'a Document,
+    index: u32,
+}
+
+impl Document {
+    pub fn parse(text: impl Into<Bytes>) -> Result<Self, ParseError> {
+        let text = text.into();
+        Ok(Self { entries: parse::index(&text)?, text })
+    }
+
+    pub fn from_value(value: &Value) -> Result<Self, ParseError> {
+        Self::parse(value.to_string())
+    }
+
+    pub fn empty_map() -> Self {
+        Self::parse("{}").expect("the literal is JSON")
+    }
+
+    pub fn root(&self) -> Node<'_> {
+        Node { document: self, index: 0 }
+    }
+
+    pub fn node(&self, index: u32) -> Option<Node<'_>> {
+        ((index as usize) < self.entries.len()).then_some(Node { document: self, index })
+    }
+
+    pub fn value_count(&self) -> usize {
+        self.entries.len()
+    }
+
+    pub fn index_bytes(&self) -> usize {
+        self.entries.capacity() * size_of::<Entry>()
+    }
+
+    fn slice(&self, start: u32, end: u32) -> &[u8] {
+        &self.text[start as usize..end as usize]
+    }
+}
+
+impl<'a> Node<'a> {
+    pub fn index(self) -> u32 {
+        self.index
+    }
+
+    /// One of [`crate::abi::kind`].
+    pub fn kind(self) -> u32 {
+        self.entry().kind.into()
+    }
+
+    pub fn is_null(self) -> bool {
+        self.kind() == kind::NULL
+    }
+
+    pub fn is_object(self) -> bool {
+        self.kind() == kind::OBJECT
+    }
+
+    /// The value's JSON text, exactly as it was written.
+    pub fn raw(self) -> &'a [u8] {
+        self.document.slice(self.entry().start, self.entry().end)
+    }
+
+    /// A string's content or a number's digits.
+    pub fn text(self) -> Option<Cow<'a, [u8]>> {
+        let entry = self.entry();
+        match self.kind() {
+            kind::STRING => Some(self.unescape(entry.start + 1, entry.end - 1, entry.escaped)),
+            kind::NUMBER => Some(self.raw().into()),
+            _ => None,
+        }
+    }
+
+    pub fn as_str(self) -> Option<Cow<'a, str>> {
+        (self.kind() == kind::STRING).then(|| self.text().map(utf8))?
+    }
+
+    pub fn key_bytes(self) -> Option<Cow<'a, [u8]>> {
+        let entry = self.entry();
+        (entry.key_start != 0).then(|| self.unescape(entry.key_start, entry.key_end, entry.key_escaped))
+    }
+
+    pub fn key(self) -> Option<Cow<'a, str>> {
+        self.key_bytes().map(utf8)
+    }
+
+    pub fn first_child(self) -> Option<Self> {
+        self.entry().has_children.then_some(Self { index: self.index + 1, ..self })
+    }
+
+    pub fn next_sibling(self) -> Option<Self> {
+        let index = self.entry().next_sibling;
+        (index != 0).then_some(Self { index, ..self })
+    }
+
+    pub fn children(self) -> impl Iterator<Item = Node<'a>> + Clone {
+        std::iter::successors(self.first_child(), |child| child.next_sibling())
+    }
+
+    pub fn get(self, key: impl AsRef<[u8]>) -> Option<Self> {
+        let key = key.as_ref();
+        let has_key = |child: &Self| match child.entry() {
+            entry if entry.key_escaped => child.key_bytes().is_some_and(|own| *own == *key),
+            entry => {
+                (entry.key_end - entry.key_start) as usize == key.len()
+                    && self.document.slice(entry.key_start, entry.key_end) == key
+            }
+        };
+        self.is_object().then(|| self.children().find(has_key))?
+    }
+
+    /// The value under these keys, unless it is `null`.
+    pub fn at(self, keys: &[&str]) -> Option<Self> {
+        keys.iter().try_fold(self, Self::get).filter(|node| !node.is_null())
+    }
+
+    pub fn str_at(self, keys: &[&str]) -> Option<Cow<'a, str>> {
+        self.at(keys)?.as_str()
+    }
+
+    pub fn find(self, steps: &[Step]) -> Option<Self> {
+        steps.iter().try_fold(self, |node, step| match step {
+            Step::Key(key) => node.get(key),
+            Step::Index(index) => (node.kind() == kind::ARRAY).then(|| node.children().nth(*index))?,
+        })
+    }
+
+    /// The way from here down to `descendant`, if it is one.
+    pub fn path_to(self, descendant: Node<'_>) -> Option<Path> {
+        let mut path = Path::default();
+        let mut node = self;
+        while node.index != descendant.index {
+            let (position, child) = node
+                .children()
+                .enumerate()
+                .take_while(|(_, child)| child.index <= descendant.index)
+                .last()?;
+            path.0.push(child.key().map_or(Step::Index(position), |key| Step::Key(key.into_owned())));
+            node = child;
+        }
+        std::ptr::eq(self.document, descendant.document).then_some(path)
+    }
+
+    pub fn to_value(self) -> Value {
+        match self.kind() {
+            kind::FALSE => Value::Bool(false),
+            kind::TRUE => Value::Bool(true),
+            kind::NUMBER => utf8(self.raw().into()).parse().map_or(Value::Null, Value::Number),
+            kind::STRING => self.as_str().into(),
+            kind::ARRAY => self.children().map(Self::to_value).collect(),
+            kind::OBJECT => {
+                self.children().map(|child| (child.key().unwrap_or_default(), child.to_value())).collect()
+            }
+            _ => Value::Null,
+        }
+    }
+
+    /// A new document in which `value` stands in this node's place.
+    pub fn replaced_with(self, value: &Value) -> Result<Document, ParseError> {
+        let (text, entry) = (&self.document.text, self.entry());
+        let (before, after) = (&text[..entry.start as usize], &text[entry.end as usize..]);
+        Document::parse([before, value.to_string().as_bytes(), after].concat())
+    }
+
+    fn entry(self) -> &'a Entry {
+        &self.document.entries[self.index as usize]
+    }
+
+    fn unescape(self, start: u32, end: u32, escaped: bool) -> Cow<'a, [u8]> {
+        if !escaped {
+            return self.document.slice(start, end).into();
+        }
+        let quoted = self.document.slice(start - 1, end + 1);
+        serde_json::from_slice::<String>(quoted).unwrap_or_default().into_bytes().into()
+    }
+}
+
+impl fmt::Display for Node<'_> {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.write_str(&utf8(self.raw().into()))
+    }
+}
+
+/// Parsing has checked the encoding, so the default is never taken.
+fn utf8(bytes: Cow<'_, [u8]>) -> Cow<'_, str> {
+    match bytes {
+        Cow::Borrowed(bytes) => str::from_utf8(bytes).unwrap_or_default().into(),
+        Cow::Owned(bytes) => String::from_utf8(bytes).unwrap_or_default().into(),
+    }
+}

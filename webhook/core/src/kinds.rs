@@ -1,0 +1,84 @@
+//! What discovery would say about a kind, for when there is no cluster to ask.
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Resource {
+    pub plural: String,
+    pub namespaced: bool,
+}
+
+const CLUSTER_SCOPED: &[&str] = &[
+    "APIService",
+    "CSIDriver",
+    "CSINode",
+    "CertificateSigningRequest",
+    "ComponentStatus",
+    "CustomResourceDefinition",
+    "DeviceClass",
+    "FlowSchema",
+    "IPAddress",
+    "IngressClass",
+    "MutatingAdmissionPolicy",
+    "MutatingAdmissionPolicyBinding",
+    "MutatingWebhookConfiguration",
+    "Namespace",
+    "Node",
+    "NodeFile",
+    "PersistentVolume",
+    "PodSecurityPolicy",
+    "PriorityClass",
+    "PriorityLevelConfiguration",
+    "ResourceSlice",
+    "RuntimeClass",
+    "ServiceCIDR",
+    "StorageClass",
+    "ThirdPartyResource",
+    "ValidatingAdmissionPolicy",
+    "ValidatingAdmissionPolicyBinding",
+    "ValidatingWebhookConfiguration",
+    "VolumeAttachment",
+    "VolumeAttributesClass",
+    "WasmPolicy",
+];
+
+impl Resource {
+    /// Exact for Kubernetes' own kinds. A custom kind is taken to have the usual plural, and to be
+    /// namespaced unless it is called `ClusterSomething`.
+    pub fn guess(group: &str, kind: &str) -> Self {
+        let built_in = !group.contains('.') || group.ends_with(".k8s.io") || group == crate::API_GROUP;
+        let cluster_scoped = (built_in && CLUSTER_SCOPED.contains(&kind))
+            || (kind.starts_with("Cluster") && kind != "Cluster" && !group.ends_with("x-k8s.io"));
+        Self { plural: plural(&kind.to_lowercase()), namespaced: !cluster_scoped }
+    }
+}
+
+fn plural(singular: &str) -> String {
+    match singular.strip_suffix('y') {
+        Some(stem) if !stem.ends_with(['a', 'e', 'o', 'u']) => format!("{stem}ies"),
+        _ if singular == "endpoints" => singular.to_owned(),
+        _ if ["s", "x", "ch", "sh"].iter().any(|ending| singular.ends_with(ending)) => {
+            format!("{singular}es")
+        }
+        _ => format!("{singular}s"),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn guesses_match_discovery() {
+        for (group, kind, plural, namespaced) in [
+            ("", "Endpoints", "endpoints", true),
+            ("", "Node", "nodes", false),
+            ("longhorn.io", "Node", "nodes", true),
+            ("networking.k8s.io", "NetworkPolicy", "networkpolicies", true),
+            ("networking.k8s.io", "IngressClass", "ingressclasses", false),
+            ("gateway.networking.k8s.io", "Gateway", "gateways", true),
+            ("rbac.authorization.k8s.io", "ClusterRole", "clusterroles", false),
+            ("cluster.x-k8s.io", "ClusterClass", "clusterclasses", true),
+        ] {
+            assert_eq!(Resource::guess(group, kind), Resource { plural: plural.to_owned(), namespaced });
+        }
+    }
+}

@@ -1,0 +1,148 @@
+//! matchConditions. One webhook call serves many policies, so the host evaluates them too.
+
+use std::collections::HashMap;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::{Arc, LazyLock};
+
+use cel::{Context, Env, Program, Value, extensions};
+use serde::{Deserialize, Serialize};
+
+use crate::Review;
+use crate::abi::kind;
+use crate::json::Node;
+
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize, Serialize)]
+#[serde(deny_unknown_fields)]
+pub struct MatchCondition {
+    pub name: String,
+    pub expression: String,
+}
+
+pub(super) struct Condition {
+    name: String,
+    program: Program,
+    variables: Vec<&'static str>,
+    reads_managed_fields: bool,
+}
+
+const MAX_LENGTH: usize = 4096;
+const VARIABLES: [&str; 3] = ["object", "oldObject", "request"];
+/// The functions that both this CEL library and the API server have, besides the operators and macros.
+const FUNCTIONS: &[&str] = &[
+    "bool",
+    "bytes",
+    "charAt",
+    "contains",
+    "double",
+    "dyn",
+    "endsWith",
+    "hasValue",
+    "indexOf",
+    "int",
+    "join",
+    "lastIndexOf",
+    "lowerAscii",
+    "matches",
+    "or",
+    "orValue",
+    "replace",
+    "size",
+    "split",
+    "startsWith",
+    "string",
+    "substring",
+    "trim",
+    "type",
+    "uint",
+    "upperAscii",
+    "value",
+];
+const TYPES: &[&str] =
+    &["bool", "bytes", "double", "int", "list", "map", "null_type", "string", "type", "uint"];
+
+static ENVIRONMENT: LazyLock<Arc<Env>> = LazyLock::new(|| {
+    let mut environment = Env::stdlib().with_optional_support(true);
+    environment.add_extension(extensions::strings).expect("the extension fits the standard library");
+    Arc::new(environment)
+});
+
+impl Condition {
+    pub fn compile(condition: &MatchCondition) -> Result<Self, String> {
+        let source = &condition.expression;
+        if source.len() > MAX_LENGTH {
+            return Err(format!("longer than {MAX_LENGTH} bytes"));
+        }
+        let program = parse(source)?;
+        let references = program.references();
+        let is_named =
+            |name: &&str| name.starts_with(|c: char| c.is_ascii_alphabetic()) && !name.contains('.');
+        if let Some(name) =
+            references.functions().into_iter().filter(is_named).find(|name| !FUNCTIONS.contains(name))
+        {
+            return Err(format!("wasmgate has no CEL function `{name}`"));
+        }
+        // A macro such as `exists(c, ...)` declares its own variable.
+        let compact: String = source.split_whitespace().collect();
+        let is_known = |name: &&str| {
+            VARIABLES.contains(name) || TYPES.contains(name) || compact.contains(&format!("({name},"))
+        };
+        if let Some(name) = references.variables().into_iter().find(|name| !is_known(name)) {
+            return Err(format!("`{name}` is not defined; the variables are {}", VARIABLES.join(", ")));
+        }
+        let variables = VARIABLES.into_iter().filter(|name| references.has_variable(name)).collect();
+        let reads_managed_fields = source.contains("managedFields");
+        Ok(Self { name: condition.name.clone(), variables, reads_managed_fields, program })
+    }
+
+    pub fn holds(&self, review: &Review) -> Result<bool, String> {
+        let mut context = Context::with_env(ENVIRONMENT.clone());
+        for name in &self.variables {
+            let value = match *name {
+                "request" => self.map(review.request(), &["object", "oldObject"]),
+                _ => review.request().get(name).map_or(Value::Null, |object| self.value(object)),
+            };
+            context.add_variable_from_value(*name, value);
+        }
+        let cause = match catch_unwind(AssertUnwindSafe(|| self.program.execute(&context))) {
+            Ok(Ok(Value::Bool(holds))) => return Ok(holds),
+            Ok(Ok(_)) => "it is not true or false".to_owned(),
+            Ok(Err(error)) => error.to_string(),
+            Err(_) => "the CEL library could not evaluate it".to_owned(),
+        };
+        Err(format!("matchCondition {:?}: {cause}", self.name))
+    }
+
+    fn value(&self, node: Node<'_>) -> Value {
+        match node.kind() {
+            kind::TRUE | kind::FALSE => Value::Bool(node.kind() == kind::TRUE),
+            kind::NUMBER => {
+                let digits = node.to_string();
+                digits.parse().map_or_else(|_| Value::Float(digits.parse().unwrap_or(f64::NAN)), Value::Int)
+            }
+            kind::STRING => node.as_str().unwrap_or_default().into_owned().into(),
+            kind::ARRAY => Value::List(Arc::new(node.children().map(|item| self.value(item)).collect())),
+            kind::OBJECT => self.map(node, if self.reads_managed_fields { &[] } else { &["managedFields"] }),
+            _ => Value::Null,
+        }
+    }
+
+    fn map(&self, node: Node<'_>, skipped: &[&str]) -> Value {
+        let members = node.children().filter_map(|member| {
+            let key = member.key().filter(|key| !skipped.contains(&&**key))?;
+            Some((key.into_owned(), self.value(member)))
+        });
+        members.collect::<HashMap<_, _>>().into()
+    }
+}
+
+/// On a thread of its own, since the parser recurses deeply and may panic on odd input.
+fn parse(source: &str) -> Result<Program, String> {
+    std::thread::scope(|scope| {
+        let parser = std::thread::Builder::new().stack_size(64 << 20).spawn_scoped(scope, || {
+            ENVIRONMENT
+                .compile(source)
+                .map_err(|errors| errors.to_string().lines().next().unwrap_or_default().to_owned())
+        });
+        parser.map_err(|error| error.to_string())?.join().unwrap_or_else(|_| Err("not valid CEL".to_owned()))
+    })
+}

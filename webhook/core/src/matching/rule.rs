@@ -1,0 +1,97 @@
+use serde::{Deserialize, Serialize};
+
+use crate::Operation;
+use crate::review::Attributes;
+
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize, Serialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct Rule {
+    pub operations: Vec<RuleOperation>,
+    pub api_groups: Vec<String>,
+    #[serde(default = "any_version")]
+    pub api_versions: Vec<String>,
+    pub resources: Vec<String>,
+    #[serde(default)]
+    pub scope: Scope,
+    /// The rule counts only while this setting is `true`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub if_setting: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize)]
+#[serde(rename_all = "UPPERCASE")]
+pub enum RuleOperation {
+    Create,
+    Update,
+    Delete,
+    Connect,
+    #[serde(rename = "*")]
+    Any,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, Serialize)]
+pub enum Scope {
+    Cluster,
+    Namespaced,
+    #[default]
+    #[serde(rename = "*")]
+    Any,
+}
+
+fn any_version() -> Vec<String> {
+    vec!["*".to_owned()]
+}
+
+impl Rule {
+    pub(crate) fn matches(&self, request: &Attributes) -> bool {
+        let fits = |pattern: &str, value: &str| pattern == value || pattern == "*";
+        let resource_fits = |pattern: &String| {
+            let (resource, subresource) = pattern.split_once('/').unwrap_or((pattern, ""));
+            fits(resource, &request.resource) && fits(subresource, &request.subresource)
+        };
+        self.api_groups.iter().any(|group| fits(group, &request.group))
+            && self.resources.iter().any(resource_fits)
+            && self.api_versions.iter().any(|version| fits(version, &request.version))
+            && self.operations.iter().any(|operation| operation.covers(request.operation))
+            && (self.scope == Scope::Any || (self.scope == Scope::Namespaced) == request.is_namespaced())
+    }
+
+    /// Refuses what the API server would, and what could never match.
+    pub(crate) fn check(&self) -> Result<(), String> {
+        if self.operations.is_empty() {
+            return Err("operations: must not be empty".to_owned());
+        }
+        let is_name =
+            |name: &str| name.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'.' | b'-'));
+        let is_pattern = |name: &str| name == "*" || (!name.is_empty() && is_name(name));
+        let check = |key: &str, values: &[String], valid: &dyn Fn(&str) -> bool, example: &str| match values
+            .iter()
+            .find(|value| !valid(value))
+        {
+            Some(value) => Err(format!("{key}: {value:?} is not `*` or a name such as {example}")),
+            None if values.is_empty() => Err(format!("{key}: must not be empty")),
+            None => Ok(()),
+        };
+        check("apiGroups", &self.api_groups, &|group| group.is_empty() || is_pattern(group), "apps or \"\"")?;
+        check("apiVersions", &self.api_versions, &is_pattern, "v1")?;
+        check(
+            "resources",
+            &self.resources,
+            &|resource| resource.splitn(2, '/').all(is_pattern),
+            "pods or pods/status",
+        )
+    }
+}
+
+impl RuleOperation {
+    fn covers(self, operation: Operation) -> bool {
+        matches!(
+            (self, operation),
+            (Self::Any, _)
+                | (Self::Create, Operation::Create)
+                | (Self::Update, Operation::Update)
+                | (Self::Delete, Operation::Delete)
+                | (Self::Connect, Operation::Connect)
+        )
+    }
+}

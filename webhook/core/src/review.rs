@@ -1,0 +1,249 @@
+//! An AdmissionReview, indexed once and shared by every policy.
+
+use std::borrow::Cow;
+use std::sync::Arc;
+
+use bytes::Bytes;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use crate::json::{Document, Node, ParseError};
+use crate::kinds::Resource;
+use crate::{API_GROUP, Edit, Path, abi};
+
+#[derive(Clone)]
+pub struct Review {
+    document: Arc<Document>,
+    request: u32,
+    pub(crate) attributes: Arc<Attributes>,
+}
+
+/// What rules match on. No edit changes it.
+pub(crate) struct Attributes {
+    pub operation: Operation,
+    pub group: String,
+    pub version: String,
+    pub resource: String,
+    pub subresource: String,
+    pub namespace: String,
+    pub node_file: bool,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, Serialize)]
+#[serde(rename_all = "UPPERCASE")]
+pub enum Operation {
+    #[default]
+    Create,
+    Update,
+    Delete,
+    Connect,
+}
+
+#[derive(Debug, PartialEq, thiserror::Error)]
+pub enum ReviewError {
+    #[error(transparent)]
+    Json(#[from] ParseError),
+    #[error("not an AdmissionReview: {0}")]
+    Shape(&'static str),
+}
+
+const VERSIONS: [&str; 2] = ["admission.k8s.io/v1", "admission.k8s.io/v1beta1"];
+const NODE_FILE: &str = "NodeFile";
+
+impl Review {
+    pub fn parse(body: impl Into<Bytes>) -> Result<Self, ReviewError> {
+        let document = Document::parse(body)?;
+        let root = document.root();
+        if !root.str_at(&["apiVersion"]).is_some_and(|version| VERSIONS.contains(&&*version)) {
+            return Err(ReviewError::Shape("apiVersion must be admission.k8s.io/v1 or v1beta1"));
+        }
+        let request = root.get("request").filter(|request| request.is_object());
+        let request = request.ok_or(ReviewError::Shape("it has no request"))?;
+        request.str_at(&["uid"]).ok_or(ReviewError::Shape("request.uid is missing"))?;
+        let attributes = Arc::new(Attributes::read(request)?);
+        Ok(Self { request: request.index(), document: Arc::new(document), attributes })
+    }
+
+    /// A file of a node, such as a Corefile. Only policies that ask for node files see it.
+    /// Its text, before and after the chain, is the one member of the object's `data`.
+    pub fn for_node_file(name: &str, text: &str) -> Result<Self, ReviewError> {
+        let api_version = format!("{API_GROUP}/v1");
+        let object = json!({"apiVersion": api_version, "kind": NODE_FILE, "metadata": {"name": name}, "data": {name: text}});
+        RequestBuilder::create(&object).build()
+    }
+
+    pub fn document(&self) -> &Arc<Document> {
+        &self.document
+    }
+
+    pub fn request(&self) -> Node<'_> {
+        self.document.node(self.request).unwrap_or(self.document.root())
+    }
+
+    pub fn object(&self) -> Option<Node<'_>> {
+        self.request().at(&["object"])
+    }
+
+    pub fn old_object(&self) -> Option<Node<'_>> {
+        self.request().at(&["oldObject"])
+    }
+
+    /// The object, or on DELETE the stored one.
+    pub fn subject(&self) -> Option<Node<'_>> {
+        self.object().or_else(|| self.old_object())
+    }
+
+    pub fn operation(&self) -> Operation {
+        self.attributes.operation
+    }
+
+    /// Empty for a cluster-scoped object.
+    pub fn namespace(&self) -> &str {
+        if self.attributes.is_namespaced() { &self.attributes.namespace } else { "" }
+    }
+
+    pub fn resource(&self) -> &str {
+        &self.attributes.resource
+    }
+
+    pub(crate) fn is(&self, group: &str, resource: &str) -> bool {
+        self.attributes.group == group && self.attributes.resource == resource
+    }
+
+    /// The review after `edits` to its object. Only the part that holds them all is written anew.
+    pub(crate) fn edited(&self, mut edits: Vec<Edit>) -> Result<Self, String> {
+        let mut part = self.object().ok_or("there is no object to edit")?;
+        let mut above = Path::default();
+        while let Some(step) = shared_step(&edits, above.0.len())
+            && let Some(child) = part.find(std::slice::from_ref(step))
+        {
+            above.0.push(step.clone());
+            part = child;
+        }
+        edits.iter_mut().for_each(|edit| drop(edit.path.0.drain(..above.0.len())));
+        let mut value = part.to_value();
+        abi::apply(&mut value, edits).map_err(|mut error| {
+            error.path.0.splice(..0, above.0.clone());
+            error.to_string()
+        })?;
+        if above.is_root() && !value.is_object() {
+            return Err("the edited object is not a map".to_owned());
+        }
+        let document = part.replaced_with(&value).map_err(|error| format!("the edited object is {error}"))?;
+        Ok(Self { document: Arc::new(document), ..self.clone() })
+    }
+
+    /// The creation of the stored object, to learn what a policy already holds against it.
+    pub(crate) fn creation_of_old_object(&self) -> Option<Self> {
+        let mut request = self.request().to_value();
+        request["object"] = request["oldObject"].take();
+        request["operation"] = json!(Operation::Create);
+        Self::parse(self.request().replaced_with(&request).ok()?.root().raw().to_vec()).ok()
+    }
+}
+
+/// The step at `depth` that all edits take on their way to something deeper.
+fn shared_step(edits: &[Edit], depth: usize) -> Option<&crate::Step> {
+    let step = edits.first()?.path.0.get(depth)?;
+    edits.iter().all(|edit| edit.path.0.len() > depth + 1 && edit.path.0[depth] == *step).then_some(step)
+}
+
+impl Attributes {
+    fn read(request: Node<'_>) -> Result<Self, ReviewError> {
+        let text = |keys: &[&str]| request.str_at(keys).map(Cow::into_owned).unwrap_or_default();
+        let operation = match request.str_at(&["operation"]).as_deref() {
+            Some("CREATE") => Operation::Create,
+            Some("UPDATE") => Operation::Update,
+            Some("DELETE") => Operation::Delete,
+            Some("CONNECT") => Operation::Connect,
+            _ => {
+                return Err(ReviewError::Shape("request.operation must be CREATE, UPDATE, DELETE or CONNECT"));
+            }
+        };
+        match request.at(&["object"]) {
+            Some(object) if !object.is_object() => {
+                return Err(ReviewError::Shape("request.object is not a map"));
+            }
+            None if matches!(operation, Operation::Create | Operation::Update) => {
+                return Err(ReviewError::Shape("request.object is missing"));
+            }
+            _ => {}
+        }
+        let resource = request.str_at(&["resource", "resource"]);
+        let resource = resource.ok_or(ReviewError::Shape("request.resource is missing"))?.into_owned();
+        let group = text(&["resource", "group"]);
+        Ok(Self {
+            operation,
+            node_file: group == API_GROUP && text(&["kind", "kind"]) == NODE_FILE,
+            group,
+            version: text(&["resource", "version"]),
+            resource,
+            subresource: text(&["subResource"]),
+            namespace: text(&["namespace"]),
+        })
+    }
+
+    /// A request about a Namespace names it as its namespace, yet is cluster-scoped.
+    pub fn is_namespaced(&self) -> bool {
+        !self.namespace.is_empty() && !self.is_about_a_namespace()
+    }
+
+    pub fn is_about_a_namespace(&self) -> bool {
+        self.group.is_empty() && self.resource == "namespaces"
+    }
+}
+
+/// The request that an API server would send about an object from a file.
+#[derive(Clone)]
+pub struct RequestBuilder<'a> {
+    pub operation: Operation,
+    pub object: &'a Value,
+    pub old_object: &'a Value,
+    /// For a namespaced object that names none.
+    pub default_namespace: &'a str,
+    /// Guessed from the kind when it is not given.
+    pub resource: Option<Resource>,
+    pub user_info: Value,
+}
+
+impl<'a> RequestBuilder<'a> {
+    pub fn create(object: &'a Value) -> Self {
+        Self {
+            operation: Operation::Create,
+            object,
+            old_object: &Value::Null,
+            default_namespace: "default",
+            resource: None,
+            user_info: json!({"username": "wasmgate", "groups": ["system:authenticated"]}),
+        }
+    }
+
+    pub fn build(self) -> Result<Review, ReviewError> {
+        let subject = if self.object.is_null() { self.old_object } else { self.object };
+        let (Some(api_version), Some(kind)) = (subject["apiVersion"].as_str(), subject["kind"].as_str())
+        else {
+            return Err(ReviewError::Shape("the object needs an apiVersion and a kind"));
+        };
+        let (group, version) = api_version.split_once('/').unwrap_or(("", api_version));
+        let Resource { plural, namespaced } = self.resource.unwrap_or_else(|| Resource::guess(group, kind));
+        let name = subject["metadata"]["name"].as_str().unwrap_or_default();
+        let namespace = match subject["metadata"]["namespace"].as_str() {
+            _ if (group, kind) == ("", "Namespace") => name,
+            _ if !namespaced => "",
+            None | Some("") => self.default_namespace,
+            Some(own) => own,
+        };
+        let kind = json!({"group": group, "version": version, "kind": kind});
+        let resource = json!({"group": group, "version": version, "resource": plural});
+        let mut review = json!({"apiVersion": VERSIONS[0], "kind": "AdmissionReview", "request": {
+            "uid": "00000000-0000-0000-0000-000000000000",
+            "kind": kind, "resource": resource, "requestKind": kind, "requestResource": resource,
+            "name": name, "operation": self.operation, "userInfo": self.user_info, "dryRun": false,
+            "object": self.object, "oldObject": self.old_object,
+        }});
+        if !namespace.is_empty() {
+            review["request"]["namespace"] = namespace.into();
+        }
+        Review::parse(review.to_string())
+    }
+}

@@ -1,0 +1,107 @@
+//! A policy as its user configures it, in the config file or in a WasmPolicy.
+
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
+use crate::matching::{MatchCondition, Rule, Selector};
+use crate::{Kind, Phase};
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct PolicySpec {
+    pub name: String,
+    pub module: String,
+    #[serde(default)]
+    pub mode: Mode,
+    pub failure_policy: Option<FailurePolicy>,
+    pub settings: Option<Map<String, Value>>,
+    #[serde(default)]
+    pub limits: Limits,
+    // Each of the rest overrides the module's own.
+    pub phase: Option<Phase>,
+    pub rules: Option<Vec<Rule>>,
+    pub exclude_rules: Option<Vec<Rule>>,
+    pub namespace_selector: Option<Selector>,
+    pub object_selector: Option<Selector>,
+    pub match_conditions: Option<Vec<MatchCondition>>,
+    pub lookups: Option<Vec<Kind>>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Mode {
+    #[default]
+    Enforce,
+    Monitor,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Deserialize, Serialize)]
+pub enum FailurePolicy {
+    Fail,
+    Ignore,
+}
+
+/// For one evaluation.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Limits {
+    #[serde(rename = "timeMs")]
+    pub time_ms: u32,
+    #[serde(rename = "memoryMiB")]
+    pub memory_mib: u32,
+}
+
+impl PolicySpec {
+    pub const BUILTIN_PREFIX: &str = "builtin:";
+
+    /// A policy with every default.
+    pub fn new(name: &str, module: &str) -> Self {
+        Self { name: name.to_owned(), module: module.to_owned(), ..Self::default() }
+    }
+
+    /// A policy in monitor mode refuses nothing, so neither does its failure.
+    pub(crate) fn effective_failure_policy(&self) -> FailurePolicy {
+        match (self.mode, self.failure_policy) {
+            (Mode::Monitor, _) => FailurePolicy::Ignore,
+            (_, Some(stated)) => stated,
+            (_, None) if self.module.starts_with(Self::BUILTIN_PREFIX) => FailurePolicy::Ignore,
+            (_, None) => FailurePolicy::Fail,
+        }
+    }
+
+    pub(crate) fn check(&self) -> Result<(), String> {
+        let allowed = |c: char| c.is_ascii_alphanumeric() || matches!(c, '-' | '.' | '_');
+        if self.name.is_empty() || self.name.len() > 253 || !self.name.chars().all(allowed) {
+            return Err(format!("name: {:?} must be 1 to 253 letters, digits, `-`, `.` or `_`", self.name));
+        }
+        if !(1..=Limits::MAX_TIME_MS).contains(&self.limits.time_ms) {
+            return Err(format!("limits.timeMs: must be from 1 to {}", Limits::MAX_TIME_MS));
+        }
+        if !(1..=Limits::MAX_MEMORY_MIB).contains(&self.limits.memory_mib) {
+            return Err(format!("limits.memoryMiB: must be from 1 to {}", Limits::MAX_MEMORY_MIB));
+        }
+        Ok(())
+    }
+}
+
+impl Limits {
+    /// Below the ten seconds that the API server waits for the webhook.
+    pub const MAX_TIME_MS: u32 = 9000;
+    pub const MAX_MEMORY_MIB: u32 = 1024;
+
+    pub fn time(self) -> Duration {
+        Duration::from_millis(self.time_ms.into())
+    }
+
+    pub fn memory_bytes(self) -> usize {
+        self.memory_mib as usize * 1024 * 1024
+    }
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self { time_ms: 2000, memory_mib: 64 }
+    }
+}

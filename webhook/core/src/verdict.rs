@@ -1,0 +1,139 @@
+//! What the chain decided, and the words for it.
+
+use std::fmt;
+use std::ops::Range;
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde_json::Value;
+
+use crate::json::{self, Change, Node};
+use crate::{Path, Review};
+
+pub struct Verdict {
+    /// In the order in which the policies ran.
+    pub findings: Vec<Finding>,
+    pub runs: Vec<Run>,
+    pub(crate) before: Review,
+    /// Present once a policy has changed the object.
+    pub(crate) after: Option<Review>,
+}
+
+/// It prints as the user sees it: `POLICY: PLACE = VALUE: MESSAGE`.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Finding {
+    pub policy: Arc<str>,
+    pub severity: Severity,
+    /// In the object as this policy received it; for a change, the first place changed.
+    pub path: Path,
+    /// The bytes at fault, where the value is a string.
+    pub span: Option<Range<usize>>,
+    /// All that follows the policy's name, on one line.
+    pub text: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Severity {
+    /// Refuses the request. The failure of a fail-closed policy is one too.
+    Denial,
+    /// Describes an edit that was made.
+    Change,
+    Warning,
+}
+
+/// One policy's part in a verdict.
+#[derive(Clone, Debug)]
+pub struct Run {
+    pub policy: Arc<str>,
+    pub outcome: Outcome,
+    pub time: Duration,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Outcome {
+    Allowed,
+    Warned,
+    Changed,
+    Denied,
+    WouldChange,
+    WouldDeny,
+    Failed,
+    OutOfTime,
+    OutOfMemory,
+}
+
+impl Verdict {
+    /// Admits the request as it is.
+    pub fn untouched(review: &Review) -> Self {
+        Self { findings: Vec::new(), runs: Vec::new(), before: review.clone(), after: None }
+    }
+
+    pub fn is_allowed(&self) -> bool {
+        self.findings.iter().all(|finding| finding.severity != Severity::Denial)
+    }
+
+    pub fn is_edited(&self) -> bool {
+        self.after.is_some()
+    }
+
+    /// The request after every edit.
+    pub fn review(&self) -> &Review {
+        self.after.as_ref().unwrap_or(&self.before)
+    }
+
+    /// The object to store, if it is admitted and differs from the one that came in.
+    pub fn changed_object(&self) -> Option<Value> {
+        let (before, after) = self.objects()?;
+        (!json::same(before, after)).then(|| after.to_value())
+    }
+
+    /// What turns the object that came in into the one to store.
+    pub fn changes(&self) -> Vec<Change> {
+        self.objects().map(|(before, after)| json::diff(before, after)).unwrap_or_default()
+    }
+
+    fn objects(&self) -> Option<(Node<'_>, Node<'_>)> {
+        let after = self.after.as_ref().filter(|_| self.is_allowed())?;
+        self.before.object().zip(after.object())
+    }
+}
+
+impl fmt::Display for Finding {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(out, "{}: {}", self.policy, self.text)
+    }
+}
+
+impl Outcome {
+    pub fn is_failure(self) -> bool {
+        matches!(self, Self::Failed | Self::OutOfTime | Self::OutOfMemory)
+    }
+
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Allowed => "allowed",
+            Self::Warned => "warned",
+            Self::Changed => "changed",
+            Self::Denied => "denied",
+            Self::WouldChange => "would_change",
+            Self::WouldDeny => "would_deny",
+            Self::Failed => "failed",
+            Self::OutOfTime => "out_of_time",
+            Self::OutOfMemory => "out_of_memory",
+        }
+    }
+}
+
+/// Makes text fit for a header or a log line: control characters escaped, and at most `longest` characters.
+pub fn one_line(text: &str, longest: usize) -> String {
+    let mut line = String::new();
+    for (count, character) in text.chars().enumerate() {
+        match character {
+            _ if count == longest => return line + "...",
+            '\u{2028}' | '\u{2029}' => line.extend(character.escape_default()),
+            _ if character.is_control() => line.extend(character.escape_default()),
+            _ => line.push(character),
+        }
+    }
+    line
+}

@@ -1,0 +1,83 @@
+//! Reads a request within the limits on its size and on the memory of all requests together.
+
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::{Duration, Instant};
+
+use axum::body::{Body, HttpBody};
+use bytes::Bytes;
+use http_body_util::BodyExt;
+use tokio::time::{timeout, timeout_at};
+
+use super::Refusal;
+
+/// An UPDATE carries two objects, of up to 3 MiB each.
+pub const MAX_BODY_BYTES: usize = 7 << 20;
+const MAX_HELD_BYTES: usize = 96 << 20;
+/// Counted for each request, so that tiny ones are bounded too.
+const BASE_BYTES: usize = 32 << 10;
+const DISCARDING_TIME: Duration = Duration::from_secs(5);
+
+#[derive(Default)]
+pub struct Memory(AtomicUsize);
+
+/// One request's share, given back on drop.
+pub struct Held<'a> {
+    memory: &'a Memory,
+    bytes: usize,
+}
+
+impl Memory {
+    pub fn hold(&self) -> Result<Held<'_>, Refusal> {
+        let mut held = Held { memory: self, bytes: 0 };
+        held.grow(BASE_BYTES).map(|()| held)
+    }
+}
+
+impl Held<'_> {
+    pub fn grow(&mut self, bytes: usize) -> Result<(), Refusal> {
+        self.bytes += bytes;
+        if self.memory.0.fetch_add(bytes, Relaxed) + bytes > MAX_HELD_BYTES {
+            Err(Refusal::Overloaded)
+        } else {
+            Ok(())
+        }
+    }
+}
+
+impl Drop for Held<'_> {
+    fn drop(&mut self) {
+        self.memory.0.fetch_sub(self.bytes, Relaxed);
+    }
+}
+
+pub async fn read(mut body: Body, held: &mut Held<'_>, deadline: Instant) -> Result<Bytes, Refusal> {
+    let result = timeout_at(deadline.into(), collect(&mut body, held)).await.unwrap_or(Err(Refusal::Expired));
+    if let Err(Refusal::TooLarge | Refusal::Overloaded) = result {
+        // Closing with the body unread would reset the connection before the client saw the answer.
+        tokio::spawn(timeout(DISCARDING_TIME, async move { while let Some(Ok(_)) = body.frame().await {} }));
+    }
+    result
+}
+
+/// Memory is counted as it arrives, so a client cannot hold any by announcing a length.
+async fn collect(body: &mut Body, held: &mut Held<'_>) -> Result<Bytes, Refusal> {
+    let announced = body.size_hint().exact().map(|length| usize::try_from(length).unwrap_or(usize::MAX));
+    if announced.is_some_and(|length| length > MAX_BODY_BYTES) {
+        return Err(Refusal::TooLarge);
+    }
+    let mut whole = Vec::new();
+    while let Some(frame) = body.frame().await {
+        let Ok(chunk) = frame.map_err(|_| Refusal::Truncated)?.into_data() else { continue };
+        if whole.len() + chunk.len() > MAX_BODY_BYTES {
+            return Err(Refusal::TooLarge);
+        }
+        held.grow(chunk.len())?;
+        if whole.is_empty() && announced == Some(chunk.len()) {
+            return Ok(chunk);
+        }
+        whole.reserve(announced.unwrap_or_default().saturating_sub(whole.len()));
+        whole.extend_from_slice(&chunk);
+    }
+    Ok(whole.into())
+}

@@ -1,0 +1,145 @@
+//! `POST /mutate` and `POST /validate`.
+
+mod body;
+mod lanes;
+mod refusal;
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use axum::Router;
+use axum::extract::Request;
+use axum::response::{IntoResponse, Response};
+use axum::routing::post;
+use http::HeaderValue;
+use http::header::CONTENT_TYPE;
+use wasmgate_core::{Chain, FailurePolicy, Kind, LiveChain, ObjectName, Phase, Review, Verdict};
+
+use crate::{Metrics, Peer};
+pub use body::MAX_BODY_BYTES;
+use body::Memory;
+use lanes::Lanes;
+use refusal::Refusal;
+
+/// What the API server waits unless its `timeout` parameter says otherwise.
+const DEFAULT_TIMEOUT: Duration = Duration::from_secs(10);
+const MAX_TIMEOUT: Duration = Duration::from_secs(30);
+
+pub struct Admission {
+    chain: Arc<LiveChain>,
+    metrics: Option<Arc<Metrics>>,
+    requires_client_certificate: bool,
+    memory: Memory,
+    lanes: Lanes,
+}
+
+impl Admission {
+    pub fn new(
+        chain: Arc<LiveChain>,
+        metrics: Option<Arc<Metrics>>,
+        requires_client_certificate: bool,
+    ) -> Self {
+        Self {
+            chain,
+            metrics,
+            requires_client_certificate,
+            memory: Memory::default(),
+            lanes: Lanes::default(),
+        }
+    }
+
+    pub fn routes(self) -> Router {
+        let admission = Arc::new(self);
+        let mut router = Router::new();
+        for phase in [Phase::Mutating, Phase::Validating] {
+            let admission = admission.clone();
+            let handler = post(async move |request: Request| admission.answer(phase, request).await);
+            let shared = format!("{}/{{failure_policy}}/{{fingerprint}}", phase.route());
+            router = router.route(phase.route(), handler.clone()).route(&shared, handler);
+        }
+        router
+    }
+
+    async fn answer(&self, phase: Phase, request: Request) -> Response {
+        let started = Instant::now();
+        let result = self.decide(phase, request, started).await;
+        if let Some(metrics) = &self.metrics {
+            let (outcome, runs) = match &result {
+                Ok(verdict) if !verdict.is_allowed() => ("denied", &verdict.runs[..]),
+                Ok(verdict) => (if verdict.is_edited() { "changed" } else { "allowed" }, &verdict.runs[..]),
+                Err(refusal) => (refusal.outcome(), &[][..]),
+            };
+            metrics.record(phase.as_str(), outcome, started.elapsed(), runs);
+        }
+        match result {
+            Ok(verdict) => {
+                log(&verdict);
+                ([(CONTENT_TYPE, HeaderValue::from_static("application/json"))], verdict.to_response())
+                    .into_response()
+            }
+            Err(refusal) => refusal.into_response(),
+        }
+    }
+
+    async fn decide(&self, phase: Phase, request: Request, started: Instant) -> Result<Verdict, Refusal> {
+        let (head, body) = request.into_parts();
+        if self.requires_client_certificate && head.extensions.get::<Peer>().is_none() {
+            return Err(Refusal::NoClientCertificate);
+        }
+        let deadline = started + callers_timeout(head.uri.query());
+        let mut held = self.memory.hold()?;
+        let review = Review::parse(body::read(body, &mut held, deadline).await?)?;
+        held.grow(review.document().index_bytes())?;
+        let chain = self.chain.get();
+        if chain.needs_namespaces() {
+            wait_for_namespace(&chain, &review).await;
+        }
+        if is_left_to_the_other_webhook(head.uri.path(), &chain, &review, phase) {
+            return Ok(Verdict::untouched(&review));
+        }
+        self.lanes.run(chain, review, phase, deadline).await
+    }
+}
+
+/// The API server sends whole seconds, as in `timeout=10s`.
+fn callers_timeout(query: Option<&str>) -> Duration {
+    let seconds = |pair: &str| pair.strip_prefix("timeout=")?.strip_suffix('s')?.parse().ok();
+    let stated = query.and_then(|query| query.split('&').find_map(seconds));
+    stated.map_or(DEFAULT_TIMEOUT, |seconds: u64| Duration::from_secs(seconds.max(1)).min(MAX_TIMEOUT))
+}
+
+/// A phase with both failure policies has two webhooks, at `/PHASE/fail/FINGERPRINT` and
+/// `/PHASE/ignore/FINGERPRINT`. Under a registration for another chain, neither can count on the other.
+fn is_left_to_the_other_webhook(path: &str, chain: &Chain, review: &Review, phase: Phase) -> bool {
+    let mut parts = path.split('/').skip(2);
+    let called = match parts.next() {
+        Some("fail") => FailurePolicy::Fail,
+        Some("ignore") => FailurePolicy::Ignore,
+        _ => return false,
+    };
+    parts.next() == Some(chain.fingerprint()) && chain.responsible_webhook(review, phase) != called
+}
+
+/// A namespace made a moment ago may still be on its way through the watch.
+async fn wait_for_namespace(chain: &Chain, review: &Review) {
+    let (kind, name) = (Kind::namespace(), ObjectName::new("", review.namespace()));
+    for _ in 0..50 {
+        if name.name.is_empty() || chain.inventory().get(&kind, &name) != Ok(None) {
+            return;
+        }
+        tokio::time::sleep(Duration::from_millis(10)).await;
+    }
+}
+
+/// Findings can quote the object, so only the caller gets them.
+fn log(verdict: &Verdict) {
+    for run in &verdict.runs {
+        let (policy, outcome) = (&*run.policy, run.outcome.as_str());
+        let uid = || verdict.review().request().str_at(&["uid"]).map(|uid| wasmgate_core::one_line(&uid, 64));
+        if run.outcome.is_failure() {
+            tracing::warn!(policy, outcome, uid = uid(), "a policy failed; the caller was told why");
+        } else {
+            tracing::debug!(policy, outcome, uid = uid(), "a policy ran");
+        }
+    }
+}

@@ -1,0 +1,103 @@
+//! Prometheus metrics. Labels hold policy names and fixed words, never anything from an object.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::Router;
+use axum::routing::get;
+use http::header::CONTENT_TYPE;
+use prometheus_client::encoding::text::encode;
+use prometheus_client::metrics::counter::Counter;
+use prometheus_client::metrics::family::Family;
+use prometheus_client::metrics::gauge::Gauge;
+use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
+use prometheus_client::registry::{Metric, Registry};
+use wasmgate_core::Run;
+
+type Labels<const N: usize> = [(&'static str, String); N];
+type Durations = Family<Labels<1>, Histogram, fn() -> Histogram>;
+
+pub struct Metrics {
+    registry: Registry,
+    requests: Family<Labels<2>, Counter>,
+    request_time: Durations,
+    evaluations: Family<Labels<2>, Counter>,
+    evaluation_time: Durations,
+    pub certificate_expiry: Gauge,
+    pub failed_loads: Gauge,
+}
+
+impl Default for Metrics {
+    fn default() -> Self {
+        fn add<M: Metric + Clone>(registry: &mut Registry, name: &str, help: &str, metric: M) -> M {
+            registry.register(name, help, metric.clone());
+            metric
+        }
+        let durations =
+            || Durations::new_with_constructor(|| Histogram::new(exponential_buckets(25e-6, 4.0, 10)));
+        let mut registry = Registry::with_prefix("wasmgate");
+        let to = &mut registry;
+        Self {
+            requests: add(to, "requests", "Admission requests by phase and outcome", Family::default()),
+            request_time: add(
+                to,
+                "request_duration_seconds",
+                "From a request's head to its answer",
+                durations(),
+            ),
+            evaluations: add(
+                to,
+                "policy_evaluations",
+                "Evaluations by policy and outcome",
+                Family::default(),
+            ),
+            evaluation_time: add(to, "policy_duration_seconds", "The time of one evaluation", durations()),
+            certificate_expiry: add(
+                to,
+                "certificate_expiry_timestamp_seconds",
+                "When the serving certificate expires",
+                Gauge::default(),
+            ),
+            failed_loads: add(
+                to,
+                "failed_loads",
+                "Config files and policies whose newest version did not load",
+                Gauge::default(),
+            ),
+            registry,
+        }
+    }
+}
+
+impl Metrics {
+    pub fn routes(self: Arc<Self>) -> Router {
+        let render = async move || {
+            let mut text = String::new();
+            // Writing to a String cannot fail.
+            let _ = encode(&mut text, &self.registry);
+            ([(CONTENT_TYPE, "application/openmetrics-text; version=1.0.0; charset=utf-8")], text)
+        };
+        Router::new().route("/metrics", get(render))
+    }
+
+    pub(crate) fn record(&self, phase: &str, outcome: &str, time: Duration, runs: &[Run]) {
+        let count = |counts: &Family<Labels<2>, Counter>,
+                     times: &Durations,
+                     key: (_, &str),
+                     outcome: &str,
+                     time: Duration| {
+            counts.get_or_create(&[(key.0, key.1.to_owned()), ("outcome", outcome.to_owned())]).inc();
+            times.get_or_create(&[(key.0, key.1.to_owned())]).observe(time.as_secs_f64());
+        };
+        count(&self.requests, &self.request_time, ("phase", phase), outcome, time);
+        for run in runs {
+            count(
+                &self.evaluations,
+                &self.evaluation_time,
+                ("policy", &run.policy),
+                run.outcome.as_str(),
+                run.time,
+            );
+        }
+    }
+}

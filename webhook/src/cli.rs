@@ -1,0 +1,44 @@
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::{Parser, Subcommand};
+
+use crate::{logging, serve, unregister};
+
+pub const COULD_NOT_RUN: u8 = 2;
+
+/// A Kubernetes admission webhook that repairs or refuses objects with WebAssembly policies.
+#[derive(Parser)]
+#[command(version, after_help = "Exit status: 0 fine, 1 findings, 2 could not run.")]
+pub struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    #[command(flatten)]
+    logging: logging::Args,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Run the admission webhook
+    Serve(serve::Args),
+    /// Remove from the cluster whatever --register made
+    Unregister,
+}
+
+impl Cli {
+    pub fn run(self) -> Result<ExitCode> {
+        self.logging.install();
+        match self.command {
+            Command::Serve(args) => block_on(serve::run(args)),
+            Command::Unregister => block_on(unregister::run()),
+        }
+    }
+}
+
+fn block_on(command: impl Future<Output = Result<()>>) -> Result<ExitCode> {
+    let runtime = tokio::runtime::Builder::new_multi_thread().enable_all().build()?;
+    let result = runtime.block_on(command);
+    // A compile or a pull that is under way must not hold up the exit.
+    runtime.shutdown_background();
+    result.map(|()| ExitCode::SUCCESS)
+}

@@ -1,0 +1,74 @@
+//! The config file.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, anyhow, bail};
+use serde::Deserialize;
+use serde_json::Value;
+use wasmgate_bundle::BUILTINS;
+use wasmgate_core::{ClusterFacts, PolicySpec};
+
+#[derive(Clone, Debug)]
+pub struct Config {
+    pub file: Option<PathBuf>,
+    pub cluster: ClusterFacts,
+    pub policies: Vec<PolicySpec>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields, expecting = "a map with `cluster` and `policies`")]
+struct Contents {
+    cluster: Option<ClusterFacts>,
+    policies: Option<Vec<PolicySpec>>,
+}
+
+impl Config {
+    /// With no file, the built-ins run with their defaults.
+    pub fn read(file: Option<&Path>) -> Result<Self> {
+        let Some(file) = file else {
+            return Ok(Self { file: None, cluster: ClusterFacts::default(), policies: built_ins() });
+        };
+        Self::parse(file).with_context(|| file.display().to_string())
+    }
+
+    /// What module paths are relative to.
+    pub fn folder(&self) -> &Path {
+        self.file.as_deref().and_then(Path::parent).unwrap_or(Path::new(""))
+    }
+
+    /// Where to find a policy's entry, for a message.
+    pub fn place_of(&self, index: usize) -> String {
+        let file = self.file.as_ref().map(|file| format!("{}: ", file.display())).unwrap_or_default();
+        format!("{file}policies[{index}] ({})", self.policies[index].name.escape_debug())
+    }
+
+    fn parse(file: &Path) -> Result<Self> {
+        let value = read_one_document(&std::fs::read(file)?)?;
+        let contents: Contents = wasmgate_core::from_value(&value).map_err(|cause| anyhow!(cause))?;
+        let policies = match value.get("policies") {
+            Some(_) => contents.policies.unwrap_or_default(),
+            None => built_ins(),
+        };
+        for (index, policy) in policies.iter().enumerate() {
+            if let Some(first) = policies[..index].iter().position(|other| other.name == policy.name) {
+                bail!("policies[{index}].name: {:?} is the name of policies[{first}] too", policy.name);
+            }
+        }
+        Ok(Self { file: Some(file.to_owned()), cluster: contents.cluster.unwrap_or_default(), policies })
+    }
+}
+
+/// An empty file is refused, since it is more often a write in progress than a wish.
+pub fn read_one_document(bytes: &[u8]) -> Result<Value> {
+    let mut documents = wasmgate_manifest::read_values(wasmgate_manifest::decode(bytes)?.as_str())?;
+    match documents.len() {
+        0 => bail!("it is empty"),
+        1 => Ok(documents.remove(0)),
+        count => bail!("it must hold one YAML document, not {count}"),
+    }
+}
+
+fn built_ins() -> Vec<PolicySpec> {
+    let spec = |name| PolicySpec::new(name, &format!("{}{name}", PolicySpec::BUILTIN_PREFIX));
+    BUILTINS.iter().map(|builtin| spec(builtin.name)).collect()
+}

@@ -1,0 +1,114 @@
+//! From a module's name to a policy that can run.
+
+use std::collections::HashMap;
+use std::io::Read;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, PoisonError};
+
+use anyhow::{Context, Result, anyhow};
+use ring::digest::{SHA256, digest};
+use wasmgate_bundle::BUILTINS;
+use wasmgate_core::{Description, Facts, Module, Policy, PolicySpec};
+use wasmgate_wasm::{LoadError, Loaded, MAX_MODULE_BYTES, Runtime};
+
+use crate::config::{Config, read_one_document};
+
+/// Compiles each distinct module once, however many policies use it.
+pub struct Loader {
+    runtime: Runtime,
+    modules: Mutex<HashMap<String, Module>>,
+}
+
+pub enum Source<'a> {
+    Builtin(&'a str),
+    File(PathBuf),
+}
+
+impl<'a> Source<'a> {
+    pub fn parse(module: &'a str, folder: &Path) -> Self {
+        match module.strip_prefix(PolicySpec::BUILTIN_PREFIX) {
+            Some(name) => Self::Builtin(name),
+            None => Self::File(folder.join(module)),
+        }
+    }
+}
+
+impl Loader {
+    pub fn new() -> Result<Self> {
+        Ok(Self { runtime: Runtime::new()?, modules: Mutex::default() })
+    }
+
+    /// Every policy of a config, or the first error with its file and key.
+    pub fn policies(&self, config: &Config) -> Result<Vec<Arc<Policy>>> {
+        let facts = Facts::new(config.cluster.clone());
+        let load = |(index, spec): (usize, &PolicySpec)| {
+            let module = self.module(&Source::parse(&spec.module, config.folder())).context("module");
+            let policy =
+                module.and_then(|module| Policy::new(spec, &module, &facts).map_err(|cause| anyhow!(cause)));
+            policy.map(Arc::new).with_context(|| config.place_of(index))
+        };
+        config.policies.iter().enumerate().map(load).collect()
+    }
+
+    pub fn module(&self, source: &Source<'_>) -> Result<Module> {
+        match source {
+            Source::Builtin(name) => self.builtin(name),
+            Source::File(path) => read_module(path)
+                .and_then(|wasm| self.compile(&wasm))
+                .with_context(|| path.display().to_string()),
+        }
+    }
+
+    pub fn compile(&self, wasm: &[u8]) -> Result<Module> {
+        self.cached(sha256(wasm), || self.runtime.load(wasm))
+    }
+
+    /// Frees the code of modules that no policy uses any more.
+    pub fn sweep(&self) {
+        self.lock().retain(|_, module| Arc::strong_count(&module.evaluator) > 1);
+    }
+
+    #[allow(unsafe_code)]
+    fn builtin(&self, name: &str) -> Result<Module> {
+        let builtin = BUILTINS.iter().find(|builtin| builtin.name == name).with_context(|| {
+            let names: Vec<_> = BUILTINS.iter().map(|builtin| builtin.name).collect();
+            format!("there is no built-in {name:?}; there are {}", names.join(", "))
+        })?;
+        // SAFETY: this binary's own build made the machine code from that module.
+        self.cached(name.to_owned(), || unsafe {
+            self.runtime.load_precompiled(builtin.wasm, builtin.machine_code)
+        })
+    }
+
+    fn cached(&self, key: String, load: impl FnOnce() -> Result<Loaded, LoadError>) -> Result<Module> {
+        if let Some(module) = self.lock().get(&key) {
+            return Ok(module.clone());
+        }
+        let Loaded { interface, description, evaluator } = load()?;
+        let description = read_one_document(description.as_bytes())
+            .and_then(|value| Description::from_value(&value).map_err(|cause| anyhow!(cause)))
+            .context("its description (policy.yaml)")?;
+        let module = Module { interface, description, evaluator };
+        self.lock().insert(key, module.clone());
+        Ok(module)
+    }
+
+    fn lock(&self) -> std::sync::MutexGuard<'_, HashMap<String, Module>> {
+        self.modules.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+/// Reads one byte more than a module may have, which is enough to refuse it.
+pub fn read_module(path: &Path) -> Result<Vec<u8>> {
+    let mut wasm = Vec::new();
+    std::fs::File::open(path)?.take(MAX_MODULE_BYTES as u64 + 1).read_to_end(&mut wasm)?;
+    Ok(wasm)
+}
+
+/// As `sha256:HEX`.
+pub fn sha256(bytes: &[u8]) -> String {
+    digest(&SHA256, bytes)
+        .as_ref()
+        .iter()
+        .fold("sha256:".to_owned(), |text, byte| text + &format!("{byte:02x}"))
+}

@@ -1,0 +1,34 @@
+use tracing::Level;
+use tracing_subscriber::filter::Targets;
+use tracing_subscriber::layer::SubscriberExt;
+use tracing_subscriber::util::SubscriberInitExt;
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Logging")]
+pub struct Args {
+    /// The least important log lines to write: error, warn, info or debug
+    #[arg(long, global = true, default_value = "info", value_name = "LEVEL")]
+    log_level: Level,
+    /// The form of log lines, which go to stderr
+    #[arg(long, global = true, default_value = "text", value_name = "FORMAT")]
+    log_format: Format,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Format {
+    Text,
+    Json,
+}
+
+impl Args {
+    pub fn install(&self) {
+        // Libraries' lines can hold object contents, and their errors reach us as values anyway.
+        let ours = Targets::new().with_target("wasmgate", self.log_level);
+        let lines = tracing_subscriber::fmt().with_writer(std::io::stderr).with_max_level(self.log_level);
+        let lines = lines.with_target(false).log_internal_errors(false);
+        match self.log_format {
+            Format::Text => lines.finish().with(ours).init(),
+            Format::Json => lines.json().flatten_event(true).finish().with(ours).init(),
+        }
+    }
+}

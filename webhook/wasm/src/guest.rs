@@ -1,0 +1,183 @@
+//! What every instance has, whatever its ABI: limits, a log, and checked access to its memory.
+
+use std::ops::Range;
+use std::sync::Arc;
+use std::time::Instant;
+
+use serde_json::Value;
+use wasmgate_core::abi::level;
+use wasmgate_core::json::Document;
+use wasmgate_core::{Failure, Input, one_line};
+use wasmtime::{
+    Caller, Engine, Error, Extern, Linker, Memory, Module, ResourceLimiter, Result, Store, Trap,
+    UpdateDeadline, format_err,
+};
+
+use crate::LoadError;
+use crate::runtime::MAX_TABLE_ELEMENTS;
+use crate::wasi::{self, Wasi};
+
+const MAX_LOG_LINES: u32 = 20;
+/// About what a value costs in a tree, with its key and its share of the map.
+pub const BYTES_PER_VALUE: usize = 128;
+
+/// The data of a store. `T` belongs to the ABI.
+pub struct Guest<T> {
+    pub abi: T,
+    pub wasi: Wasi,
+    pub budget: Budget,
+    pub log: Log,
+    pub memory: Option<Memory>,
+}
+
+/// The guest's own memory and what the host holds for it count against one limit.
+pub struct Budget {
+    pub deadline: Instant,
+    limit_mib: u32,
+    bytes_left: usize,
+}
+
+pub struct Log {
+    policy: Arc<str>,
+    lines_left: u32,
+}
+
+impl<T: Send + 'static> Guest<T> {
+    pub fn store(engine: &Engine, input: &Input<'_>, abi: T) -> Store<Self> {
+        let budget = Budget {
+            deadline: input.deadline,
+            limit_mib: input.limits.memory_mib,
+            bytes_left: input.limits.memory_bytes(),
+        };
+        let log = Log { policy: input.policy.clone(), lines_left: MAX_LOG_LINES };
+        let mut store = Store::new(engine, Self { abi, wasi: Wasi::default(), budget, log, memory: None });
+        store.limiter(|guest| &mut guest.budget);
+        store.set_epoch_deadline(1);
+        store.epoch_deadline_callback(|store| {
+            store.data().budget.check_time().map(|()| UpdateDeadline::Continue(1))
+        });
+        store
+    }
+
+    /// A linker with WASI and whatever `define` adds.
+    pub fn linker(
+        module: &Module,
+        define: fn(&mut Linker<Self>) -> Result<()>,
+    ) -> Result<Linker<Self>, LoadError> {
+        let mut linker = Linker::new(module.engine());
+        let defined = wasi::define(&mut linker, module).and_then(|()| define(&mut linker));
+        defined.map(|()| linker).map_err(LoadError::lacking)
+    }
+}
+
+impl LoadError {
+    pub(crate) fn lacking(error: Error) -> Self {
+        Self::Lacking(one_line(&format!("{error:#}"), 300))
+    }
+}
+
+impl Budget {
+    pub fn charge(&mut self, bytes: usize) -> Result<()> {
+        self.bytes_left = self.bytes_left.checked_sub(bytes).ok_or(Failure::OutOfMemory(self.limit_mib))?;
+        Ok(())
+    }
+
+    /// Reads a guest's JSON, charging for the tree before it is built.
+    pub fn parse(&mut self, what: &str, json: &[u8]) -> Result<Value> {
+        self.charge(json.len())?;
+        let document = Document::parse(json.to_vec()).map_err(|error| format_err!("{what} is {error}"))?;
+        self.charge(document.value_count() * BYTES_PER_VALUE)?;
+        self.check_time().map(|()| document.root().to_value())
+    }
+
+    /// Guest code is interrupted only in its loops and calls, so a costly host function asks too.
+    pub fn check_time(&self) -> Result<()> {
+        if Instant::now() < self.deadline { Ok(()) } else { Err(Failure::OutOfTime.into()) }
+    }
+}
+
+impl ResourceLimiter for Budget {
+    fn memory_growing(&mut self, current: usize, desired: usize, maximum: Option<usize>) -> Result<bool> {
+        self.charge(desired.saturating_sub(current))
+            .map(|()| maximum.is_none_or(|maximum| desired <= maximum))
+    }
+
+    fn table_growing(&mut self, current: usize, desired: usize, _: Option<usize>) -> Result<bool> {
+        self.charge(desired.saturating_sub(current).saturating_mul(size_of::<usize>()))
+            .map(|()| desired <= MAX_TABLE_ELEMENTS)
+    }
+}
+
+impl Log {
+    pub fn write(&mut self, level: u32, text: &[u8]) {
+        let Some(left) = self.lines_left.checked_sub(1) else { return };
+        self.lines_left = left;
+        let (policy, text) = (&*self.policy, excerpt(text));
+        match level {
+            level::DEBUG => tracing::debug!(policy, "{text}"),
+            level::INFO => tracing::info!(policy, "{text}"),
+            level::WARN => tracing::warn!(policy, "{text}"),
+            _ => tracing::error!(policy, "{text}"),
+        }
+    }
+}
+
+/// The start of a guest's text, fit for a log line or a message.
+pub fn excerpt(text: &[u8]) -> String {
+    one_line(String::from_utf8_lossy(&text[..text.len().min(4096)]).trim(), 1000)
+}
+
+/// A guest's linear memory. Every access is checked, and a bad one is an error for the guest.
+pub struct View<'a>(&'a mut [u8]);
+
+impl View<'_> {
+    pub fn bytes(&self, pointer: u32, length: u32) -> Result<&[u8]> {
+        self.0.get(span(pointer, length as usize)).ok_or_else(out_of_bounds)
+    }
+
+    pub fn bytes_mut(&mut self, pointer: u32, length: usize) -> Result<&mut [u8]> {
+        self.0.get_mut(span(pointer, length)).ok_or_else(out_of_bounds)
+    }
+
+    pub fn write(&mut self, pointer: u32, bytes: &[u8]) -> Result<()> {
+        self.bytes_mut(pointer, bytes.len()).map(|target| target.copy_from_slice(bytes))
+    }
+}
+
+/// The caller's memory and its store's data, both at once.
+pub fn split<'a, T: 'static>(caller: &'a mut Caller<'_, Guest<T>>) -> Result<(View<'a>, &'a mut Guest<T>)> {
+    let memory = match caller.data().memory {
+        Some(memory) => memory,
+        None => {
+            let exported = caller.get_export("memory").and_then(Extern::into_memory);
+            *caller
+                .data_mut()
+                .memory
+                .insert(exported.ok_or_else(|| format_err!("the module exports no memory"))?)
+        }
+    };
+    let (bytes, guest) = memory.data_and_store_mut(caller);
+    Ok((View(bytes), guest))
+}
+
+/// Why a call into the guest ended badly. What the guest wrote to stderr usually says more than the trap.
+pub fn failure<T>(error: Error, guest: &Guest<T>) -> Failure {
+    let error = match error.downcast::<Failure>() {
+        Ok(failure) => return failure,
+        Err(error) => error,
+    };
+    let cause = error.downcast_ref::<Trap>().map_or_else(|| format!("{error:#}"), Trap::to_string);
+    Failure::Other(match guest.wasi.last_words() {
+        Some(words) => format!("{words} ({cause})"),
+        None => cause,
+    })
+}
+
+fn span(pointer: u32, length: usize) -> Range<usize> {
+    pointer as usize..(pointer as usize).saturating_add(length)
+}
+
+#[cold]
+fn out_of_bounds() -> Error {
+    format_err!("the module passed a pointer outside its memory")
+}

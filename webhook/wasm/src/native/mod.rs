@@ -1,0 +1,177 @@
+//! wasmgate's own ABI, with its two entries: exported functions that read through handles, and a
+//! WASI command that takes JSON on stdin and answers on stdout.
+
+mod handles;
+mod imports;
+mod json_reply;
+mod session;
+
+use std::sync::Arc;
+use std::time::Instant;
+
+use wasmgate_core::json::Document;
+use wasmgate_core::{Evaluator, Failure, Input, Limits, Reply, Review};
+use wasmtime::{Extern, InstancePre, Module, ModuleExport, Store, format_err};
+
+use crate::guest::{self, Guest};
+use crate::{LoadError, Loaded, sections, wasi};
+use session::Session;
+
+const DESCRIPTION_SECTION: &str = "wasmgate.policy";
+
+struct Native {
+    instance: InstancePre<Guest<Session>>,
+    memory: Option<ModuleExport>,
+    entry: Entry,
+}
+
+enum Entry {
+    Exports { initialize: Option<ModuleExport>, evaluate: ModuleExport, check_settings: Option<ModuleExport> },
+    Command(ModuleExport),
+}
+
+pub fn load(wasm: &[u8], module: &Module) -> Result<Loaded, LoadError> {
+    let export = |name| procedure(module, name);
+    let (interface, entry) = match (export("wasmgate_evaluate")?, export("_start")?) {
+        (Some(evaluate), _) => {
+            let (initialize, check_settings) = (export("_initialize")?, export("wasmgate_check_settings")?);
+            ("wasmgate", Entry::Exports { initialize, evaluate, check_settings })
+        }
+        (None, Some(start)) => ("wasmgate (WASI command)", Entry::Command(start)),
+        (None, None) => {
+            return Err(LoadError::NotAPolicy("it exports neither wasmgate_evaluate nor _start".to_owned()));
+        }
+    };
+    let instance =
+        Guest::linker(module, imports::define)?.instantiate_pre(module).map_err(LoadError::lacking)?;
+    let native = Native { instance, memory: module.get_export_index("memory"), entry };
+    let description = match sections::custom(wasm, DESCRIPTION_SECTION) {
+        Some(text) => text.to_vec(),
+        None => native.describe().map_err(LoadError::NotAPolicy)?,
+    };
+    let description = String::from_utf8_lossy(&description).into_owned();
+    Ok(Loaded { interface, description, evaluator: Arc::new(native) })
+}
+
+fn procedure(module: &Module, name: &str) -> Result<Option<ModuleExport>, LoadError> {
+    let fits = |export: wasmtime::ExternType| {
+        export.func().is_some_and(|it| it.params().len() + it.results().len() == 0)
+    };
+    match module.get_export(name).map(fits) {
+        Some(false) => {
+            Err(LoadError::NotAPolicy(format!("{name} must be a function without parameters or results")))
+        }
+        _ => Ok(module.get_export_index(name)),
+    }
+}
+
+impl Evaluator for Native {
+    fn evaluate(&self, review: &Review, input: Input<'_>) -> Result<Reply, Failure> {
+        match &self.entry {
+            Entry::Exports { initialize, evaluate, .. } => {
+                self.call(Some(review), &input, [*initialize, Some(*evaluate)])
+            }
+            Entry::Command(start) => self.converse(Some(review), &input, *start, "evaluate"),
+        }
+    }
+
+    fn check_settings(&self, input: Input<'_>) -> Result<(), Failure> {
+        let reply = match &self.entry {
+            Entry::Exports { initialize, check_settings, .. } => {
+                self.call(None, &input, [*initialize, *check_settings])
+            }
+            Entry::Command(start) => self.converse(None, &input, *start, "check-settings"),
+        };
+        reply?.denials.pop().map_or(Ok(()), |denial| Err(Failure::Other(denial.message)))
+    }
+}
+
+impl Native {
+    fn call(
+        &self,
+        review: Option<&Review>,
+        input: &Input<'_>,
+        exports: [Option<ModuleExport>; 2],
+    ) -> Result<Reply, Failure> {
+        let mut store = self.store(review, input);
+        self.run(&mut store, exports)?;
+        Ok(std::mem::take(&mut store.data_mut().abi.reply))
+    }
+
+    fn converse(
+        &self,
+        review: Option<&Review>,
+        input: &Input<'_>,
+        start: ModuleExport,
+        command: &'static str,
+    ) -> Result<Reply, Failure> {
+        let mut store = self.run_command(review, input, start, command)?;
+        let Guest { abi: session, wasi, budget, .. } = store.data_mut();
+        match session.take_json_reply(&wasi.stdout, budget) {
+            Ok(()) => Ok(std::mem::take(&mut session.reply)),
+            Err(error) => Err(guest::failure(error, store.data())),
+        }
+    }
+
+    fn describe(&self) -> Result<Vec<u8>, String> {
+        let Entry::Command(start) = self.entry else {
+            return Err(format!("it has no custom section named {DESCRIPTION_SECTION}"));
+        };
+        let nothing = Arc::new(Document::empty_map());
+        let limits = Limits { time_ms: Limits::MAX_TIME_MS, memory_mib: 256 };
+        let input = Input {
+            policy: &"".into(),
+            settings: &nothing,
+            facts: &nothing,
+            lookups: &Arc::default(),
+            inventory: &Arc::default(),
+            limits,
+            deadline: Instant::now() + limits.time(),
+        };
+        let store = self.run_command(None, &input, start, "describe");
+        store
+            .map(|store| store.into_data().wasi.stdout)
+            .map_err(|cause| format!("`describe` failed: {cause}"))
+    }
+
+    fn run_command(
+        &self,
+        review: Option<&Review>,
+        input: &Input<'_>,
+        start: ModuleExport,
+        command: &'static str,
+    ) -> Result<Store<Guest<Session>>, Failure> {
+        let request = review.map_or(&b"null"[..], |review| review.request().raw());
+        let (settings, facts) = (input.settings.root().raw(), input.facts.root().raw());
+        let stdin =
+            [br#"{"request":"#, request, br#","settings":"#, settings, br#","cluster":"#, facts, b"}\n"]
+                .concat();
+        let mut store = self.store(review, input);
+        store.data_mut().wasi.stdin = stdin.into();
+        store.data_mut().wasi.command = Some(command);
+        self.run(&mut store, [None, Some(start)]).map(|()| store)
+    }
+
+    fn store(&self, review: Option<&Review>, input: &Input<'_>) -> Store<Guest<Session>> {
+        Guest::store(self.instance.module().engine(), input, Session::new(review, input))
+    }
+
+    fn run(
+        &self,
+        store: &mut Store<Guest<Session>>,
+        exports: [Option<ModuleExport>; 2],
+    ) -> Result<(), Failure> {
+        let result = self.instance.instantiate(&mut *store).and_then(|instance| {
+            let memory = self.memory.and_then(|export| instance.get_module_export(&mut *store, &export));
+            store.data_mut().memory = memory.and_then(Extern::into_memory);
+            exports.into_iter().flatten().try_for_each(|export| {
+                let function = instance.get_module_export(&mut *store, &export).and_then(Extern::into_func);
+                function
+                    .ok_or_else(|| format_err!("an export is missing"))?
+                    .typed::<(), ()>(&*store)?
+                    .call(&mut *store, ())
+            })
+        });
+        wasi::allow_clean_exit(result).map_err(|error| guest::failure(error, store.data()))
+    }
+}

@@ -1,0 +1,161 @@
+//! The host's side of one evaluation: what the guest can read, and what it has answered so far.
+
+use std::borrow::Cow;
+use std::ops::Range;
+use std::sync::Arc;
+
+use serde::Deserialize;
+use wasmgate_core::abi::{NOWHERE, action, form, report, root};
+use wasmgate_core::json::{Document, Node};
+use wasmgate_core::{Action, Edit, Input, Inventory, Kind, ObjectName, Path, Reply, Report, Review, Step};
+use wasmtime::{Result, bail, format_err};
+
+use super::handles::Handles;
+use super::json_reply;
+use crate::guest::{Budget, excerpt};
+
+pub struct Session {
+    pub handles: Handles,
+    pub reply: Reply,
+    /// Absent while settings are checked.
+    review: Option<Review>,
+    request: u32,
+    settings: u32,
+    facts: u32,
+    lookups: Arc<[Kind]>,
+    inventory: Arc<Inventory>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+struct Query {
+    api_version: String,
+    kind: String,
+    namespace: Option<String>,
+    name: Option<String>,
+}
+
+impl Session {
+    pub fn new(review: Option<&Review>, input: &Input<'_>) -> Self {
+        let mut handles = Handles::default();
+        let request = review.map_or(NOWHERE, |review| handles.add_node(review.document(), review.request()));
+        Self {
+            request,
+            settings: handles.add(input.settings),
+            facts: handles.add(input.facts),
+            handles,
+            reply: Reply::default(),
+            review: review.cloned(),
+            lookups: input.lookups.clone(),
+            inventory: input.inventory.clone(),
+        }
+    }
+
+    pub fn root(&mut self, which: u32, budget: &mut Budget) -> Result<u32> {
+        match which {
+            root::OBJECT => self.handles.get(self.request, b"object", budget),
+            root::OLD_OBJECT => self.handles.get(self.request, b"oldObject", budget),
+            root::REQUEST => Ok(self.request),
+            root::SETTINGS => Ok(self.settings),
+            root::CLUSTER => Ok(self.facts),
+            _ => bail!("the module asked for root {which}, which does not exist"),
+        }
+    }
+
+    pub fn read(&self, wanted: u32, handle: u32) -> Result<Cow<'_, [u8]>> {
+        let node = self.handles.present(handle)?.map(|present| present.node);
+        Ok(match (wanted, node) {
+            (form::TEXT, _) => node.and_then(Node::text).unwrap_or_default(),
+            (form::KEY, Some(node)) => node.key_bytes().unwrap_or_default(),
+            (form::KEY, None) => self.handles.absent_key(handle).unwrap_or_default().into(),
+            (form::JSON, _) => node.map_or(&b"null"[..], Node::raw).into(),
+            (form::PATH, _) => self.reported_path(handle)?.to_string().into_bytes().into(),
+            _ => bail!("the module asked for form {wanted}, which does not exist"),
+        })
+    }
+
+    pub fn lookup(&mut self, query: &[u8], budget: &mut Budget) -> Result<u32> {
+        let query: Query =
+            serde_json::from_slice(query).map_err(|error| format_err!("a lookup is malformed: {error}"))?;
+        let kind = Kind { api_version: query.api_version, kind: query.kind };
+        if !self.lookups.contains(&kind) {
+            bail!("it looked up {kind}, which is not listed under `lookups`");
+        }
+        let document = match query.name {
+            Some(name) => {
+                let name = ObjectName { namespace: query.namespace.unwrap_or_default(), name };
+                let found = self.inventory.get(&kind, &name).map_err(wasmtime::Error::msg)?;
+                let Some(json) = found else { return Ok(NOWHERE) };
+                Document::parse(json)
+            }
+            None => {
+                let found =
+                    self.inventory.list(&kind, query.namespace.as_deref()).map_err(wasmtime::Error::msg)?;
+                let items: Vec<&[u8]> = found.iter().map(|(_, json)| &json[..]).collect();
+                budget.charge(items.iter().map(|json| json.len()).sum())?;
+                Document::parse([&b"["[..], &items.join(&b','), b"]"].concat())
+            }
+        };
+        let document =
+            document.map_err(|error| format_err!("the result of a lookup of {kind} is {error}"))?;
+        budget.charge(document.index_bytes() + 256)?;
+        Ok(self.handles.add(&Arc::new(document)))
+    }
+
+    pub fn edit(&mut self, wanted: u32, handle: u32, json: &[u8], budget: &mut Budget) -> Result<()> {
+        let object = self.review.as_ref().and_then(Review::object);
+        let path = object.map(|object| self.handles.path(object, handle)).transpose()?.flatten();
+        let path = path.ok_or_else(|| format_err!("it edited something other than the request's object"))?;
+        budget.charge(size_of::<Edit>() + path_bytes(&path))?;
+        let mut value = || budget.parse("an edit's value", json);
+        let action = match wanted {
+            action::SET => Action::Set(value()?),
+            action::REMOVE => Action::Remove,
+            action::APPEND => Action::Append(value()?),
+            action::INSERT_BEFORE => Action::InsertBefore(value()?),
+            _ => bail!("the module asked for action {wanted}, which does not exist"),
+        };
+        self.reply.edits.push(Edit { path, action });
+        Ok(())
+    }
+
+    pub fn report(
+        &mut self,
+        kind: u32,
+        handle: u32,
+        span: Range<usize>,
+        text: &[u8],
+        budget: &mut Budget,
+    ) -> Result<()> {
+        let path = self.reported_path(handle)?;
+        let reports = match kind {
+            report::DENY => &mut self.reply.denials,
+            report::WARN => &mut self.reply.warnings,
+            report::EXPLAIN => &mut self.reply.explanations,
+            _ => bail!("the module made a report of kind {kind}, which does not exist"),
+        };
+        if reports.len() < Reply::MAX_REPORTS {
+            budget.charge(path_bytes(&path))?;
+            reports.push(Report { path, span: (!span.is_empty()).then_some(span), message: excerpt(text) });
+        }
+        Ok(())
+    }
+
+    pub fn take_json_reply(&mut self, json: &[u8], budget: &mut Budget) -> Result<()> {
+        let reply = budget.parse("its reply", json)?;
+        json_reply::add_to(&mut self.reply, reply, self.review.as_ref(), budget)
+    }
+
+    fn reported_path(&self, handle: u32) -> Result<Path> {
+        let subject = self.review.as_ref().and_then(Review::subject);
+        Ok(subject
+            .map(|subject| self.handles.path(subject, handle))
+            .transpose()?
+            .flatten()
+            .unwrap_or_default())
+    }
+}
+
+fn path_bytes(path: &Path) -> usize {
+    path.0.iter().map(|step| size_of::<Step>() + if let Step::Key(key) = step { key.len() } else { 0 }).sum()
+}

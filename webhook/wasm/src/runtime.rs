@@ -1,0 +1,113 @@
+//! The engine, its clock, and loading.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
+use std::time::Duration;
+
+use wasmgate_core::{Evaluator, Limits};
+use wasmtime::{Enabled, Engine, Module, PoolingAllocationConfig};
+
+use crate::native;
+
+pub const MAX_MODULE_BYTES: usize = 64 << 20;
+/// Evaluations at one time. Each reserves 4 GiB of address space, not of memory.
+pub const MAX_INSTANCES: u32 = 256;
+pub(crate) const MAX_TABLE_ELEMENTS: usize = 500_000;
+/// How often a running guest's deadline is checked.
+const TICK: Duration = Duration::from_millis(5);
+
+#[derive(Clone)]
+pub struct Runtime {
+    engine: Engine,
+}
+
+pub struct Loaded {
+    /// The interface that the module was recognised by.
+    pub interface: &'static str,
+    /// YAML or JSON, for [`wasmgate_core::Description`].
+    pub description: String,
+    pub evaluator: Arc<dyn Evaluator>,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum LoadError {
+    #[error("cannot start the wasm engine: {0}")]
+    Engine(String),
+    #[error("not a WebAssembly module: it does not start with \\0asm")]
+    NotWasm,
+    #[error("the module is larger than {} MiB", MAX_MODULE_BYTES >> 20)]
+    TooLarge,
+    #[error("cannot compile the module: {0}")]
+    Compile(String),
+    #[error("the module needs something that wasmgate does not provide: {0}")]
+    Lacking(String),
+    #[error("not a policy: {0}")]
+    NotAPolicy(String),
+}
+
+impl Runtime {
+    pub fn new() -> Result<Self, LoadError> {
+        let engine = Engine::new(wasmgate_engine::config().allocation_strategy(pool()))
+            .or_else(|error| {
+                tracing::warn!(
+                    "no address space for the instance pool, so policies will run slower: {error:#}"
+                );
+                Engine::new(&wasmgate_engine::config())
+            })
+            .map_err(|error| LoadError::Engine(format!("{error:#}")))?;
+        let weak = engine.weak();
+        // An OS thread, so that it ticks however busy the async workers are.
+        let ticker = std::thread::Builder::new().name("epoch".to_owned()).spawn(move || {
+            while weak.upgrade().map(|engine| engine.increment_epoch()).is_some() {
+                std::thread::sleep(TICK);
+            }
+        });
+        ticker.map_err(|error| LoadError::Engine(error.to_string()))?;
+        Ok(Self { engine })
+    }
+
+    /// Compiles and links a module, which can take seconds.
+    pub fn load(&self, wasm: &[u8]) -> Result<Loaded, LoadError> {
+        if !wasm.starts_with(b"\0asm") {
+            return Err(LoadError::NotWasm);
+        }
+        if wasm.len() > MAX_MODULE_BYTES {
+            return Err(LoadError::TooLarge);
+        }
+        let module = catch_unwind(AssertUnwindSafe(|| Module::from_binary(&self.engine, wasm)))
+            .map_err(|_| LoadError::Compile("the compiler panicked".to_owned()))?
+            .map_err(|error| LoadError::Compile(format!("{error:#}")))?;
+        link(wasm, &module)
+    }
+
+    /// Loads a module that this binary's own build compiled.
+    ///
+    /// # Safety
+    /// `machine_code` must be what [`wasmgate_engine::precompile`] made of `wasm`: it is run unchecked.
+    #[allow(unsafe_code)]
+    pub unsafe fn load_precompiled(&self, wasm: &[u8], machine_code: &[u8]) -> Result<Loaded, LoadError> {
+        // SAFETY: the caller vouches for the bytes.
+        match unsafe { Module::deserialize(&self.engine, machine_code) } {
+            Ok(module) => link(wasm, &module),
+            Err(error) => {
+                tracing::warn!("compiling a built-in, whose machine code does not fit this host: {error:#}");
+                self.load(wasm)
+            }
+        }
+    }
+}
+
+fn link(wasm: &[u8], module: &Module) -> Result<Loaded, LoadError> {
+    native::load(wasm, module)
+}
+
+fn pool() -> PoolingAllocationConfig {
+    let mut pool = PoolingAllocationConfig::new();
+    pool.total_core_instances(MAX_INSTANCES).total_memories(MAX_INSTANCES).total_tables(MAX_INSTANCES);
+    pool.max_unused_warm_slots(MAX_INSTANCES / 2);
+    pool.max_memory_size((Limits::MAX_MEMORY_MIB as usize) << 20);
+    pool.table_elements(MAX_TABLE_ELEMENTS).max_core_instance_size(32 << 20);
+    // Wiping a few pages in place costs far less than unmapping them and faulting them in again.
+    pool.linear_memory_keep_resident(512 << 10).table_keep_resident(64 << 10).pagemap_scan(Enabled::Auto);
+    pool
+}
