@@ -33,8 +33,14 @@ pub(crate) fn next_token(source: &str, mut at: usize) -> usize {
     }
 }
 
-pub(crate) fn token_end(source: &str, at: usize) -> usize {
+fn token_end(source: &str, at: usize) -> usize {
     source[at..].find(BLANKS).map_or(source.len(), |end| at + end)
+}
+
+/// The end of a block scalar's header, such as `|2-`.
+pub(crate) fn header_end(source: &str, at: usize) -> usize {
+    source.len()
+        - source[at..].trim_start_matches(|mark: char| "|>+-".contains(mark) || mark.is_ascii_digit()).len()
 }
 
 /// The end of any anchor and tag between `at` and `limit`.
@@ -55,7 +61,7 @@ pub(crate) fn block_scalar_span(source: &str, from: usize, parsed_end: usize, va
     while start < source.len() && !source[start..].starts_with(['|', '>']) {
         start = next_token(source, token_end(source, start));
     }
-    let header_end = token_end(source, start);
+    let header_end = header_end(source, start);
     let text = value.trim_end_matches(BLANKS);
     let breaks = value[text.len()..].matches('\n').count();
     let stripped = source[start..header_end].contains('-') && !value.is_empty();

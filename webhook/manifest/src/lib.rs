@@ -1,5 +1,6 @@
 //! Reads YAML and JSON files as kubectl does, finds where a value is written, and edits it in place.
 
+mod dialect;
 mod document;
 mod edit;
 mod error;

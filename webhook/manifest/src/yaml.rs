@@ -1,16 +1,17 @@
 //! Builds one YAML document's tree and value from the parser's events.
 
+use std::borrow::Cow;
 use std::collections::HashMap;
 use std::ops::Range;
 
-use granit_parser::{Event, Parser, ScalarStyle, StrInput, StructureStyle, Tag};
+use granit_parser::{Event, Parser, ScalarStyle, ScanError, StrInput, StructureStyle, Tag};
 use serde_json::{Map, Value};
 
-use crate::MAX_DEPTH;
 use crate::error::Fault;
 use crate::layout::{block_scalar_span, next_token};
 use crate::scalar::Scalar;
 use crate::tree::{Entry, Kind, Node, Style, Tree};
+use crate::{MAX_DEPTH, dialect};
 
 /// How much a document's aliases may expand to: more than an API server accepts in one request.
 const MAX_EXPANSION_MIB: usize = 8;
@@ -22,22 +23,19 @@ pub(crate) fn read(source: &str) -> Result<Option<Tree>, Fault> {
     if let Some((at, character)) = source.char_indices().find(|&(_, character)| !is_printable(character)) {
         return Err(Fault::new(at, format!("control character U+{:04X} is not allowed", character as u32)));
     }
-    let options = granit_parser::options! { emit_comments: false, bom_inside_document_as_content: true };
-    let parser = Parser::new_from_str_with_options(source, options);
-    let mut reader = Reader { source, parser, anchors: HashMap::new(), expansion: 0, read_to: 0 };
-    let mut document = None;
+    let mut text = Cow::Borrowed(source);
+    let mut swaps = 0..dialect::MAX_STAND_INS;
     loop {
-        match reader.next()? {
-            (Event::StreamEnd { .. }, _) => {
-                return Ok(document.map(|(root, value)| Tree { root, value, anchors: reader.anchors }));
-            }
-            (Event::Scalar { .. }, span) if span.is_empty() => {}
-            (event, span) if event.is_node() && document.is_some() => {
-                let cause = "kubectl would ignore this second document; put a `---` line before it";
-                return Err(Fault::new(span.start, cause));
-            }
-            (event, span) if event.is_node() => document = Some(reader.node(event, span, 0)?),
-            _ => {}
+        let options = granit_parser::options! { emit_comments: false, bom_inside_document_as_content: true };
+        let parser = Parser::new_from_str_with_options(&text, options);
+        let mut reader =
+            Reader { source, parser, error: None, anchors: HashMap::new(), expansion: 0, read_to: 0 };
+        let read = reader.document();
+        let error = reader.error.take();
+        drop(reader);
+        match error.and_then(|error| swaps.next().and(dialect::swap(&text, &error))) {
+            Some(swapped) => text = Cow::Owned(swapped),
+            None => return read,
         }
     }
 }
@@ -62,6 +60,7 @@ pub(crate) fn merged(source: Value) -> Option<Map<String, Value>> {
 struct Reader<'a> {
     source: &'a str,
     parser: Parser<'a, StrInput<'a>>,
+    error: Option<ScanError>,
     anchors: HashMap<usize, Value>,
     expansion: usize,
     /// The end of the last node that has any text.
@@ -69,11 +68,46 @@ struct Reader<'a> {
 }
 
 impl<'a> Reader<'a> {
+    fn document(&mut self) -> Result<Option<Tree>, Fault> {
+        let mut document = None;
+        loop {
+            match self.next()? {
+                (Event::StreamEnd { .. }, _) => {
+                    let anchors = std::mem::take(&mut self.anchors);
+                    return Ok(document.map(|(root, value)| Tree { root, value, anchors }));
+                }
+                (Event::Scalar { .. }, span) if span.is_empty() => {}
+                (event, span) if event.is_node() && document.is_some() => {
+                    let cause = "kubectl would ignore this second document; put a `---` line before it";
+                    return Err(Fault::new(span.start, cause));
+                }
+                (event, span) if event.is_node() => document = Some(self.node(event, span, 0)?),
+                _ => {}
+            }
+        }
+    }
+
     fn next(&mut self) -> Result<(Event<'a>, Range<usize>), Fault> {
         let end = self.source.len();
         match self.parser.next_event() {
-            Some(Ok((event, span))) => Ok((event, span.byte_range().unwrap_or(end..end))),
-            Some(Err(error)) => Err(Fault::new(error.marker().byte_offset().unwrap_or(end), error.info())),
+            Some(Ok((mut event, span))) => {
+                let span = span.byte_range().unwrap_or(end..end);
+                if let Event::Scalar {
+                    value,
+                    style: ScalarStyle::Plain { .. } | ScalarStyle::DoubleQuoted { .. },
+                    ..
+                } = &mut event
+                    && let Some(restored) =
+                        self.source.get(span.clone()).and_then(|written| dialect::restore(value, written))
+                {
+                    *value = restored.into();
+                }
+                Ok((event, span))
+            }
+            Some(Err(error)) => {
+                let error = self.error.insert(error);
+                Err(Fault::new(error.marker().byte_offset().unwrap_or(end), error.info()))
+            }
             None => Err(Fault::new(end, "the text ends early")),
         }
     }

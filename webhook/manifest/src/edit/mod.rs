@@ -12,15 +12,15 @@ mod strings;
 use std::collections::HashMap;
 use std::ops::Range;
 
-use granit_parser::{Event, Parser};
 use serde_json::Value;
 
 use self::anchors::Anchors;
 use self::flow::Flow;
 use self::moves::Donor;
 use self::print::Indents;
+use crate::layout::next_line;
 use crate::scalar::Scalar;
-use crate::tree::Kind;
+use crate::tree::{Kind, Node, Style};
 use crate::{Document, read_documents};
 
 /// The text to put in place of a document's range.
@@ -49,7 +49,7 @@ impl Document<'_> {
         let lines: Vec<_> = self.source.split("\r\n").map(|line| line.replace('\r', "\n")).collect();
         let source = &(lines.join("\r\n") + added_newline);
         let only_returns = self.source.contains('\r') && !self.source.contains('\n');
-        let comments = &comments(source);
+        let comments = &comments(source, &self.tree.root);
         let editor = |block_strings, reach| Editor {
             source,
             comments,
@@ -160,16 +160,31 @@ fn same(left: &Value, right: &Value) -> bool {
     }
 }
 
-fn comments(source: &str) -> Vec<Range<usize>> {
-    if !source.contains('#') {
-        return Vec::new();
+/// Every `#` that no scalar holds starts a comment.
+fn comments(source: &str, root: &Node) -> Vec<Range<usize>> {
+    let (mut comments, mut at, mut pending) = (Vec::new(), 0, vec![root]);
+    let mut search = |mut from: usize, to: usize| {
+        while let Some(start) = source.get(from..to).and_then(|gap| gap.find('#')).map(|start| from + start) {
+            from = source[start..].find(['\r', '\n']).map_or(source.len(), |end| start + end);
+            comments.push(start..from);
+        }
+    };
+    while let Some(node) = pending.pop() {
+        match &node.kind {
+            Kind::Mapping { entries, .. } => {
+                pending.extend(entries.iter().rev().flat_map(|entry| [&entry.value, &entry.key]))
+            }
+            Kind::Sequence { items, .. } => pending.extend(items.iter().rev()),
+            _ if node.span.is_empty() => {}
+            kind => {
+                let is_block = matches!(kind, Kind::Scalar(Style::Literal | Style::Folded));
+                let start = if is_block { next_line(source, node.span.start) } else { node.span.start };
+                search(at, start);
+                at = node.span.end.max(start);
+            }
+        }
     }
-    let options = granit_parser::options! { max_buffered_comment_events: usize::MAX };
-    let mut comments: Vec<_> = Parser::new_from_str_with_options(source, options)
-        .map_while(Result::ok)
-        .filter_map(|(event, span)| span.byte_range().filter(|_| matches!(event, Event::Comment { .. })))
-        .collect();
-    comments.sort_by_key(|comment| comment.start);
+    search(at, source.len());
     comments
 }
 
@@ -178,8 +193,13 @@ fn lost_comments(source: &str, before: &[Range<usize>], edited: &str) -> usize {
     for comment in before {
         *missing.entry(&source[comment.clone()]).or_default() += 1;
     }
-    for comment in comments(edited) {
-        missing.entry(&edited[comment]).and_modify(|count| *count = count.saturating_sub(1));
+    let after = read_documents(edited).flatten().flat_map(|document| {
+        comments(document.source, &document.tree.root)
+            .into_iter()
+            .map(move |comment| &document.source[comment])
+    });
+    for comment in after {
+        missing.entry(comment).and_modify(|count| *count = count.saturating_sub(1));
     }
     missing.values().sum()
 }

@@ -2,7 +2,7 @@
 
 use super::block::Member;
 use super::{Editor, quoting};
-use crate::layout::{BLANKS, indentation, next_line, shift, token_end};
+use crate::layout::{BLANKS, header_end, indentation, next_line, shift};
 use crate::locate::locate_part;
 use crate::read_values;
 use crate::tree::Style;
@@ -49,7 +49,7 @@ impl Editor<'_> {
 
     fn edit_block(&self, member: &Member, style: Style, old: &str, new: &str) -> Option<String> {
         let (source, span) = (self.source, &member.node.span);
-        let (header_end, body_start) = (token_end(source, span.start), next_line(source, span.start));
+        let (header_end, body_start) = (header_end(source, span.start), next_line(source, span.start));
         let written = source.get(body_start..span.end).unwrap_or_default();
         let has_text = |line: &&str| !line.trim_matches(BLANKS).is_empty();
         let indent = match (written.lines().find(has_text), old.lines().find(has_text)) {

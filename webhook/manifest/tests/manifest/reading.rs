@@ -31,6 +31,12 @@ fn scalars_resolve_as_in_kubectl() {
 }
 
 #[test]
+fn spellings_that_only_kubectl_allows_are_read() {
+    let read = one("a: [cat, -]#c\nb: \"it\\'s \\\\'\"#c\nc: |#c\n  x\n");
+    assert_eq!(read, json!({"a": ["cat", "-"], "b": "it's \\'", "c": "x\n"}));
+}
+
+#[test]
 fn numbers_keep_every_digit() {
     let numbers = "[18446744073709551615,99999999999999999999,0.12345678901234567890123]";
     assert_eq!(one(numbers).to_string(), numbers);
