@@ -5,5 +5,8 @@
 mod support;
 
 mod coredns;
+mod files;
+mod files_nodes;
+mod files_tools;
 mod harness;
 mod tools;

@@ -3,7 +3,7 @@ use std::process::ExitCode;
 use anyhow::Result;
 use clap::{Parser, Subcommand};
 
-use crate::{logging, serve, unregister};
+use crate::{files, logging, serve, unregister};
 
 pub const COULD_NOT_RUN: u8 = 2;
 
@@ -21,6 +21,10 @@ pub struct Cli {
 enum Command {
     /// Run the admission webhook
     Serve(serve::Args),
+    /// Say what in manifests or node files would be refused or changed
+    Check(files::CheckArgs),
+    /// Repair manifests or node files, keeping their comments and layout
+    Fix(files::FixArgs),
     /// Remove from the cluster whatever --register made
     Unregister,
 }
@@ -30,6 +34,8 @@ impl Cli {
         self.logging.install();
         match self.command {
             Command::Serve(args) => block_on(serve::run(args)),
+            Command::Check(args) => files::check(&args),
+            Command::Fix(args) => files::fix(&args),
             Command::Unregister => block_on(unregister::run()),
         }
     }

@@ -1,5 +1,6 @@
 mod cli;
 mod config;
+mod files;
 mod load;
 mod logging;
 mod serve;

@@ -6,6 +6,7 @@ use serde_json::{Map, Value};
 
 use crate::MAX_DEPTH;
 use crate::error::Fault;
+use crate::scalar::Scalar;
 use crate::tree::{Entry, Kind, Node, Style, Tree};
 
 /// Reads the value that `source` starts with, and leaves what follows it.
@@ -94,9 +95,13 @@ impl Reader<'_> {
     fn literal(&mut self) -> Result<Value, Fault> {
         let rest = &self.source[self.at..];
         let length = rest.bytes().take_while(|b| b.is_ascii_alphanumeric() || b"+-.".contains(b)).count();
-        let value = serde_json::from_str(&rest[..length]).map_err(|_| self.expected("a JSON value"))?;
+        let value: Value =
+            serde_json::from_str(&rest[..length]).map_err(|_| self.expected("a JSON value"))?;
         self.at += length;
-        Ok(value)
+        // kubectl sends `80.0` as `80`, whichever syntax it was read from.
+        let is_fraction = value.as_number().is_some_and(|number| number.as_str().contains(['.', 'e', 'E']));
+        let whole = is_fraction.then(|| Scalar::plain(&rest[..length]).to_value()).flatten();
+        Ok(whole.filter(Value::is_i64).unwrap_or(value))
     }
 
     fn peek(&mut self) -> Option<u8> {

@@ -8,7 +8,7 @@ use granit_parser::{Event, Parser, ScalarStyle, ScanError, StrInput, StructureSt
 use serde_json::{Map, Value};
 
 use crate::error::Fault;
-use crate::layout::{block_scalar_span, next_token};
+use crate::layout::{block_scalar_span, next_line, next_token};
 use crate::scalar::Scalar;
 use crate::tree::{Entry, Kind, Node, Style, Tree};
 use crate::{MAX_DEPTH, dialect};
@@ -38,6 +38,15 @@ pub(crate) fn read(source: &str) -> Result<Option<Tree>, Fault> {
             None => return read,
         }
     }
+}
+
+/// Text pasted from a web page has these where YAML needs a space, and fails there or on the next line.
+fn no_break_space(source: &str, failed_at: usize) -> Option<Fault> {
+    let read = &source[..next_line(source, source.floor_char_boundary(failed_at))];
+    let from = read.trim_end().rmatch_indices('\n').nth(1).map_or(0, |(at, _)| at);
+    let is_misplaced = |at: &usize| read[..*at].ends_with([':', '-', '\n']);
+    let at = read[from..].match_indices('\u{a0}').map(|(at, _)| from + at).find(is_misplaced)?;
+    Some(Fault::new(at, "a no-break space (U+00A0) stands where YAML needs a space"))
 }
 
 pub(crate) fn is_printable(character: char) -> bool {
@@ -78,7 +87,10 @@ impl<'a> Reader<'a> {
                 }
                 (Event::Scalar { .. }, span) if span.is_empty() => {}
                 (event, span) if event.is_node() && document.is_some() => {
-                    let cause = "kubectl would ignore this second document; put a `---` line before it";
+                    let cause = match self.source.contains("\r---") {
+                        true => "kubectl would ignore this second document; end lines with LF or CRLF",
+                        false => "kubectl would ignore this second document; put a `---` line before it",
+                    };
                     return Err(Fault::new(span.start, cause));
                 }
                 (event, span) if event.is_node() => document = Some(self.node(event, span, 0)?),
@@ -106,7 +118,8 @@ impl<'a> Reader<'a> {
             }
             Some(Err(error)) => {
                 let error = self.error.insert(error);
-                Err(Fault::new(error.marker().byte_offset().unwrap_or(end), error.info()))
+                let at = error.marker().byte_offset().unwrap_or(end);
+                Err(no_break_space(self.source, at).unwrap_or_else(|| Fault::new(at, error.info())))
             }
             None => Err(Fault::new(end, "the text ends early")),
         }

@@ -38,6 +38,7 @@ fn spellings_that_only_kubectl_allows_are_read() {
 
 #[test]
 fn numbers_keep_every_digit() {
+    assert_eq!(one("{\"a\": [80.0, 1e3, 1.50]}")["a"].to_string(), "[80,1000,1.50]");
     let numbers = "[18446744073709551615,99999999999999999999,0.12345678901234567890123]";
     assert_eq!(one(numbers).to_string(), numbers);
     assert_eq!(one(&format!("{{\"a\":{numbers}}}"))["a"].to_string(), numbers);
@@ -73,6 +74,7 @@ fn faults_have_a_position_and_a_cause() {
         ("a: 1\n---\né: {{ x }}\n", "line 3, column 4: `{{` is not YAML"),
         ("a: &a 1\n---\nb: *a\n", "line 3, column 4: "),
         ("a: &a [*a]", "line 1, column 8: the alias is inside"),
+        ("a: 1\nb:\u{a0}2\nc: 3\n", "line 2, column 3: a no-break space"),
         ("a: .inf", "line 1, column 4: JSON has no"),
         ("~: 1", "line 1, column 1: a key must"),
         ("a: \u{1}", "line 1, column 4: control character U+0001"),

@@ -1,0 +1,117 @@
+//! Turns `-f` arguments into files' texts.
+
+use std::collections::HashSet;
+use std::fs::{self, File};
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
+
+use wasmgate_manifest::{Text, decode};
+
+use super::recognise;
+
+pub const STDIN: &str = "-";
+const MAX_FILE_MIB: u64 = 256;
+
+pub struct Input {
+    /// `None` for standard input.
+    pub path: Option<PathBuf>,
+    /// Whether the user named it, rather than a folder that holds it.
+    pub named: bool,
+    /// Or why it cannot be read.
+    pub text: Result<Text, String>,
+}
+
+impl Input {
+    pub fn name(&self) -> String {
+        self.path.as_ref().map_or("<stdin>".to_owned(), |path| path.display().to_string())
+    }
+
+    pub fn file_name(&self) -> Option<&str> {
+        self.path.as_ref()?.file_name()?.to_str()
+    }
+
+    pub fn as_str(&self) -> &str {
+        self.text.as_ref().map_or("", Text::as_str)
+    }
+}
+
+/// Each file once, in the order of the arguments and then of names.
+pub fn gather(paths: &[PathBuf]) -> Vec<Input> {
+    let named = paths.iter().map(|path| identity(path)).collect();
+    let mut walk = Walk { named, seen: HashSet::new(), inputs: Vec::new() };
+    for path in paths {
+        if path.as_os_str() != STDIN {
+            walk.visit(path);
+        } else if walk.seen.insert(path.clone()) {
+            walk.add(None, true, read(io::stdin()));
+        }
+    }
+    walk.inputs
+}
+
+struct Walk {
+    named: HashSet<PathBuf>,
+    seen: HashSet<PathBuf>,
+    inputs: Vec<Input>,
+}
+
+impl Walk {
+    fn visit(&mut self, path: &Path) {
+        let identity = identity(path);
+        let named = self.named.contains(&identity);
+        if path.is_dir() {
+            // Remembering folders also ends a loop of symbolic links.
+            if self.seen.insert(identity) {
+                self.visit_folder(path);
+            }
+            return;
+        }
+        // Reading a socket or a pipe that happens to lie in a folder could wait for ever.
+        let is_special = path.metadata().is_ok_and(|metadata| !metadata.is_file());
+        if (named || (recognise::is_worth_reading(path) && !is_special)) && self.seen.insert(identity) {
+            self.add(Some(path), named, File::open(path).and_then(read));
+        }
+    }
+
+    fn visit_folder(&mut self, folder: &Path) {
+        let names =
+            fs::read_dir(folder).and_then(|entries| entries.map(|entry| Ok(entry?.file_name())).collect());
+        let mut names: Vec<_> = match names {
+            Ok(names) => names,
+            Err(error) => return self.add(Some(folder), true, Err(error)),
+        };
+        names.sort();
+        // A mounted ConfigMap keeps a second copy of each file under `..data`.
+        for name in names.iter().filter(|name| *name != ".git" && !name.as_encoded_bytes().starts_with(b".."))
+        {
+            self.visit(&folder.join(name));
+        }
+    }
+
+    fn add(&mut self, path: Option<&Path>, named: bool, bytes: io::Result<Vec<u8>>) {
+        let text = match bytes.map(|bytes| (decode(&bytes), bytes)) {
+            Ok((Ok(text), _)) => Ok(text),
+            Ok((Err(error), bytes)) => {
+                let readable = String::from_utf8_lossy(&bytes).replace(['\0', '\u{fffd}'], "");
+                if !named && !recognise::is_ours(path, &readable) {
+                    return;
+                }
+                Err(error.to_string())
+            }
+            Err(error) => Err(format!("cannot be read: {error}")),
+        };
+        self.inputs.push(Input { path: path.map(Path::to_owned), named, text });
+    }
+}
+
+fn identity(path: &Path) -> PathBuf {
+    path.canonicalize().unwrap_or_else(|_| path.to_owned())
+}
+
+fn read(source: impl Read) -> io::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    if source.take((MAX_FILE_MIB << 20) + 1).read_to_end(&mut bytes)? as u64 > MAX_FILE_MIB << 20 {
+        return Err(io::Error::other(format!("it is larger than {MAX_FILE_MIB} MiB")));
+    }
+    Ok(bytes)
+}

@@ -1,0 +1,127 @@
+//! Where repaired text goes: a stream, a diff, or back into its file.
+
+use std::fs;
+use std::io::{self, ErrorKind, Write};
+use std::path::Path;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use similar::TextDiff;
+use wasmgate_core::one_line;
+use wasmgate_manifest::read_documents;
+
+use super::judge::Judged;
+use super::report::Level;
+
+const SEPARATOR: &str = "---\n";
+/// After this a diff is still right, but may not be the shortest.
+const DIFF_PATIENCE: Duration = Duration::from_secs(2);
+
+/// A reader that has seen enough, as `head` has, is no error.
+pub fn print(text: &str) -> Result<()> {
+    let mut stdout = io::stdout().lock();
+    match stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush()) {
+        Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(()),
+        result => result.context("cannot write to standard output"),
+    }
+}
+
+pub fn print_to_stderr(text: &str) {
+    // There is nowhere left to report this failure.
+    let _ = io::stderr().write_all(text.as_bytes());
+}
+
+/// All files as one UTF-8 stream that kubectl can read.
+pub fn stream(files: &mut [Judged]) -> String {
+    if let [file] = files
+        && !file.is_template
+    {
+        return with_utf8_mark(file, file.repaired());
+    }
+    let mut stream = String::new();
+    for file in files.iter_mut().filter(|file| !file.is_template) {
+        if file.node_file.is_some() {
+            let level = if file.repairs.is_empty() { Level::Warning } else { Level::Error };
+            file.abandon(level, "a node file cannot share standard output; fix it alone, or use --write");
+            continue;
+        }
+        let text = file.repaired();
+        // JSON values may follow each other directly, but once in a YAML stream they need separators.
+        let starts =
+            read_documents(&text).map(|read| read.map_or_else(|bad| bad.range, |good| good.range()).start);
+        let mut at = 0;
+        for end in starts.skip(1).filter(|_| text.trim_start().starts_with('{')).chain([text.len()]) {
+            push_document(&mut stream, &text[at..end]);
+            at = end;
+        }
+    }
+    stream
+}
+
+fn push_document(stream: &mut String, text: &str) {
+    if !text.starts_with("---") && !stream.ends_with("\n---\n") {
+        *stream += SEPARATOR;
+    }
+    *stream += text;
+    if !stream.ends_with('\n') {
+        stream.push('\n');
+    }
+}
+
+/// Puts back the byte-order mark of a UTF-8 file.
+fn with_utf8_mark(file: &Judged, text: String) -> String {
+    let encoded = file.input.text.as_ref().ok().map(|original| original.encode(&text));
+    encoded.and_then(|bytes| String::from_utf8(bytes).ok()).unwrap_or(text)
+}
+
+pub fn diff(file: &Judged) -> String {
+    if file.repairs.is_empty() {
+        return String::new();
+    }
+    let name = one_line(&file.input.name(), usize::MAX);
+    let (before, after) =
+        (with_utf8_mark(file, file.input.as_str().to_owned()), with_utf8_mark(file, file.repaired()));
+    TextDiff::configure()
+        .timeout(DIFF_PATIENCE)
+        .diff_lines(&before, &after)
+        .unified_diff()
+        .header(&name, &name)
+        .to_string()
+}
+
+pub fn write_back(file: &mut Judged) {
+    let (Some(path), Ok(text), false) = (&file.input.path, &file.input.text, file.repairs.is_empty()) else {
+        return;
+    };
+    if file.notes.iter().any(|note| note.level == Level::Error) {
+        file.abandon(Level::Warning, "not written, because of its errors");
+    } else if let Err(error) = replace_file(path, &text.encode(text.as_str()), &text.encode(&file.repaired()))
+    {
+        file.abandon(Level::Error, &format!("not written: {error}"));
+    }
+}
+
+/// Renames a complete copy over the file, so that no reader and no crash ever meets half of one.
+fn replace_file(path: &Path, old: &[u8], new: &[u8]) -> io::Result<()> {
+    let path = path.canonicalize()?;
+    let metadata = path.metadata()?;
+    let folder = path
+        .parent()
+        .filter(|_| metadata.is_file())
+        .ok_or_else(|| io::Error::other("it is not a regular file"))?;
+    let mut copy = tempfile::Builder::new().prefix(".wasmgate-").tempfile_in(folder)?;
+    copy.write_all(new)?;
+    #[cfg(unix)]
+    {
+        use std::os::unix::fs::{MetadataExt, fchown};
+        // Only root may give a file away; anyone else keeps at most the group.
+        let _ = fchown(&copy, Some(metadata.uid()), Some(metadata.gid()))
+            .or_else(|_| fchown(&copy, None, Some(metadata.gid())));
+    }
+    copy.as_file().set_permissions(metadata.permissions())?;
+    copy.as_file().sync_all()?;
+    if fs::read(&path)? != old {
+        return Err(io::Error::other("it changed while it was being repaired"));
+    }
+    copy.persist(&path).map(drop).map_err(|error| error.error)
+}

@@ -1,0 +1,50 @@
+//! Traces findings back to the object as it was written, before any policy edited it.
+
+use std::ops::Range;
+
+use serde_json::Value;
+use wasmgate_core::{Finding, Path, Severity, Step, Verdict};
+use wasmgate_manifest as manifest;
+
+/// Each finding, with the bytes of the original string that it is about.
+pub fn with_parts<'v>(verdict: &'v Verdict, original: &Value) -> Vec<(&'v Finding, Option<Range<usize>>)> {
+    let first_change = verdict.findings.iter().position(|finding| finding.severity == Severity::Change);
+    let last = first_change.and_then(|_| verdict.review().object()).map(|object| object.to_value());
+    let part = |(at, finding): (usize, &'v Finding)| {
+        let before = finding.path.find(original).and_then(Value::as_str);
+        let after = last.as_ref().map_or(before, |last| finding.path.find(last).and_then(Value::as_str));
+        let saw_an_edit = first_change.is_some_and(|first| first < at) && before != after;
+        let part = match (before.zip(after), finding.span.clone()) {
+            (Some((before, after)), _) if finding.severity == Severity::Change => {
+                Some(first_changed_line(before, after))
+            }
+            (Some((before, after)), Some(span)) if saw_an_edit => find_again(before, after, span),
+            (_, span) => span,
+        };
+        (finding, part)
+    };
+    verdict.findings.iter().enumerate().map(part).collect()
+}
+
+/// From the start of the first word that differs to the end of its line.
+fn first_changed_line(before: &str, after: &str) -> Range<usize> {
+    let same = before.bytes().zip(after.bytes()).take_while(|(before, after)| before == after).count();
+    let same = before.floor_char_boundary(same.min(before.trim_end().len()));
+    let start = before[..same].trim_end_matches(|character: char| !character.is_whitespace()).len();
+    start..start + before[start..].lines().next().unwrap_or_default().len()
+}
+
+/// Where a part of an edited string was before the edit: the same occurrence of the same text.
+fn find_again(before: &str, after: &str, span: Range<usize>) -> Option<Range<usize>> {
+    let text = after.get(span.clone())?;
+    let (start, _) = before.match_indices(text).nth(after[..span.start].matches(text).count())?;
+    Some(start..start + text.len())
+}
+
+pub fn steps<'p>(object: &'p Path, place: &'p Path) -> Vec<manifest::Step<'p>> {
+    let step = |step: &'p Step| match step {
+        Step::Key(key) => manifest::Step::Key(key),
+        Step::Index(index) => manifest::Step::Index(*index),
+    };
+    object.0.iter().chain(&place.0).map(step).collect()
+}

@@ -1,0 +1,108 @@
+//! Tells manifests and node files from other files. It goes by the text, since a file with a
+//! placeholder in it often does not parse.
+
+use std::path::Path;
+
+use serde_json::Value;
+
+/// Kinds that a node reads from disk and that no API server stores.
+const COMPONENT_CONFIGS: [&str; 2] = ["KubeletConfiguration", "KubeProxyConfiguration"];
+const COREDNS_PLUGINS: [&str; 8] =
+    ["cache", "errors", "forward", "health", "kubernetes", "loop", "proxy", "whoami"];
+
+/// A node file that is not made of YAML documents.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum NodeFile {
+    Cni,
+    Corefile,
+}
+
+impl NodeFile {
+    pub fn of(path: Option<&Path>, text: &str) -> Option<Self> {
+        let first = text.lines().map(str::trim).find(|line| !line.is_empty() && !line.starts_with('#'))?;
+        if mentions_objects(text) {
+            None
+        } else if first.starts_with('{') && !first.starts_with("{$") {
+            let has = |key: &str| text.contains(&format!("\"{key}\""));
+            let is_flannel = has("Network") && has("Backend");
+            let is_named_so = has_extension(path, &["conf", "conflist"]);
+            (has("cniVersion") || is_flannel || (has("type") && (has("ipam") || is_named_so)))
+                .then_some(Self::Cni)
+        } else {
+            let opens_block = first.split_whitespace().any(|word| word == "{") && !first.contains(": ");
+            let has_plugin = text.split_whitespace().any(|word| COREDNS_PLUGINS.contains(&word));
+            let is_named_so = is_named_corefile(path) && !has_extension(path, &["yaml", "yml", "json", "md"]);
+            let is_other_language =
+                text.lines().any(|line| line.trim_end().ends_with(';') && !line.contains('#'));
+            let by_content =
+                (opens_block || first.starts_with("import ")) && has_plugin && !is_other_language;
+            (is_named_so || by_content).then_some(Self::Corefile)
+        }
+    }
+
+    /// What policies are told that it is called when it comes from standard input.
+    pub fn usual_name(self) -> &'static str {
+        match self {
+            Self::Cni => "cni.conflist",
+            Self::Corefile => "Corefile",
+        }
+    }
+}
+
+/// Whether a file in a folder could be a manifest or a node file.
+pub fn is_worth_reading(path: &Path) -> bool {
+    has_extension(Some(path), &["yaml", "yml", "json", "conf", "conflist"])
+        || path.file_name().is_some_and(|name| name.eq_ignore_ascii_case("Corefile"))
+        || has_extension(Some(path), &["corefile"])
+}
+
+pub fn is_ours(path: Option<&Path>, text: &str) -> bool {
+    mentions_objects(text) || NodeFile::of(path, text).is_some()
+}
+
+/// Whether a text that may not parse was meant to hold Kubernetes objects.
+pub fn mentions_objects(text: &str) -> bool {
+    let quoted = |key: &str| text.contains(&format!("\"{key}\""));
+    let starts_a_line = |key: &str| text.lines().any(|line| line.starts_with(key));
+    (quoted("apiVersion") && quoted("kind")) || starts_a_line("apiVersion:") || starts_a_line("kind:")
+}
+
+/// One of the three keys may be what is missing. A `Chart.yaml` has only the first.
+pub fn looks_like_an_object(value: &Value) -> bool {
+    let has = |key: &&str| value.get(key).is_some();
+    ["apiVersion", "kind", "metadata"].into_iter().filter(has).count() >= 2
+        || (["apiVersion", "kind", "metadata"].iter().any(has) && has(&"spec"))
+}
+
+pub fn is_component_config(value: &Value) -> bool {
+    value["kind"].as_str().is_some_and(|kind| COMPONENT_CONFIGS.contains(&kind))
+        && value["apiVersion"].is_string()
+}
+
+pub fn mentions_component_config(text: &str) -> bool {
+    COMPONENT_CONFIGS.iter().any(|kind| mentions_kind(text, kind))
+}
+
+/// Whether a document that may not parse is of this kind.
+pub fn mentions_kind(text: &str, kind: &str) -> bool {
+    let names_it = |rest: &str| rest.trim_start_matches([' ', '\t', ':', '"', '\'']).starts_with(kind);
+    text.lines().filter_map(|line| line.strip_prefix("kind:")).any(names_it)
+        || text.split("\"kind\"").skip(1).any(names_it)
+}
+
+/// Whether the file is one of a Helm chart's templates.
+pub fn is_chart_template(path: &Path) -> bool {
+    let is_templates =
+        |folder: &Path| folder.ends_with("templates") && folder.with_file_name("Chart.yaml").is_file();
+    path.canonicalize().is_ok_and(|path| path.ancestors().any(is_templates))
+}
+
+fn is_named_corefile(path: Option<&Path>) -> bool {
+    path.and_then(Path::file_name)
+        .is_some_and(|name| name.to_string_lossy().to_lowercase().contains("corefile"))
+}
+
+fn has_extension(path: Option<&Path>, wanted: &[&str]) -> bool {
+    path.and_then(Path::extension)
+        .is_some_and(|own| wanted.iter().any(|wanted| own.eq_ignore_ascii_case(wanted)))
+}

@@ -1,0 +1,195 @@
+//! Findings as text with their source lines, or as JSON.
+
+use std::io::IsTerminal;
+use std::ops::Range;
+use std::sync::Arc;
+
+use annotate_snippets::{AnnotationKind, Origin, Renderer, Snippet};
+use serde::Serialize;
+use serde_json::{Value, json};
+use wasmgate_core::{Finding, Path, Severity, Verdict, one_line};
+
+use super::judge::Judged;
+
+/// Of a longer line, such as a whole minified file, only the position is shown.
+const MAX_LINE: usize = 2000;
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Level {
+    /// Something could not be read or written.
+    Error,
+    Refused,
+    Changed,
+    Warning,
+}
+
+pub struct Note {
+    pub level: Level,
+    pub message: String,
+    /// `None` when it is about the whole file.
+    pub range: Option<Range<usize>>,
+    pub policy: Option<(Arc<str>, Path)>,
+    pub subject: Option<Subject>,
+    /// Its source must not reach a CI log.
+    pub is_secret: bool,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Subject {
+    api_version: Option<String>,
+    kind: Option<String>,
+    namespace: Option<String>,
+    name: Option<String>,
+}
+
+#[derive(Default, Serialize)]
+pub struct Totals {
+    files: usize,
+    objects: usize,
+    pub refused: usize,
+    pub changed: usize,
+    pub errors: usize,
+}
+
+impl Note {
+    pub fn error(range: Range<usize>, message: &str) -> Self {
+        let message = message.to_owned();
+        Self {
+            level: Level::Error,
+            message,
+            range: Some(range),
+            policy: None,
+            subject: None,
+            is_secret: false,
+        }
+    }
+
+    pub fn of(finding: &Finding, verdict: &Verdict, range: Range<usize>) -> Self {
+        let (level, remark) = match finding.severity {
+            Severity::Denial => (Level::Refused, ""),
+            Severity::Change if verdict.is_allowed() => (Level::Changed, ""),
+            Severity::Change => (Level::Warning, " (not applied while the object is refused)"),
+            Severity::Warning => (Level::Warning, ""),
+        };
+        let policy = Some((finding.policy.clone(), finding.path.clone()));
+        Self { level, policy, ..Self::error(range, &format!("{finding}{remark}")) }
+    }
+}
+
+impl Subject {
+    pub fn of(object: &Value) -> Self {
+        let text = |value: &Value| value.as_str().map(str::to_owned);
+        Self {
+            api_version: text(&object["apiVersion"]),
+            kind: text(&object["kind"]),
+            namespace: text(&object["metadata"]["namespace"]),
+            name: text(&object["metadata"]["name"]),
+        }
+    }
+
+    fn label(&self) -> String {
+        let name: Vec<_> = [&self.namespace, &self.name].into_iter().flatten().map(String::as_str).collect();
+        one_line(
+            format!("in {} {}", self.kind.as_deref().unwrap_or_default(), name.join("/")).trim_end(),
+            200,
+        )
+    }
+}
+
+impl Totals {
+    pub fn of(files: &[Judged]) -> Self {
+        files.iter().fold(Self::default(), |sum, file| Self {
+            files: sum.files + 1,
+            objects: sum.objects + file.objects,
+            refused: sum.refused + file.refused,
+            changed: sum.changed + file.changed,
+            errors: sum.errors + file.notes.iter().filter(|note| note.level == Level::Error).count(),
+        })
+    }
+
+    pub fn line(&self, changed: &str) -> String {
+        let count =
+            |number: usize, noun: &str| format!("{number} {noun}{}", if number == 1 { "" } else { "s" });
+        let errors =
+            if self.errors > 0 { format!(", {}", count(self.errors, "error")) } else { String::new() };
+        let (objects, files) = (count(self.objects, "object"), count(self.files, "file"));
+        format!("{objects} in {files}: {} refused, {} {changed}{errors}\n", self.refused, self.changed)
+    }
+}
+
+/// The notes whose level is wanted, in colour if `stream` is a terminal.
+pub fn text(files: &[Judged], is_wanted: impl Fn(Level) -> bool, stream: &impl IsTerminal) -> String {
+    let colour = stream.is_terminal() && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty());
+    let renderer = if colour { Renderer::styled() } else { Renderer::plain() };
+    let render = |(file, note, place): (&Judged, &Note, Option<Place>)| {
+        let level = match note.level {
+            Level::Error => annotate_snippets::Level::ERROR,
+            Level::Refused => annotate_snippets::Level::ERROR.with_name("refused"),
+            Level::Changed => annotate_snippets::Level::INFO.with_name("change"),
+            Level::Warning => annotate_snippets::Level::WARNING,
+        };
+        let name = one_line(&file.input.name(), usize::MAX);
+        let message = one_line(&note.message, usize::MAX);
+        let group = match place {
+            None => annotate_snippets::Group::with_title(level.primary_title(format!("{name}: {message}"))),
+            Some(place) if note.is_secret || place.text.len() > MAX_LINE => level
+                .primary_title(message)
+                .element(Origin::path(name).line(place.line).char_column(place.column)),
+            Some(place) => {
+                let mark = AnnotationKind::Primary
+                    .span(place.marked)
+                    .label(note.subject.as_ref().map(Subject::label));
+                level
+                    .primary_title(message)
+                    .element(Snippet::source(place.text).line_start(place.line).path(name).annotation(mark))
+            }
+        };
+        renderer.render(&[group]) + "\n\n"
+    };
+    placed(files).filter(|(_, note, _)| is_wanted(note.level)).map(render).collect()
+}
+
+pub fn json(files: &[Judged], totals: &Totals) -> String {
+    let finding = |(file, note, place): (&Judged, &Note, Option<Place>)| {
+        let shown = place.as_ref().filter(|place| !note.is_secret && place.text.len() <= MAX_LINE);
+        json!({
+            "level": note.level,
+            "file": file.input.name(),
+            "line": place.as_ref().map(|place| place.line),
+            "column": place.as_ref().map(|place| place.column),
+            "source": shown.map(|place| place.text),
+            "object": note.subject,
+            "policy": note.policy.as_ref().map(|(policy, _)| &**policy),
+            "path": note.policy.as_ref().map(|(_, path)| path.to_string()),
+            "message": note.message,
+        })
+    };
+    format!("{:#}\n", json!({"findings": placed(files).map(finding).collect::<Vec<_>>(), "summary": totals}))
+}
+
+struct Place<'a> {
+    line: usize,
+    column: usize,
+    /// The line, and the part of it that the note is about.
+    text: &'a str,
+    marked: Range<usize>,
+}
+
+fn placed<'a>(files: &'a [Judged]) -> impl Iterator<Item = (&'a Judged<'a>, &'a Note, Option<Place<'a>>)> {
+    files.iter().filter(|file| !file.notes.is_empty()).flat_map(|file| {
+        let source = file.input.as_str();
+        let breaks = source.match_indices(['\r', '\n']).filter(|(at, _)| !source[*at..].starts_with("\r\n"));
+        let starts: Vec<_> = std::iter::once(0).chain(breaks.map(|(at, _)| at + 1)).collect();
+        let place = move |range: &Range<usize>| {
+            let line = starts.partition_point(|&start| start <= range.start);
+            let (start, end) = (starts[line - 1], starts.get(line).copied().unwrap_or(source.len()));
+            let text = source[start..end].trim_end_matches(['\r', '\n']);
+            let within = |at: usize| text.floor_char_boundary(at.saturating_sub(start));
+            let marked = within(range.start)..within(range.end);
+            Place { line, column: 1 + text[..marked.start].chars().count(), text, marked }
+        };
+        file.notes.iter().map(move |note| (file, note, note.range.as_ref().map(&place)))
+    })
+}

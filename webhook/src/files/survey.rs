@@ -1,0 +1,106 @@
+//! Divides a file into the parts that are judged one by one.
+
+use std::ops::Range;
+
+use wasmgate_manifest::{Document, Malformed, read_documents};
+
+use super::inputs::Input;
+use super::objects::{self, Object};
+use super::recognise::{self, NodeFile};
+
+pub struct Survey<'a> {
+    pub input: &'a Input,
+    pub node_file: Option<NodeFile>,
+    /// A chart's template that was met in a folder. It has no parts.
+    pub is_template: bool,
+    pub parts: Vec<Part<'a>>,
+}
+
+pub enum Part<'a> {
+    Manifest(Document<'a>),
+    /// Text that policies get as it is. Its syntax fault is reported unless they explain it better.
+    NodeFile {
+        range: Range<usize>,
+        fault: Option<Fault>,
+    },
+    Malformed {
+        range: Range<usize>,
+        fault: Fault,
+    },
+}
+
+pub struct Fault {
+    pub at: usize,
+    pub cause: String,
+}
+
+impl<'a> Survey<'a> {
+    /// `None` for a file in a folder that has nothing to do with Kubernetes.
+    pub fn of(input: &'a Input) -> Option<Self> {
+        let text = input.as_str();
+        let node_file = NodeFile::of(input.path.as_deref(), text);
+        let mut parts: Vec<_> = match node_file {
+            Some(kind) => {
+                let fault = (kind == NodeFile::Cni).then(|| json_fault(text)).flatten();
+                vec![Part::NodeFile { range: 0..text.len(), fault }]
+            }
+            None => read_documents(text).map(|read| Part::of(read, text)).collect(),
+        };
+        if !input.named && input.text.is_ok() && !parts.iter().any(|part| part.is_ours(text)) {
+            return None;
+        }
+        let is_template = !input.named
+            && text.contains("{{")
+            && input.path.as_deref().is_some_and(recognise::is_chart_template);
+        if is_template {
+            parts.clear();
+        }
+        Some(Self { input, node_file, is_template, parts })
+    }
+
+    pub fn objects(&self) -> impl Iterator<Item = Object<'_>> {
+        self.parts.iter().flat_map(|part| match part {
+            Part::Manifest(document) => objects::within(document.value()),
+            _ => Vec::new(),
+        })
+    }
+}
+
+impl<'a> Part<'a> {
+    fn of(read: Result<Document<'a>, Malformed>, text: &str) -> Self {
+        match read {
+            Ok(document) if recognise::is_component_config(document.value()) => {
+                Self::NodeFile { range: document.range(), fault: None }
+            }
+            Ok(document) => Self::Manifest(document),
+            Err(Malformed { range, error }) => {
+                let fault = Fault { at: error.offset, cause: error.cause };
+                let source = &text[range.clone()];
+                match recognise::mentions_component_config(source) && !source.starts_with("---") {
+                    true => Self::NodeFile { range, fault: Some(fault) },
+                    false => Self::Malformed { range, fault },
+                }
+            }
+        }
+    }
+
+    fn is_ours(&self, text: &str) -> bool {
+        match self {
+            Self::Manifest(document) => recognise::looks_like_an_object(document.value()),
+            Self::Malformed { range, .. } => recognise::mentions_objects(&text[range.clone()]),
+            Self::NodeFile { .. } => true,
+        }
+    }
+}
+
+/// A container runtime reads strict JSON, so what would pass as flow-style YAML is a fault here.
+fn json_fault(text: &str) -> Option<Fault> {
+    let error = serde_json::from_str::<serde::de::IgnoredAny>(text).err()?;
+    let line: usize = text.split_inclusive('\n').take(error.line().saturating_sub(1)).map(str::len).sum();
+    let at = text.floor_char_boundary((line + error.column().saturating_sub(1)).min(text.trim_end().len()));
+    let message = error.to_string();
+    Some(Fault {
+        at,
+        cause: format!("not valid JSON: {}", message.split(" at line ").next().unwrap_or_default()),
+    })
+}
