@@ -36,6 +36,7 @@ fn standard_input_is_recognised_by_content() {
     {
         assert_eq!(on_stdin("fix", &text).exits(1).says(&["refused"]).stdout, text);
     }
+    on_stdin("fix", ".:53\nforward . 127.0.0.1\n").exits(1).says(&["coredns-loop: \"127.0.0.1\": "]);
     on_stdin("check", &COREFILE.replace("127.0.0.1", "192.0.2.1")).success();
 }
 
@@ -54,7 +55,10 @@ fn repairs_keep_every_other_byte() {
         Folder::of(&[("config", CONFIG), ("node/Corefile", COREFILE), ("node/kubelet.yaml", &kubelet)]);
     let fix = |more: &[&str]| folder.run(&[&["fix", "--config", "config", "-f"], more].concat());
     let repaired = COREFILE.replace("127.0.0.1", "192.0.2.53");
-    assert_eq!(fix(&["node/Corefile"]).success().says(&["Corefile:3:15"]).stdout, repaired);
+    assert_eq!(
+        fix(&["node/Corefile"]).success().says(&["changed the file: ", "Corefile:3:15"]).stdout,
+        repaired
+    );
     fix(&["node"]).exits(2).says(&["use --write"]);
     fix(&["node", "--write"]).success();
     assert_eq!(folder.read("node/Corefile"), repaired);

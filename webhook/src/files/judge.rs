@@ -10,7 +10,7 @@ use wasmgate_manifest::Document;
 
 use super::inputs::Input;
 use super::objects::{self, Object};
-use super::places::{steps, with_parts};
+use super::places::{about_the_file, steps, with_parts};
 use super::recognise::{self, NodeFile};
 use super::report::{Level, Note, Subject};
 use super::survey::{Fault, Part, Survey};
@@ -156,7 +156,11 @@ impl<'a> Judge<'a> {
         for (finding, part) in with_parts(&verdict, &original) {
             let part =
                 part.filter(|part| input.as_str()[range.clone()].get(part.clone()).is_some()).unwrap_or(0..0);
-            file.notes.push(Note::of(finding, &verdict, range.start + part.start..range.start + part.end));
+            file.notes.push(Note::of(
+                &about_the_file(finding),
+                &verdict,
+                range.start + part.start..range.start + part.end,
+            ));
         }
         if let Some(fault) = fault.filter(|_| verdict.is_allowed()) {
             return file.notes.push(Note::error(fault.at..fault.at, &fault.cause));

@@ -26,6 +26,17 @@ pub fn with_parts<'v>(verdict: &'v Verdict, original: &Value) -> Vec<(&'v Findin
     verdict.findings.iter().enumerate().map(part).collect()
 }
 
+/// A finding about a node file, without the path into the object that carried its text.
+pub fn about_the_file(finding: &Finding) -> Finding {
+    let place = finding.path.to_string();
+    let text = match finding.span {
+        _ if finding.path.is_root() => finding.text.clone(),
+        Some(_) => finding.text.replacen(&format!("{place} = "), "", 1),
+        None => finding.text.replacen(&place, "the file", 1),
+    };
+    Finding { text, path: Path::default(), ..finding.clone() }
+}
+
 /// From the start of the first word that differs to the end of its line.
 fn first_changed_line(before: &str, after: &str) -> Range<usize> {
     let same = before.bytes().zip(after.bytes()).take_while(|(before, after)| before == after).count();

@@ -34,8 +34,9 @@ impl NodeFile {
             let is_named_so = is_named_corefile(path) && !has_extension(path, &["yaml", "yml", "json", "md"]);
             let is_other_language =
                 text.lines().any(|line| line.trim_end().ends_with(';') && !line.contains('#'));
-            let by_content =
-                (opens_block || first.starts_with("import ")) && has_plugin && !is_other_language;
+            let by_content = (opens_block || first.starts_with(".:") || first.starts_with("import "))
+                && has_plugin
+                && !is_other_language;
             (is_named_so || by_content).then_some(Self::Corefile)
         }
     }
@@ -80,14 +81,15 @@ pub fn is_component_config(value: &Value) -> bool {
 }
 
 pub fn mentions_component_config(text: &str) -> bool {
-    COMPONENT_CONFIGS.iter().any(|kind| mentions_kind(text, kind))
+    let is_json = text.trim_start().starts_with('{');
+    let mut own_lines = text.lines().filter(|line| is_json || line.starts_with("kind:"));
+    own_lines.any(|line| COMPONENT_CONFIGS.iter().any(|kind| mentions_kind(line, kind)))
 }
 
-/// Whether a document that may not parse is of this kind.
+/// Whether a text that may not parse gives anything this kind.
 pub fn mentions_kind(text: &str, kind: &str) -> bool {
     let names_it = |rest: &str| rest.trim_start_matches([' ', '\t', ':', '"', '\'']).starts_with(kind);
-    text.lines().filter_map(|line| line.strip_prefix("kind:")).any(names_it)
-        || text.split("\"kind\"").skip(1).any(names_it)
+    text.split("kind").skip(1).any(names_it)
 }
 
 /// Whether the file is one of a Helm chart's templates.

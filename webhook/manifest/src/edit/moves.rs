@@ -51,14 +51,19 @@ pub(super) fn find(donors: &[Donor], key: &str, value: &Value) -> Option<usize> 
     let same_kind = |donor: &Donor| {
         (donor.value.is_object(), donor.value.is_array()) == (value.is_object(), value.is_array())
     };
+    // It may have gained much on the way, or lost much.
+    let overlap = |donor: &Donor| [donor.leaves.mostly_in(&leaves), leaves.mostly_in(&donor.leaves)];
     let moved = |donor: &Donor| {
-        donor.name == key && same_kind(donor) && (donor.value == value || donor.leaves.mostly_in(&leaves))
+        donor.name == key && same_kind(donor) && (donor.value == value || overlap(donor).contains(&true))
     };
     let renamed = |donor: &Donor| {
         same_kind(donor)
             && (is_collection || !donor.used)
-            && donor.leaves.mostly_in(&leaves)
-            && (leaves.mostly_in(&donor.leaves) || shares_a_key(donor.value, value))
+            && match overlap(donor) {
+                [true, true] => true,
+                [false, false] => false,
+                _ => shares_a_key(donor.value, value),
+            }
             && !holds_key(value, donor.name)
     };
     let unused_first = |fits: &dyn Fn(&Donor) -> bool| {

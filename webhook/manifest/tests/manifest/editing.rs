@@ -94,6 +94,11 @@ spec:
 }
 
 #[test]
+fn a_moved_key_may_lose_most_of_its_content() {
+    edits_to("a:\n  k: 'x' # kept\n  j: [1, 2, 3]\n", "b:\n- c:\n    k: 'x' # kept\n");
+}
+
+#[test]
 fn a_block_scalar_stays_one() {
     edits_to(
         "a: | # conf\n    x {\n    \n      old\n    }\n\nb: 1\n",
