@@ -2,6 +2,7 @@
 
 mod command;
 mod control_plane;
+pub mod guests;
 mod process;
 mod review;
 mod server;

@@ -75,21 +75,21 @@ impl Loader {
             format!("there is no built-in {name:?}; there are {}", names.join(", "))
         })?;
         // SAFETY: this binary's own build made the machine code from that module.
-        self.cached(name.to_owned(), || unsafe {
+        self.cached(sha256(builtin.wasm), || unsafe {
             self.runtime.load_precompiled(builtin.wasm, builtin.machine_code)
         })
     }
 
-    fn cached(&self, key: String, load: impl FnOnce() -> Result<Loaded, LoadError>) -> Result<Module> {
-        if let Some(module) = self.lock().get(&key) {
+    fn cached(&self, digest: String, load: impl FnOnce() -> Result<Loaded, LoadError>) -> Result<Module> {
+        if let Some(module) = self.lock().get(&digest) {
             return Ok(module.clone());
         }
         let Loaded { interface, description, evaluator } = load()?;
         let description = read_one_document(description.as_bytes())
             .and_then(|value| Description::from_value(&value).map_err(|cause| anyhow!(cause)))
             .context("its description (policy.yaml)")?;
-        let module = Module { interface, description, evaluator };
-        self.lock().insert(key, module.clone());
+        let module = Module { interface, digest: digest.clone(), description, evaluator };
+        self.lock().insert(digest, module.clone());
         Ok(module)
     }
 

@@ -2,7 +2,9 @@ use anyhow::{Context, Result};
 use wasmgate_cluster::Cluster;
 
 pub async fn run() -> Result<()> {
-    let removed = Cluster::find().await?.unregister_webhooks().await.context("cannot unregister")?;
+    let cluster = Cluster::find().await?;
+    let mut removed = cluster.unregister_webhooks().await.context("cannot unregister")?;
+    removed.extend(cluster.undefine_policies().await.context("cannot remove the WasmPolicy definition")?);
     if removed.is_empty() {
         eprintln!("nothing was registered");
     }

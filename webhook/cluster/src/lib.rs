@@ -4,10 +4,12 @@ mod client;
 mod mirror;
 mod observer;
 mod registration;
+mod resources;
 
 pub use client::{Cluster, Error};
 pub use observer::Observer;
 pub use registration::{Endpoint, Registrar};
+pub use resources::{CONFIG_MAP_PREFIX, PolicyResource, PolicyResources, PolicyStatus, PolicyStatuses};
 
 /// The name of each object that registration makes.
 pub const NAME: &str = "wasmgate";

@@ -17,6 +17,8 @@ use crate::{
 pub struct Module {
     /// The ABI that it was recognised by.
     pub interface: &'static str,
+    /// As `sha256:HEX`.
+    pub digest: String,
     pub description: Description,
     pub evaluator: Arc<dyn Evaluator>,
 }
@@ -57,7 +59,7 @@ impl Policy {
     pub fn broken(spec: &PolicySpec, description: Description, cause: &str) -> Result<Self, String> {
         let description = Description { facts: Vec::new(), lookups: Vec::new(), ..description };
         let evaluator = Arc::new(Broken(format!("it has not loaded: {cause}")));
-        let module = Module { interface: "none", description, evaluator };
+        let module = Module { interface: "none", digest: String::new(), description, evaluator };
         Self::assemble(&PolicySpec { lookups: None, ..spec.clone() }, &module)
     }
 

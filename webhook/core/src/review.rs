@@ -157,7 +157,9 @@ impl Attributes {
             Some("DELETE") => Operation::Delete,
             Some("CONNECT") => Operation::Connect,
             _ => {
-                return Err(ReviewError::Shape("request.operation must be CREATE, UPDATE, DELETE or CONNECT"));
+                return Err(ReviewError::Shape(
+                    "request.operation must be CREATE, UPDATE, DELETE or CONNECT",
+                ));
             }
         };
         match request.at(&["object"]) {

@@ -3,12 +3,15 @@
 mod certificates;
 pub mod frontend;
 mod policies;
+mod resource_loader;
+mod resources;
 mod stamp;
 
 use std::path::PathBuf;
-use std::sync::Arc;
 
 use anyhow::{Context, Result};
+use tokio::sync::watch;
+use tokio::task::JoinSet;
 use wasmgate_cluster::{Cluster, Registrar};
 use wasmgate_server::Admission;
 
@@ -34,32 +37,39 @@ pub struct Args {
 pub async fn run(args: Args) -> Result<()> {
     let cluster = if args.register { Some(Cluster::find().await?) } else { None };
     let own_namespace = args.frontend.namespace();
-    let mut policies = Policies::load(args.config, &own_namespace, cluster.clone())?;
+    let mut policies = Policies::load(args.config, &own_namespace)?;
     let mut frontend = Frontend::bind(&args.frontend, wasmgate_cluster::NAME).await?;
     if let Some(file) = &args.client_ca_file {
         frontend.trust_clients_from(file).with_context(|| format!("--client-ca-file {}", file.display()))?;
     }
     let admission = Admission::new(policies.live(), frontend.metrics.clone(), args.client_ca_file.is_some());
     let (health, metrics) = (frontend.health.clone(), frontend.metrics.clone());
-    let registrar = cluster.map(|cluster| Registrar {
+    let Some(cluster) = cluster else {
+        policies.synchronise().await;
+        health.set_started();
+        frontend.spawn(policies.follow(metrics));
+        return frontend.serve(admission.routes()).await;
+    };
+    let (registered, fingerprint) = watch::channel(String::new());
+    policies.connect(&cluster, fingerprint)?;
+    let registrar = Registrar {
         cluster,
         endpoint: frontend.endpoint.clone(),
         own_namespace,
         chain: policies.subscribe(),
         ca_bundle: frontend.ca_bundle.clone(),
-    });
-    if registrar.is_none() {
-        health.set_started();
-    }
+    };
     frontend.spawn(async move {
         policies.synchronise().await;
-        let register = async move {
-            if let Some(registrar) = registrar {
-                let started = Arc::clone(&health);
-                registrar.run(move || started.set_started()).await;
-            }
-        };
-        tokio::join!(policies.follow(metrics), register);
+        let register = registrar.run(move |chain| {
+            registered.send_replace(chain.fingerprint().to_owned());
+            health.set_started();
+        });
+        // Tasks of their own, so that a compile does not hold up a new CA bundle.
+        let mut tasks = JoinSet::new();
+        tasks.spawn(register);
+        tasks.spawn(policies.follow(metrics));
+        tasks.join_all().await;
     });
     frontend.serve(admission.routes()).await
 }

@@ -38,8 +38,8 @@ pub struct Registrar {
 }
 
 impl Registrar {
-    /// Calls `registered` after each pass that leaves the cluster in step. Ends after an `unregister`.
-    pub async fn run(mut self, registered: impl Fn()) {
+    /// Calls `registered` with the chain after each pass that leaves the cluster in step. Ends after an `unregister`.
+    pub async fn run(mut self, registered: impl Fn(&Chain)) {
         let (notify, mut unregistered) = watch::channel(false);
         let mut watches = JoinSet::new();
         for phase in PHASES {
@@ -47,9 +47,10 @@ impl Registrar {
         }
         let mut pause = PAUSES.start;
         while !*unregistered.borrow_and_update() {
-            let result = self.reconcile().await;
+            let chain = self.chain.borrow_and_update().clone();
+            let result = self.reconcile(&chain).await;
             match &result {
-                Ok(_) => registered(),
+                Ok(_) => registered(&chain),
                 Err(error) if error.has_code(409) => {}
                 Err(error) => tracing::warn!("cannot register the webhook: {error}"),
             }
@@ -71,15 +72,14 @@ impl Registrar {
     }
 
     /// Whether it had to write.
-    async fn reconcile(&mut self) -> Result<bool, Error> {
-        let chain = self.chain.borrow_and_update().clone();
+    async fn reconcile(&mut self, chain: &Chain) -> Result<bool, Error> {
         let ca_bundle = self.ca_bundle.borrow_and_update().clone();
         let narrowing = match self.cluster.version().await? >= MATCH_CONDITIONS {
             true => Narrowing::Conditions { of_policies: true },
             false => Narrowing::Explicit(Served::discover(&self.cluster).await?),
         };
         let mut plan = Plan {
-            chain: &chain,
+            chain,
             endpoint: &self.endpoint,
             own_namespace: &self.own_namespace,
             ca_bundle: &ca_bundle,

@@ -1,0 +1,78 @@
+//! The WasmPolicy resource: its definition, its instances and their status.
+
+mod feed;
+mod status;
+
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
+use serde_json::{Value, json};
+use wasmgate_core::{API_GROUP, Kind};
+
+use crate::{Cluster, Error, NAME};
+pub use feed::{CONFIG_MAP_PREFIX, PolicyResource, PolicyResources};
+pub use status::{PolicyStatus, PolicyStatuses};
+
+const DEFINITIONS: &str = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions";
+const MANAGED_BY: &str = "app.kubernetes.io/managed-by";
+
+impl Cluster {
+    /// Creates the CustomResourceDefinition, unless it is there or this process may not.
+    async fn define_policies(&self, mut definition: Value) -> Result<(), Error> {
+        if self.resources(&kind().api_version).await?.iter().any(|resource| resource["kind"] == kind().kind) {
+            return Ok(());
+        }
+        definition["metadata"]["labels"][MANAGED_BY] = json!(NAME);
+        match self.create(DEFINITIONS, &definition).await {
+            Err(error) if error.has_code(403) => tracing::warn!("cannot define WasmPolicy: {error}"),
+            Err(error) if !error.has_code(409) => return Err(error),
+            _ => {}
+        }
+        Ok(())
+    }
+
+    /// Removes the definition if `--register` made it, but never the user's policies with it.
+    pub async fn undefine_policies(&self) -> Result<Option<String>, Error> {
+        let name = format!("wasmpolicies.{API_GROUP}");
+        let path = format!("{DEFINITIONS}/{name}");
+        let definition = match self.get(&path).await {
+            Err(error) if error.has_code(403) => None,
+            result => result?,
+        };
+        if definition.is_none_or(|definition| definition["metadata"]["labels"][MANAGED_BY] != NAME) {
+            return Ok(None);
+        }
+        if self
+            .get(&format!("{}?limit=1", collection()))
+            .await?
+            .is_some_and(|list| !list["items"][0].is_null())
+        {
+            tracing::info!("kept the WasmPolicies; `kubectl delete crd {name}` removes them");
+            return Ok(None);
+        }
+        Ok(self.delete(&path).await?.then(|| format!("CustomResourceDefinition {name}")))
+    }
+
+    /// The Docker config in a pull Secret. Nothing, if there is no such Secret or it is of another type.
+    pub async fn pull_secret(&self, namespace: &str, name: &str) -> Result<Option<Vec<u8>>, Error> {
+        if !is_name(name) {
+            return Ok(None);
+        }
+        let secret =
+            self.get(&format!("/api/v1/namespaces/{namespace}/secrets/{name}")).await?.unwrap_or_default();
+        Ok(secret["data"][".dockerconfigjson"].as_str().and_then(|encoded| STANDARD.decode(encoded).ok()))
+    }
+}
+
+fn kind() -> Kind {
+    Kind::new(&format!("{API_GROUP}/v1"), "WasmPolicy")
+}
+
+fn collection() -> String {
+    format!("/apis/{API_GROUP}/v1/wasmpolicies")
+}
+
+/// Only such text may go into a URL or a field selector.
+fn is_name(text: &str) -> bool {
+    let alphanumeric = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit();
+    text.starts_with(alphanumeric) && text.chars().all(|c| alphanumeric(c) || matches!(c, '-' | '.'))
+}

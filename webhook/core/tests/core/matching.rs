@@ -1,0 +1,84 @@
+use std::sync::Arc;
+
+use serde_json::{Value, json};
+use wasmgate_core::{Chain, ClusterFacts, Inventory, Outcome, Review};
+
+use crate::{create, deny, policy, update};
+
+fn object(kind: &str, namespace: &str, labels: Value) -> Value {
+    json!({"apiVersion": "v1", "kind": kind, "metadata": {"name": "shop", "namespace": namespace, "labels": labels}, "n": 3})
+}
+
+fn outcome(description: Value, review: &Review) -> Option<Outcome> {
+    let inventory = Inventory::of_objects([&object("Namespace", "", json!({"tier": "gold"}))], "default");
+    let chain =
+        Chain::new(vec![policy("p", description, |_| deny())], ClusterFacts::default(), Arc::new(inventory));
+    chain.admit(review).runs.first().map(|run| run.outcome)
+}
+
+#[test]
+fn rules_mean_what_they_mean_in_kubernetes() {
+    let pod = create(&object("Pod", "shop", json!({})));
+    let mut status = pod.document().root().to_value();
+    status["request"]["subResource"] = json!("status");
+    let status = Review::parse(status.to_string()).unwrap();
+    let namespace = create(&object("Namespace", "", json!({})));
+    for (resource, scope, expected) in [
+        ("*", "*", [true, false, true]),
+        ("*/*", "*", [true, true, true]),
+        ("*/status", "*", [false, true, false]),
+        ("pods/*", "*", [true, true, false]),
+        ("*", "Cluster", [false, false, true]),
+        ("*", "Namespaced", [true, false, false]),
+    ] {
+        let rules = json!({"rules": [{"operations": ["CREATE"], "apiGroups": [""], "resources": [resource], "scope": scope}]});
+        let matched = [&pod, &status, &namespace].map(|review| outcome(rules.clone(), review).is_some());
+        assert_eq!(matched, expected, "{resource} {scope}");
+    }
+}
+
+#[test]
+fn selectors_look_at_the_namespace_and_at_both_objects() {
+    let gold = json!({"matchLabels": {"tier": "gold"}});
+    let (plain, labelled) =
+        (object("Pod", "other", json!({})), object("Pod", "other", json!({"tier": "gold"})));
+    let by_name = json!({"matchExpressions": [{"key": "kubernetes.io/metadata.name", "operator": "In", "values": ["other"]}]});
+    for (key, selector, review, expected) in [
+        ("namespaceSelector", &gold, create(&object("Pod", "shop", json!({}))), true),
+        ("namespaceSelector", &gold, create(&labelled), false),
+        ("namespaceSelector", &gold, create(&object("Node", "", json!({}))), true),
+        ("namespaceSelector", &gold, create(&object("Namespace", "", json!({}))), false),
+        ("namespaceSelector", &by_name, create(&plain), true),
+        ("objectSelector", &gold, create(&plain), false),
+        ("objectSelector", &gold, update(&labelled, &plain), true),
+    ] {
+        assert_eq!(
+            outcome(json!({key: selector}), &review).is_some(),
+            expected,
+            "{key} {}",
+            review.request()
+        );
+    }
+}
+
+#[test]
+fn a_condition_that_errs_is_a_failure_unless_another_is_false() {
+    let review = create(&object("Pod", "shop", json!({"app": "Web"})));
+    for (expressions, expected) in [
+        (
+            &["object.n > 2 && oldObject == null", "'system:authenticated' in request.userInfo.groups"][..],
+            Some(Outcome::Denied),
+        ),
+        (
+            &["object.metadata.labels.exists(key, object.metadata.labels[key].lowerAscii().matches('^w'))"],
+            Some(Outcome::Denied),
+        ),
+        (&["object.?spec.hostNetwork.orValue(false)"], None),
+        (&["object.spec.hostNetwork"], Some(Outcome::Failed)),
+        (&["object.spec.hostNetwork", "has(object.spec)"], None),
+    ] {
+        let conditions: Vec<_> =
+            expressions.iter().map(|expression| json!({"name": "c", "expression": expression})).collect();
+        assert_eq!(outcome(json!({"matchConditions": conditions}), &review), expected, "{expressions:?}");
+    }
+}
