@@ -1,0 +1,12 @@
+# OPA's side of the benchmark. `run` appends the `deny` rules.
+package system
+
+main := {
+	"apiVersion": "admission.k8s.io/v1",
+	"kind": "AdmissionReview",
+	"response": response,
+}
+
+response := {"uid": input.request.uid, "allowed": true} if count(deny) == 0
+
+else := {"uid": input.request.uid, "allowed": false, "status": {"message": concat("; ", deny)}}
