@@ -52,6 +52,18 @@ pub enum Failure {
     Other(String),
 }
 
+impl From<String> for Failure {
+    fn from(cause: String) -> Self {
+        Self::Other(cause)
+    }
+}
+
+impl From<&str> for Failure {
+    fn from(cause: &str) -> Self {
+        Self::Other(cause.to_owned())
+    }
+}
+
 impl Reply {
     /// Evaluators keep no more reports of a kind than this.
     pub const MAX_REPORTS: usize = 1000;

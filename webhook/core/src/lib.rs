@@ -1,11 +1,13 @@
 //! The policy engine, without I/O: a [`Review`] goes through a [`Chain`] and comes out as a [`Verdict`].
 
+mod budget;
 mod chain;
 mod description;
 mod evaluator;
 mod facts;
 mod inventory;
 pub mod json;
+mod json_reply;
 pub mod kinds;
 pub mod matching;
 mod policy;
@@ -15,6 +17,7 @@ mod spec;
 mod typed;
 mod verdict;
 
+pub use budget::Budget;
 pub use chain::{Chain, LiveChain, NeedsPatience, Pace, QUICK_TIME};
 pub use description::{ABI_VERSION, Description, ExistingFaults, Fact, Phase};
 pub use evaluator::{Evaluator, Failure, Input, Reply, Report};
@@ -24,7 +27,7 @@ pub use policy::{Module, Policy};
 pub use review::{Operation, RequestBuilder, Review, ReviewError};
 pub use spec::{FailurePolicy, Limits, Mode, PolicySpec};
 pub use typed::from_value;
-pub use verdict::{Finding, Outcome, Run, Severity, Verdict, one_line};
+pub use verdict::{Finding, Outcome, Run, Severity, Verdict, excerpt, one_line};
 pub use wasmgate_sdk::abi::{self, Action, Edit, Path, Step};
 
 /// The API group of wasmgate's own kinds.

@@ -137,3 +137,8 @@ pub fn one_line(text: &str, longest: usize) -> String {
     }
     line
 }
+
+/// The start of a guest's text, fit for a log line or a message.
+pub fn excerpt(text: &[u8]) -> String {
+    one_line(String::from_utf8_lossy(&text[..text.len().min(4096)]).trim(), 1000)
+}

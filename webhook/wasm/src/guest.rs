@@ -2,12 +2,9 @@
 
 use std::ops::Range;
 use std::sync::Arc;
-use std::time::Instant;
 
-use serde_json::Value;
 use wasmgate_core::abi::level;
-use wasmgate_core::json::Document;
-use wasmgate_core::{Failure, Input, one_line};
+use wasmgate_core::{Budget, Failure, Input, excerpt, one_line};
 use wasmtime::{
     Caller, Engine, Error, Extern, Linker, Memory, Module, ResourceLimiter, Result, Store, Trap,
     UpdateDeadline, format_err,
@@ -18,8 +15,6 @@ use crate::runtime::MAX_TABLE_ELEMENTS;
 use crate::wasi::{self, Wasi};
 
 const MAX_LOG_LINES: u32 = 20;
-/// About what a value costs in a tree, with its key and its share of the map.
-pub const BYTES_PER_VALUE: usize = 128;
 
 /// The data of a store. `T` belongs to the ABI.
 pub struct Guest<T> {
@@ -30,13 +25,6 @@ pub struct Guest<T> {
     pub memory: Option<Memory>,
 }
 
-/// The guest's own memory and what the host holds for it count against one limit.
-pub struct Budget {
-    pub deadline: Instant,
-    limit_mib: u32,
-    bytes_left: usize,
-}
-
 pub struct Log {
     policy: Arc<str>,
     lines_left: u32,
@@ -44,17 +32,14 @@ pub struct Log {
 
 impl<T: Send + 'static> Guest<T> {
     pub fn store(engine: &Engine, input: &Input<'_>, abi: T) -> Store<Self> {
-        let budget = Budget {
-            deadline: input.deadline,
-            limit_mib: input.limits.memory_mib,
-            bytes_left: input.limits.memory_bytes(),
-        };
+        let budget = Budget::new(input);
         let log = Log { policy: input.policy.clone(), lines_left: MAX_LOG_LINES };
         let mut store = Store::new(engine, Self { abi, wasi: Wasi::default(), budget, log, memory: None });
-        store.limiter(|guest| &mut guest.budget);
+        store.limiter(|guest| guest);
         store.set_epoch_deadline(1);
         store.epoch_deadline_callback(|store| {
-            store.data().budget.check_time().map(|()| UpdateDeadline::Continue(1))
+            store.data().budget.check_time()?;
+            Ok(UpdateDeadline::Continue(1))
         });
         store
     }
@@ -76,35 +61,15 @@ impl LoadError {
     }
 }
 
-impl Budget {
-    pub fn charge(&mut self, bytes: usize) -> Result<()> {
-        self.bytes_left = self.bytes_left.checked_sub(bytes).ok_or(Failure::OutOfMemory(self.limit_mib))?;
-        Ok(())
-    }
-
-    /// Reads a guest's JSON, charging for the tree before it is built.
-    pub fn parse(&mut self, what: &str, json: &[u8]) -> Result<Value> {
-        self.charge(json.len())?;
-        let document = Document::parse(json.to_vec()).map_err(|error| format_err!("{what} is {error}"))?;
-        self.charge(document.value_count() * BYTES_PER_VALUE)?;
-        self.check_time().map(|()| document.root().to_value())
-    }
-
-    /// Guest code is interrupted only in its loops and calls, so a costly host function asks too.
-    pub fn check_time(&self) -> Result<()> {
-        if Instant::now() < self.deadline { Ok(()) } else { Err(Failure::OutOfTime.into()) }
-    }
-}
-
-impl ResourceLimiter for Budget {
+impl<T: Send> ResourceLimiter for Guest<T> {
     fn memory_growing(&mut self, current: usize, desired: usize, maximum: Option<usize>) -> Result<bool> {
-        self.charge(desired.saturating_sub(current))
-            .map(|()| maximum.is_none_or(|maximum| desired <= maximum))
+        self.budget.charge(desired.saturating_sub(current))?;
+        Ok(maximum.is_none_or(|maximum| desired <= maximum))
     }
 
     fn table_growing(&mut self, current: usize, desired: usize, _: Option<usize>) -> Result<bool> {
-        self.charge(desired.saturating_sub(current).saturating_mul(size_of::<usize>()))
-            .map(|()| desired <= MAX_TABLE_ELEMENTS)
+        self.budget.charge(desired.saturating_sub(current).saturating_mul(size_of::<usize>()))?;
+        Ok(desired <= MAX_TABLE_ELEMENTS)
     }
 }
 
@@ -120,11 +85,6 @@ impl Log {
             _ => tracing::error!(policy, "{text}"),
         }
     }
-}
-
-/// The start of a guest's text, fit for a log line or a message.
-pub fn excerpt(text: &[u8]) -> String {
-    one_line(String::from_utf8_lossy(&text[..text.len().min(4096)]).trim(), 1000)
 }
 
 /// A guest's linear memory. Every access is checked, and a bad one is an error for the guest.

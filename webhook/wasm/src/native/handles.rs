@@ -5,10 +5,8 @@ use std::sync::Arc;
 
 use wasmgate_core::abi::{NOWHERE, kind};
 use wasmgate_core::json::{Document, MAX_DEPTH, Node};
-use wasmgate_core::{Path, Step};
+use wasmgate_core::{Budget, Path, Step};
 use wasmtime::{Result, bail, format_err};
-
-use crate::guest::Budget;
 
 #[derive(Default)]
 pub struct Handles {

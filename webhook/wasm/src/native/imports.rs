@@ -1,12 +1,12 @@
 //! The functions that a module imports from `wasmgate_v1`.
 
-use wasmgate_core::Failure;
 use wasmgate_core::abi::NOWHERE;
 use wasmgate_core::json::Node;
+use wasmgate_core::{Failure, excerpt};
 use wasmtime::{Linker, Result};
 
 use super::session::Session;
-use crate::guest::{Guest, excerpt, split};
+use crate::guest::{Guest, split};
 
 const MODULE: &str = "wasmgate_v1";
 /// Past this size a read takes long enough that a run of them could outlast the deadline.

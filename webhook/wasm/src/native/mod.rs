@@ -3,7 +3,6 @@
 
 mod handles;
 mod imports;
-mod json_reply;
 mod session;
 
 use std::sync::Arc;

@@ -7,12 +7,12 @@ use std::sync::Arc;
 use serde::Deserialize;
 use wasmgate_core::abi::{NOWHERE, action, form, report, root};
 use wasmgate_core::json::{Document, Node};
-use wasmgate_core::{Action, Edit, Input, Inventory, Kind, ObjectName, Path, Reply, Report, Review, Step};
+use wasmgate_core::{
+    Action, Budget, Edit, Input, Inventory, Kind, ObjectName, Path, Reply, Report, Review, Step, excerpt,
+};
 use wasmtime::{Result, bail, format_err};
 
 use super::handles::Handles;
-use super::json_reply;
-use crate::guest::{Budget, excerpt};
 
 pub struct Session {
     pub handles: Handles,
@@ -142,8 +142,7 @@ impl Session {
     }
 
     pub fn take_json_reply(&mut self, json: &[u8], budget: &mut Budget) -> Result<()> {
-        let reply = budget.parse("its reply", json)?;
-        json_reply::add_to(&mut self.reply, reply, self.review.as_ref(), budget)
+        Ok(self.reply.add_json(json, self.review.as_ref(), budget)?)
     }
 
     fn reported_path(&self, handle: u32) -> Result<Path> {

@@ -7,9 +7,10 @@ mod streams;
 use std::collections::VecDeque;
 
 use ring::rand::{SecureRandom, SystemRandom};
+use wasmgate_core::excerpt;
 use wasmtime::{Caller, Linker, Module, Result, Val, ValType, format_err};
 
-use crate::guest::{Guest, excerpt, split};
+use crate::guest::{Guest, split};
 
 const MODULE: &str = "wasi_snapshot_preview1";
 const SUCCESS: u32 = 0;

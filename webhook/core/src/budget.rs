@@ -1,0 +1,43 @@
+//! What one evaluation may still spend. The guest's own memory and what the host holds for it count
+//! against one limit.
+
+use std::time::Instant;
+
+use serde_json::Value;
+
+use crate::json::Document;
+use crate::{Failure, Input};
+
+/// About what a value costs in a tree, with its key and its share of the map.
+const BYTES_PER_VALUE: usize = 128;
+
+pub struct Budget {
+    pub deadline: Instant,
+    limit_mib: u32,
+    bytes_left: usize,
+}
+
+impl Budget {
+    pub fn new(input: &Input<'_>) -> Self {
+        let limits = input.limits;
+        Self { deadline: input.deadline, limit_mib: limits.memory_mib, bytes_left: limits.memory_bytes() }
+    }
+
+    pub fn charge(&mut self, bytes: usize) -> Result<(), Failure> {
+        self.bytes_left = self.bytes_left.checked_sub(bytes).ok_or(Failure::OutOfMemory(self.limit_mib))?;
+        Ok(())
+    }
+
+    /// Reads a guest's JSON, charging for the tree before it is built.
+    pub fn parse(&mut self, what: &str, json: &[u8]) -> Result<Value, Failure> {
+        self.charge(json.len())?;
+        let document = Document::parse(json.to_vec()).map_err(|error| format!("{what} is {error}"))?;
+        self.charge(document.value_count() * BYTES_PER_VALUE)?;
+        self.check_time().map(|()| document.root().to_value())
+    }
+
+    /// Guest code is interrupted only in its loops and calls, so a costly host function asks too.
+    pub fn check_time(&self) -> Result<(), Failure> {
+        if Instant::now() < self.deadline { Ok(()) } else { Err(Failure::OutOfTime) }
+    }
+}

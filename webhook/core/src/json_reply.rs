@@ -1,0 +1,109 @@
+//! A whole answer in one JSON document, for guests without an SDK.
+
+use json_patch::PatchOperation;
+use serde::Deserialize;
+use serde_json::Value;
+
+use crate::json::{MAX_DEPTH, Node, restore_numbers};
+use crate::{Action, Budget, Edit, Failure, Path, Reply, Report, Review, Step, excerpt};
+
+/// Unknown keys are refused: a misspelt denial must not admit.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct JsonReply {
+    denials: Option<Vec<JsonReport>>,
+    warnings: Option<Vec<JsonReport>>,
+    object: Option<Value>,
+    patch: Option<Vec<PatchOperation>>,
+    reason: Option<String>,
+    error: Option<String>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct JsonReport {
+    #[serde(default)]
+    path: String,
+    message: String,
+}
+
+impl Reply {
+    /// There is no review while settings are checked.
+    pub fn add_json(
+        &mut self,
+        json: &[u8],
+        review: Option<&Review>,
+        budget: &mut Budget,
+    ) -> Result<(), Failure> {
+        let json = Some(budget.parse("its reply", json)?)
+            .filter(Value::is_object)
+            .ok_or("its reply is not a JSON object")?;
+        let json: JsonReply =
+            crate::from_value(&json).map_err(|cause| format!("its reply is malformed: {cause}"))?;
+        if let Some(error) = json.error.filter(|error| !error.is_empty()) {
+            return Err(excerpt(error.as_bytes()).into());
+        }
+        let subject = review.and_then(Review::subject);
+        let reason = json.reason.map(|message| vec![JsonReport { path: String::new(), message }]);
+        for (reports, added) in [
+            (&mut self.denials, json.denials),
+            (&mut self.warnings, json.warnings),
+            (&mut self.explanations, reason),
+        ] {
+            let added = added.into_iter().flatten().take(Self::MAX_REPORTS.saturating_sub(reports.len()));
+            reports.extend(
+                added.map(|report| {
+                    Report::new(path(&report.path, subject), excerpt(report.message.as_bytes()))
+                }),
+            );
+        }
+        let original =
+            || review.and_then(Review::object).map(Node::to_value).ok_or("there is no object to edit");
+        let object = match (json.object, json.patch.filter(|patch| !patch.is_empty())) {
+            (None, None) => return Ok(()),
+            (Some(_), Some(_)) => return Err("its reply has both `object` and `patch`".into()),
+            (Some(mut object), None) => {
+                restore_numbers(&original()?, &mut object);
+                object
+            }
+            (None, Some(patch)) => patched(original()?, &patch, budget)?,
+        };
+        // A whole object supersedes earlier edits, and many such objects would pile up uncounted.
+        self.edits = vec![Edit { path: Path::default(), action: Action::Set(object) }];
+        Ok(())
+    }
+}
+
+fn patched(mut object: Value, patch: &[PatchOperation], budget: &mut Budget) -> Result<Value, Failure> {
+    for (index, operation) in patch.iter().enumerate() {
+        budget.check_time()?;
+        // Repeated, these two could double the object or deepen it without bound.
+        let source = match operation {
+            PatchOperation::Copy(copy) => Some(&copy.from),
+            PatchOperation::Move(moved) => Some(&moved.from),
+            _ => None,
+        };
+        if let Some(value) = source.and_then(|from| object.pointer(from.as_str())) {
+            budget.parse("a value that its patch moves", value.to_string().as_bytes())?;
+        }
+        if operation.path().count() > MAX_DEPTH {
+            return Err(format!("patch[{index}] is nested more than {MAX_DEPTH} deep").into());
+        }
+        json_patch::patch_unsafe(&mut object, std::slice::from_ref(operation))
+            .map_err(|error| format!("patch[{index}] at {}: {}", error.path, error.kind))?;
+    }
+    Ok(object)
+}
+
+/// A JSON pointer as a path. Only the object can tell a list position from a key made of digits.
+fn path(pointer: &str, mut node: Option<Node<'_>>) -> Path {
+    let step = |token: &str| {
+        let step = match token.parse() {
+            Ok(index) if node.is_some_and(|node| !node.is_object()) => Step::Index(index),
+            _ => Step::Key(token.replace("~1", "/").replace("~0", "~")),
+        };
+        node = node.and_then(|node| node.find(std::slice::from_ref(&step)));
+        step
+    };
+    Path(pointer.split('/').skip(1).take(MAX_DEPTH).map(step).collect())
+}
