@@ -3,7 +3,7 @@ use std::process::ExitCode;
 use anyhow::Result;
 use clap::{Parser, Subcommand};
 
-use crate::{files, logging, serve, unregister};
+use crate::{files, logging, policy, serve, unregister};
 
 pub const COULD_NOT_RUN: u8 = 2;
 
@@ -25,6 +25,9 @@ enum Command {
     Check(files::CheckArgs),
     /// Repair manifests or node files, keeping their comments and layout
     Fix(files::FixArgs),
+    /// Write, test and publish policies
+    #[command(subcommand)]
+    Policy(policy::Command),
     /// Remove from the cluster whatever --register made
     Unregister,
 }
@@ -36,6 +39,7 @@ impl Cli {
             Command::Serve(args) => block_on(serve::run(args)),
             Command::Check(args) => files::check(&args),
             Command::Fix(args) => files::fix(&args),
+            Command::Policy(command) => command.run(),
             Command::Unregister => block_on(unregister::run()),
         }
     }

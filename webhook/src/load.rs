@@ -1,17 +1,20 @@
 //! From a module's name to a policy that can run.
 
+use std::borrow::Cow;
 use std::collections::HashMap;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use anyhow::{Context, Result, anyhow};
+use flate2::read::MultiGzDecoder;
 use ring::digest::{SHA256, digest};
 use wasmgate_bundle::BUILTINS;
-use wasmgate_core::{Description, Facts, Module, Policy, PolicySpec};
+use wasmgate_core::{Description, Facts, Module, Policy, PolicySpec, Registry};
 use wasmgate_wasm::{LoadError, Loaded, MAX_MODULE_BYTES, Runtime};
 
 use crate::config::{Config, read_one_document};
+use crate::oci::{self, Access};
 
 /// Compiles each distinct module once, however many policies use it.
 pub struct Loader {
@@ -22,13 +25,26 @@ pub struct Loader {
 pub enum Source<'a> {
     Builtin(&'a str),
     File(PathBuf),
+    Oci(&'a str, Registry),
 }
 
 impl<'a> Source<'a> {
     pub fn parse(module: &'a str, folder: &Path) -> Self {
         match module.strip_prefix(PolicySpec::BUILTIN_PREFIX) {
             Some(name) => Self::Builtin(name),
+            None if module.starts_with(oci::PREFIX) => Self::Oci(module, Registry::default()),
             None => Self::File(folder.join(module)),
+        }
+    }
+
+    /// With the spec's way to reach a registry.
+    pub fn of(spec: &'a PolicySpec, folder: &Path) -> Self {
+        match Self::parse(&spec.module, folder) {
+            Self::Oci(reference, _) => {
+                let ca_file = spec.registry.ca_file.as_ref().map(|file| folder.join(file));
+                Self::Oci(reference, Registry { ca_file, ..spec.registry.clone() })
+            }
+            other => other,
         }
     }
 }
@@ -42,7 +58,7 @@ impl Loader {
     pub fn policies(&self, config: &Config) -> Result<Vec<Arc<Policy>>> {
         let facts = Facts::new(config.cluster.clone());
         let load = |(index, spec): (usize, &PolicySpec)| {
-            let module = self.module(&Source::parse(&spec.module, config.folder())).context("module");
+            let module = self.module(&Source::of(spec, config.folder())).context("module");
             let policy =
                 module.and_then(|module| Policy::new(spec, &module, &facts).map_err(|cause| anyhow!(cause)));
             policy.map(Arc::new).with_context(|| config.place_of(index))
@@ -56,10 +72,15 @@ impl Loader {
             Source::File(path) => read_module(path)
                 .and_then(|wasm| self.compile(&wasm))
                 .with_context(|| path.display().to_string()),
+            Source::Oci(reference, registry) => Access::local(reference, registry)
+                .and_then(|access| self.compile(&oci::pull(reference, &access)?))
+                .with_context(|| reference.escape_debug().to_string()),
         }
     }
 
+    /// Takes a module as it is or gzipped.
     pub fn compile(&self, wasm: &[u8]) -> Result<Module> {
+        let wasm = &*unpack(wasm)?;
         self.cached(sha256(wasm), || self.runtime.load(wasm))
     }
 
@@ -98,10 +119,23 @@ impl Loader {
     }
 }
 
-/// Reads one byte more than a module may have, which is enough to refuse it.
 pub fn read_module(path: &Path) -> Result<Vec<u8>> {
+    read_bounded(std::fs::File::open(path)?)
+}
+
+pub fn unpack(module: &[u8]) -> Result<Cow<'_, [u8]>> {
+    match module {
+        [0x1f, 0x8b, ..] => {
+            read_bounded(MultiGzDecoder::new(module)).map(Cow::Owned).context("bad gzip data")
+        }
+        _ => Ok(Cow::Borrowed(module)),
+    }
+}
+
+/// Reads one byte more than a module may have, which is enough to refuse it.
+fn read_bounded(source: impl Read) -> Result<Vec<u8>> {
     let mut wasm = Vec::new();
-    std::fs::File::open(path)?.take(MAX_MODULE_BYTES as u64 + 1).read_to_end(&mut wasm)?;
+    source.take(MAX_MODULE_BYTES as u64 + 1).read_to_end(&mut wasm)?;
     Ok(wasm)
 }
 

@@ -3,6 +3,8 @@ mod config;
 mod files;
 mod load;
 mod logging;
+mod oci;
+mod policy;
 mod serve;
 mod unregister;
 

@@ -25,7 +25,7 @@ pub use facts::{ClusterFacts, Facts, KubeVersion, NODE_ANNOTATION_PREFIX, NodeFa
 pub use inventory::{Inventory, Kind, ObjectName};
 pub use policy::{Module, Policy};
 pub use review::{Operation, RequestBuilder, Review, ReviewError};
-pub use spec::{FailurePolicy, Limits, Mode, PolicySpec};
+pub use spec::{FailurePolicy, Limits, Mode, PolicySpec, Registry};
 pub use typed::from_value;
 pub use verdict::{Finding, Outcome, Run, Severity, Verdict, excerpt, one_line};
 pub use wasmgate_sdk::abi::{self, Action, Edit, Path, Step};

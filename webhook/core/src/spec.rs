@@ -1,5 +1,6 @@
 //! A policy as its user configures it, in the config file or in a WasmPolicy.
 
+use std::path::PathBuf;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
@@ -19,6 +20,8 @@ pub struct PolicySpec {
     pub settings: Option<Map<String, Value>>,
     #[serde(default)]
     pub limits: Limits,
+    #[serde(default)]
+    pub registry: Registry,
     // Each of the rest overrides the module's own.
     pub phase: Option<Phase>,
     pub rules: Option<Vec<Rule>>,
@@ -41,6 +44,17 @@ pub enum Mode {
 pub enum FailurePolicy {
     Fail,
     Ignore,
+}
+
+/// How to reach the registry of an `oci://` module.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize)]
+#[serde(default, rename_all = "camelCase", deny_unknown_fields)]
+pub struct Registry {
+    /// PEM text.
+    pub ca_bundle: Option<String>,
+    pub ca_file: Option<PathBuf>,
+    pub plain_http: bool,
+    pub pull_secret: Option<String>,
 }
 
 /// For one evaluation.

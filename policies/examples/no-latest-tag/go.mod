@@ -1,0 +1,3 @@
+module no-latest-tag
+
+go 1.21

@@ -1,0 +1,105 @@
+//! From a project's source to a module that is known to load.
+
+use std::io::ErrorKind;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+
+use anyhow::{Context, Result, bail, ensure};
+use serde_json::Value;
+use wasmgate_core::Module;
+
+use super::{check_name, print, replace_file};
+use crate::load::{Loader, read_module};
+
+const TARGET: &str = "wasm32-unknown-unknown";
+/// Names another compiler, where the usual one cannot get the wasm target.
+const GUEST_RUSTC: &str = "WASMGATE_GUEST_RUSTC";
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// A folder with a Cargo.toml or a go.mod
+    #[arg(default_value = ".")]
+    dir: PathBuf,
+}
+
+pub fn run(args: &Args) -> Result<()> {
+    let (path, _) = build(&args.dir, &Loader::new()?)?;
+    print(&format!("{}\n", path.display()))
+}
+
+pub fn is_project(dir: &Path) -> bool {
+    ["Cargo.toml", "go.mod"].iter().any(|file| dir.join(file).is_file())
+}
+
+/// Leaves NAME.wasm in `dir`, unless the new module does not load.
+pub fn build(dir: &Path, loader: &Loader) -> Result<(PathBuf, Module)> {
+    ensure!(
+        is_project(dir),
+        "{} has no Cargo.toml or go.mod; start a project with: wasmgate policy new DIR",
+        dir.display()
+    );
+    let wasm = if dir.join("Cargo.toml").is_file() { build_rust(dir) } else { build_go(dir) }?;
+    let module = loader.compile(&wasm).context("the module compiled, but does not load")?;
+    let name = &module.description.name;
+    check_name(name).context("policy.yaml: name")?;
+    let path = dir.join(format!("{name}.wasm"));
+    replace_file(&path, &wasm)?;
+    Ok((path, module))
+}
+
+fn build_rust(dir: &Path) -> Result<Vec<u8>> {
+    const INSTALL: &str = "install Rust with rustup";
+    let stated =
+        [GUEST_RUSTC, "RUSTC"].into_iter().filter_map(std::env::var_os).find(|path| !path.is_empty());
+    let mut rustc = Command::new(stated.as_deref().unwrap_or("rustc".as_ref()));
+    let libraries = output(rustc.args(["--print", "target-libdir", "--target", TARGET]), dir, INSTALL)?;
+    ensure!(
+        Path::new(libraries.trim()).is_dir(),
+        "Rust's wasm target is missing. Run: rustup target add {TARGET}"
+    );
+    let mut cargo = Command::new("cargo");
+    cargo.args(["build", "--lib", "--target", TARGET, "--message-format", "json-render-diagnostics"]);
+    // For a project that has no such profile of its own.
+    cargo.args(["--profile", "policy", "--config", "profile.policy.inherits='release'"]);
+    let messages = output(cargo.envs(stated.map(|rustc| ("RUSTC", rustc))), dir, INSTALL)?;
+    let module_in = |line: &str| {
+        let message: Value = serde_json::from_str(line).ok()?;
+        let mut files = message["filenames"].as_array()?.iter().filter_map(Value::as_str);
+        files.find(|file| file.ends_with(".wasm")).map(PathBuf::from)
+    };
+    let module = messages.lines().rev().find_map(module_in);
+    read_module(
+        &module.context("cargo made no module; Cargo.toml needs crate-type = [\"cdylib\"] under [lib]")?,
+    )
+}
+
+fn build_go(dir: &Path) -> Result<Vec<u8>> {
+    let scratch = tempfile::tempdir()?;
+    let module = scratch.path().join("policy.wasm");
+    let mut go = Command::new("go");
+    go.args(["build", "-buildvcs=false", "-trimpath", "-ldflags=-s -w", "-o"]).arg(&module);
+    if exports_functions(dir)? {
+        go.arg("-buildmode=c-shared");
+    }
+    output(go.envs([("GOOS", "wasip1"), ("GOARCH", "wasm")]), dir, "install Go 1.21 or later")?;
+    read_module(&module)
+}
+
+/// Such a module is a WASI reactor, which Go builds only when told to.
+fn exports_functions(dir: &Path) -> Result<bool> {
+    let paths = dir.read_dir()?.flatten().map(|entry| entry.path());
+    let mut sources = paths.filter(|path| path.extension().is_some_and(|extension| extension == "go"));
+    Ok(sources
+        .any(|path| std::fs::read_to_string(path).is_ok_and(|text| text.contains("\n//go:wasmexport "))))
+}
+
+/// Its stdout. Its stderr is the user's to read.
+fn output(command: &mut Command, dir: &Path, install: &str) -> Result<String> {
+    let program = command.get_program().display().to_string();
+    match command.current_dir(dir).stderr(Stdio::inherit()).output() {
+        Ok(output) if output.status.success() => Ok(String::from_utf8_lossy(&output.stdout).into_owned()),
+        Ok(_) => bail!("{program} could not build {}", dir.display()),
+        Err(error) if error.kind() == ErrorKind::NotFound => bail!("{program} was not found; {install}"),
+        Err(error) => Err(error).with_context(|| format!("cannot run {program}")),
+    }
+}
