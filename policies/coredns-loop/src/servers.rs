@@ -126,7 +126,7 @@ impl<'a> Servers<'a> {
         }
         for host in bound_hosts(block) {
             for (transport, port, zone) in &listeners {
-                budget.spend(2 * ENTRY_COST)?;
+                budget.spend(4 * ENTRY_COST + zone.len())?;
                 let socket = Endpoint { transport: *transport, host: host.clone(), port: *port };
                 let holder = self.sockets.entry(socket).or_default().entry(zone.clone());
                 // Only views let two blocks share a zone, and then which one answers is not known.

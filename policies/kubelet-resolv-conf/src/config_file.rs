@@ -7,6 +7,9 @@ use crate::Settings;
 use crate::advice::{Advice, Adviser, Readers};
 use crate::document::{Document, KEY, KIND, Scalar};
 
+/// Real configurations are a few KiB. This bounds the time that parsing can take.
+const LARGEST_TEXT: usize = 64 << 10;
+
 pub fn in_config_map(request: Request, settings: &Settings) {
     let name = request.object().at("metadata.name").string().unwrap_or_default();
     let is_release = |minor: &str| minor.parse::<u8>().is_ok();
@@ -28,6 +31,9 @@ pub fn on_node(request: Request, settings: &Settings) {
 
 fn check(request: Request, file: Node, adviser: &Adviser, effect: &str) {
     let Some(text) = file.string().filter(|text| text.contains(KIND)) else { return };
+    if text.len() > LARGEST_TEXT {
+        return file.warn("resolvConf was not checked, as this is larger than 64 KiB");
+    }
     let document = match Document::find(&text) {
         Ok(Some(document)) if !document.is_for_windows() => document,
         Ok(_) => return,

@@ -9,8 +9,6 @@ use wasmgate_sdk::Value;
 pub const KEY: &str = "resolvConf";
 pub const KIND: &str = "KubeletConfiguration";
 
-/// The kubelet has about 130 fields. This bounds the memory that other text can take.
-const MOST_ENTRIES: usize = 10_000;
 /// Each removal parses the text again.
 const MOST_DUPLICATES: usize = 4;
 
@@ -50,9 +48,6 @@ impl<'a> Document<'a> {
                 let span = span.byte_range().map_or(0..0, |span| span.start + skipped..span.end + skipped);
                 match (key.take(), Scalar::of(&event)) {
                     (None, scalar) => key = Some((scalar, span)),
-                    (Some(_), _) if document.entries.len() == MOST_ENTRIES => {
-                        return Err("too many keys".into());
-                    }
                     (Some((key, key_span)), value) => {
                         document.entries.push(Entry { key, key_span, value, value_span: span })
                     }

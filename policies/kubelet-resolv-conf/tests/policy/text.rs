@@ -85,6 +85,7 @@ fn a_path_with_punctuation_is_quoted() {
 fn what_is_not_understood_is_not_edited() {
     for (source, expected) in [
         ("kind: K\na: [", "warned"),
+        (&format!("kind: K\na: [{}]", "1,".repeat(40_000)), "warned"),
         ("kind: K\nresolvConf: /a\nresolverConfig: /b", "warned"),
         ("kind: K\na: &a /x\nresolvConf: *a", "unchanged"),
         ("kind: K\n<<: {resolvConf: /x}", "unchanged"),
