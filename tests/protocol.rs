@@ -82,6 +82,10 @@ fn a_bad_config_stops_the_start_with_file_key_and_cause() {
         (dns("objectSelector: {matchLabels: {'a b': c}}"), &["objectSelector.matchLabels", "label key"]),
         (dns("matchConditions: [{name: c, expression: 'object.'}]"), &["matchConditions[0].expression"]),
         (dns("matchConditions: [{name: c, expression: 'obj.kind == 1'}]"), &["`obj` is not defined"]),
+        (
+            dns(&format!("matchConditions: [{{name: c, expression: '{}1 > 0'}}]", "1+".repeat(2000))),
+            &["matchConditions[0]"],
+        ),
         (dns("limits: {timeMs: 0}"), &["limits.timeMs"]),
         (module("builtin:dns"), &["no built-in \"dns\"", "coredns-loop"]),
         (module("gone.wasm"), &["policies[0] (m): module: gone.wasm", "No such file"]),

@@ -137,3 +137,11 @@ fn numbers_survive_a_guest_that_holds_them_as_floats() {
 fn serve(wasm: Vec<u8>) -> Server {
     Server::builder("serve").file("m.wasm", wasm).config("policies: [{name: guest, module: m.wasm}]").start()
 }
+
+#[test]
+fn many_denials_in_one_long_text_are_counted() {
+    let mut object = config_map("c");
+    object["data"]["a"] = json!("podCIDR: \"${POD_CIDR}\"\n".repeat(40_000));
+    let message = Server::start().create(&object).message;
+    assert!(message.len() < 5000 && message.ends_with("more from cidr-placeholders"), "{message}");
+}

@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::time::Instant;
 
-use crate::json::{Document, Node};
+use crate::json::Document;
 use crate::{Edit, Inventory, Kind, Limits, Path, Review};
 
 pub trait Evaluator: Send + Sync {
@@ -72,13 +72,5 @@ impl Reply {
 impl Report {
     pub fn new(path: Path, message: impl Into<String>) -> Self {
         Self { path, span: None, message: message.into() }
-    }
-
-    /// The offending value as JSON text, unless it is a map or a list.
-    pub(crate) fn value(&self, object: Option<Node<'_>>) -> Option<String> {
-        let node = object?.find(&self.path.0).filter(|node| node.first_child().is_none())?;
-        let Some(text) = node.as_str() else { return Some(node.to_string()) };
-        let part = self.span.clone().and_then(|span| text.get(span)).unwrap_or(&text);
-        Some(serde_json::Value::from(part).to_string())
     }
 }

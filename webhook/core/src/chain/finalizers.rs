@@ -3,7 +3,12 @@
 use crate::json::{self, Change, Node};
 use crate::{Operation, Path, Review};
 
-pub(super) fn removes_one(review: &Review) -> bool {
+/// Whether the request takes a finalizer off an object that is being deleted.
+pub(super) fn lets_deletion_go_on(review: &Review) -> bool {
+    removes_one(review) && review.request().at(&["oldObject", "metadata", "deletionTimestamp"]).is_some()
+}
+
+fn removes_one(review: &Review) -> bool {
     let count = |object: Option<Node<'_>>| {
         object
             .and_then(|object| object.at(&["metadata", "finalizers"]))

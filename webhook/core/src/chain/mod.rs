@@ -3,6 +3,7 @@
 mod finalizers;
 mod immutable;
 mod pass;
+mod quotes;
 mod wording;
 
 use std::hash::{DefaultHasher, Hash, Hasher};

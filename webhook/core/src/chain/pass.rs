@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Instant;
 
+use super::quotes::{Quote, Quotes};
 use super::wording::Wording;
 use super::{Chain, NeedsPatience, Pace, QUICK_TIME, finalizers, immutable};
 use crate::json::{self, Change};
@@ -12,6 +13,9 @@ use crate::{
     ExistingFaults, Facts, Failure, FailurePolicy, Finding, Mode, Operation, Outcome, Phase, Policy, Reply,
     Report, Review, Run, Step, Verdict,
 };
+
+/// For each policy, since looking for conflicts is quadratic.
+const MAX_TRACKED_CHANGES: usize = 200;
 
 pub(super) struct Pass<'a> {
     chain: &'a Chain,
@@ -109,7 +113,7 @@ impl<'a> Pass<'a> {
     ) -> Result<Vec<Report>, Failure> {
         let applies = review.operation() == Operation::Update
             && (1..Reply::MAX_REPORTS).contains(&reply.denials.len())
-            && (policy.existing_faults == ExistingFaults::Warn || finalizers::removes_one(review));
+            && (policy.existing_faults == ExistingFaults::Warn || finalizers::lets_deletion_go_on(review));
         let Some(stored) = applies.then(|| review.creation_of_old_object()).flatten() else {
             return Ok(Vec::new());
         };
@@ -118,9 +122,10 @@ impl<'a> Pass<'a> {
             Err(Failure::OutOfTime) => return Err(Failure::OutOfTime),
             Err(_) => Vec::new(),
         };
-        let mut existing: Vec<_> = existing.iter().map(|report| fault(report, &stored)).collect();
+        let (old_values, new_values) = (Quotes::new(&stored), Quotes::new(review));
+        let mut existing: Vec<_> = existing.iter().map(|report| fault(report, &old_values)).collect();
         let is_old = |report: &mut Report| {
-            let own = fault(report, review);
+            let own = fault(report, &new_values);
             existing.iter().position(|other| *other == own).map(|at| existing.swap_remove(at)).is_some()
         };
         Ok(reply.denials.extract_if(.., is_old).collect())
@@ -156,6 +161,7 @@ impl<'a> Pass<'a> {
         }
         findings.extend(wording.changes(&changes, &reply.explanations));
         if policy.mode == Mode::Enforce {
+            changes.truncate(MAX_TRACKED_CHANGES);
             for change in &changes {
                 if let Some((author, _)) =
                     self.history.iter().rev().find(|(_, earlier)| overwrites(change, earlier))
@@ -163,9 +169,7 @@ impl<'a> Pass<'a> {
                     findings.push(wording.conflict(&change.path, author));
                 }
             }
-            self.history.extend(
-                changes.into_iter().take(Reply::MAX_REPORTS).map(|change| (policy.name.clone(), change)),
-            );
+            self.history.extend(changes.into_iter().map(|change| (policy.name.clone(), change)));
             self.verdict.after = Some(after);
         }
         Ok(true)
@@ -186,9 +190,9 @@ impl<'a> Pass<'a> {
 
 /// What makes two denials the same fault: the place, wherever it moved to in its lists, and the value.
 /// A denial with no value has only its message to tell it from another.
-fn fault(report: &Report, review: &Review) -> (Vec<Step>, String) {
+fn fault(report: &Report, values: &Quotes<'_>) -> (Vec<Step>, Result<Quote, String>) {
     let keys = report.path.0.iter().filter(|step| matches!(step, Step::Key(_))).cloned().collect();
-    (keys, report.value(review.object()).unwrap_or_else(|| report.message.clone()))
+    (keys, values.of(report).ok_or_else(|| report.message.clone()))
 }
 
 fn overwrites(later: &Change, earlier: &Change) -> bool {

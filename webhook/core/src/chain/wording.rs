@@ -1,23 +1,25 @@
 //! Turns one policy's reports and edits into findings.
 
+use super::quotes::Quotes;
 use crate::json::Change;
 use crate::{Failure, Finding, Mode, Path, Policy, Report, Review, Severity, one_line};
 
 const MAX_VALUE: usize = 80;
 const MAX_MESSAGE: usize = 1000;
 const MAX_PLACES: usize = 3;
+const MAX_EXPLANATIONS: usize = 100;
 const MAX_UNEXPLAINED: usize = 8;
 
 pub(super) struct Wording<'a> {
     policy: &'a Policy,
-    review: &'a Review,
+    quotes: Quotes<'a>,
     /// Messages end up in audit logs and CI output.
     hides_values: bool,
 }
 
 impl<'a> Wording<'a> {
     pub fn new(policy: &'a Policy, review: &'a Review) -> Self {
-        Self { policy, review, hides_values: review.is("", "secrets") }
+        Self { policy, quotes: Quotes::new(review), hides_values: review.is("", "secrets") }
     }
 
     pub fn denial(&self, report: &Report) -> Finding {
@@ -63,7 +65,7 @@ impl<'a> Wording<'a> {
     pub fn changes(&self, changes: &[Change], explanations: &[Report]) -> Vec<Finding> {
         let mut findings = Vec::new();
         let mut unexplained: Vec<&Change> = changes.iter().collect();
-        for explanation in explanations {
+        for explanation in explanations.iter().take(MAX_EXPLANATIONS) {
             let covered: Vec<&Change> =
                 changes.iter().filter(|change| change.path.overlaps(&explanation.path)).collect();
             if let Some(first) = covered.first() {
@@ -101,9 +103,9 @@ impl<'a> Wording<'a> {
 
     fn report(&self, severity: Severity, lead: &str, report: &Report) -> Finding {
         let Report { path, message, span } = report;
-        let text = match report.value(self.review.subject()) {
+        let text = match self.quotes.of(report) {
             _ if path.is_root() => format!("{lead}{message}"),
-            Some(value) => format!("{lead}{} = {}: {message}", place(path), self.show(path, &value)),
+            Some(quote) => format!("{lead}{} = {}: {message}", place(path), self.show(path, &quote.json)),
             None => format!("{lead}{}: {message}", place(path)),
         };
         Finding { span: span.clone(), ..self.finding(severity, path, &text) }

@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, LazyLock};
 
+use cel::common::ast::{EntryExpr, Expr, IdedExpr};
 use cel::{Context, Env, Program, Value, extensions};
 use serde::{Deserialize, Serialize};
 
@@ -26,6 +27,8 @@ pub(super) struct Condition {
 }
 
 const MAX_LENGTH: usize = 4096;
+/// Evaluation recurses, on the stack of a request.
+const MAX_DEPTH: usize = 48;
 const VARIABLES: [&str; 3] = ["object", "oldObject", "request"];
 /// The functions that both this CEL library and the API server have, besides the operators and macros.
 const FUNCTIONS: &[&str] = &[
@@ -73,6 +76,9 @@ impl Condition {
             return Err(format!("longer than {MAX_LENGTH} bytes"));
         }
         let program = parse(source)?;
+        if depth(program.expression()) > MAX_DEPTH {
+            return Err(format!("nested more than {MAX_DEPTH} deep"));
+        }
         let references = program.references();
         let is_named =
             |name: &&str| name.starts_with(|c: char| c.is_ascii_alphabetic()) && !name.contains('.');
@@ -133,6 +139,33 @@ impl Condition {
         });
         members.collect::<HashMap<_, _>>().into()
     }
+}
+
+fn depth(expression: &IdedExpr) -> usize {
+    let mut level = vec![expression];
+    let mut depth = 0;
+    while !level.is_empty() {
+        level = level.into_iter().flat_map(operands).collect();
+        depth += 1;
+    }
+    depth
+}
+
+fn operands(expression: &IdedExpr) -> Vec<&IdedExpr> {
+    let entries = match &expression.expr {
+        Expr::Call(call) => return call.target.as_deref().into_iter().chain(&call.args).collect(),
+        Expr::Comprehension(it) => return vec![&it.iter_range, &it.loop_step],
+        Expr::List(list) => return list.elements.iter().collect(),
+        Expr::Select(select) => return vec![&select.operand],
+        Expr::Map(map) => &map.entries,
+        Expr::Struct(fields) => &fields.entries,
+        _ => return Vec::new(),
+    };
+    let parts = entries.iter().flat_map(|entry| match &entry.expr {
+        EntryExpr::StructField(field) => vec![&field.value],
+        EntryExpr::MapEntry(entry) => vec![&entry.key, &entry.value],
+    });
+    parts.collect()
 }
 
 /// On a thread of its own, since the parser recurses deeply and may panic on odd input.

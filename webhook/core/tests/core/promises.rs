@@ -84,6 +84,8 @@ fn removing_a_finalizer_is_no_cover_for_a_new_fault() {
     let mut old = pod(&["bad"]);
     old["metadata"]["finalizers"] = json!(["a"]);
     assert!(chain.admit(&update(&old, &pod(&["bad"]))).findings.is_empty());
+    assert!(!chain.admit(&update(&old, &pod(&["bad", "good"]))).is_allowed());
+    old["metadata"]["deletionTimestamp"] = json!("2030-01-01T00:00:00Z");
     assert!(chain.admit(&update(&old, &pod(&["bad", "good"]))).is_allowed());
     assert!(!chain.admit(&update(&old, &pod(&["bad", "bad2"]))).is_allowed());
     assert!(!chain.admit(&update(&pod(&["bad"]), &pod(&["bad", "good"]))).is_allowed());
