@@ -19,7 +19,21 @@ use crate::oci::{self, Access};
 /// Compiles each distinct module once, however many policies use it.
 pub struct Loader {
     runtime: Runtime,
-    modules: Mutex<HashMap<String, Module>>,
+    cache: Mutex<Cache>,
+}
+
+#[derive(Default)]
+struct Cache {
+    /// By digest.
+    modules: HashMap<String, Module>,
+    /// The module's digest for each pinned OCI reference.
+    pins: HashMap<String, String>,
+}
+
+impl Cache {
+    fn find_pinned(&self, reference: &str) -> Option<&Module> {
+        self.modules.get(self.pins.get(reference)?)
+    }
 }
 
 pub enum Source<'a> {
@@ -51,7 +65,7 @@ impl<'a> Source<'a> {
 
 impl Loader {
     pub fn new() -> Result<Self> {
-        Ok(Self { runtime: Runtime::new()?, modules: Mutex::default() })
+        Ok(Self { runtime: Runtime::new()?, cache: Mutex::default() })
     }
 
     /// Every policy of a config, or the first error with its file and key.
@@ -73,9 +87,22 @@ impl Loader {
                 .and_then(|wasm| self.compile(&wasm))
                 .with_context(|| path.display().to_string()),
             Source::Oci(reference, registry) => Access::local(reference, registry)
-                .and_then(|access| self.compile(&oci::pull(reference, &access)?))
+                .and_then(|access| self.pull(reference, &access))
                 .with_context(|| reference.escape_debug().to_string()),
         }
+    }
+
+    /// A module in use that was pulled by digest is not pulled again, so its policy can be changed
+    /// while the registry is away.
+    pub fn pull(&self, reference: &str, access: &Access) -> Result<Module> {
+        if let Some(module) = self.lock().find_pinned(reference) {
+            return Ok(module.clone());
+        }
+        let module = self.compile(&oci::pull(reference, access)?)?;
+        if reference.contains('@') {
+            self.lock().pins.insert(reference.to_owned(), module.digest.clone());
+        }
+        Ok(module)
     }
 
     /// Takes a module as it is or gzipped.
@@ -86,7 +113,9 @@ impl Loader {
 
     /// Frees the code of modules that no policy uses any more.
     pub fn sweep(&self) {
-        self.lock().retain(|_, module| Arc::strong_count(&module.evaluator) > 1);
+        let Cache { modules, pins } = &mut *self.lock();
+        modules.retain(|_, module| Arc::strong_count(&module.evaluator) > 1);
+        pins.retain(|_, digest| modules.contains_key(digest));
     }
 
     #[allow(unsafe_code)]
@@ -102,7 +131,7 @@ impl Loader {
     }
 
     fn cached(&self, digest: String, load: impl FnOnce() -> Result<Loaded, LoadError>) -> Result<Module> {
-        if let Some(module) = self.lock().get(&digest) {
+        if let Some(module) = self.lock().modules.get(&digest) {
             return Ok(module.clone());
         }
         let Loaded { interface, description, evaluator } = load()?;
@@ -110,12 +139,12 @@ impl Loader {
             .and_then(|value| Description::from_value(&value).map_err(|cause| anyhow!(cause)))
             .context("its description (policy.yaml)")?;
         let module = Module { interface, digest: digest.clone(), description, evaluator };
-        self.lock().insert(digest, module.clone());
+        self.lock().modules.insert(digest, module.clone());
         Ok(module)
     }
 
-    fn lock(&self) -> std::sync::MutexGuard<'_, HashMap<String, Module>> {
-        self.modules.lock().unwrap_or_else(PoisonError::into_inner)
+    fn lock(&self) -> std::sync::MutexGuard<'_, Cache> {
+        self.cache.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 

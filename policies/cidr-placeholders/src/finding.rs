@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use crate::name;
+use crate::scope::Scope;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Flaw {
@@ -67,7 +68,7 @@ impl Finding {
         self.doubt.is_none() && self.flaw != Flaw::BareWord
     }
 
-    pub fn message(&self, from_stored_template: bool) -> String {
+    pub fn message(&self, scope: Scope) -> String {
         let problem = match self.flaw {
             Flaw::Token => " holds an unexpanded placeholder; ",
             Flaw::Hole => " holds a CIDR with a part missing; ",
@@ -80,8 +81,10 @@ impl Finding {
             Some(Doubt::Installer) => "write the real CIDR, unless the CNI installer replaces it",
             Some(Doubt::Operator) => "write the real CIDR, unless the variable is in the container's env",
             Some(Doubt::Identifier) => "write the subnet's real CIDR, ID or name",
-            None if from_stored_template => "write the real CIDR in the template that this was made from",
-            None if self.flaw == Flaw::BareWord => "write the real CIDR",
+            None if scope.from_stored_template => {
+                "write the real CIDR in the template that this was made from"
+            }
+            None if self.flaw == Flaw::BareWord || scope.is_node_file => "write the real CIDR",
             None => "write the real CIDR, or annotate with wasmgate.dev/allow-cidr-placeholders: \"true\"",
         };
         [if self.key.is_empty() { "this" } else { &self.key }, problem, cure].concat()

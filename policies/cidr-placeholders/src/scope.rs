@@ -21,6 +21,7 @@ pub struct Scope {
     pub is_metallb: bool,
     pub holds_helm_values: bool,
     pub is_config_map: bool,
+    pub is_node_file: bool,
 }
 
 /// The members that the object's author wrote.
@@ -49,6 +50,7 @@ pub fn of(object: Node) -> Option<Scope> {
         is_metallb: api_version.starts_with("metallb.io/"),
         holds_helm_values: kind.starts_with("Helm"),
         is_config_map: kind == "ConfigMap",
+        is_node_file: kind == "NodeFile",
     })
 }
 

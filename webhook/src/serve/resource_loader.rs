@@ -9,6 +9,7 @@ use wasmgate_cluster::{CONFIG_MAP_PREFIX, Cluster, PolicyResource};
 use wasmgate_core::{Description, Facts, LiveChain, Module, Policy, PolicySpec, from_value};
 
 use crate::load::{Loader, Source};
+use crate::oci::{self, Access};
 
 #[derive(Clone)]
 pub struct ResourceLoader {
@@ -36,7 +37,7 @@ impl ResourceLoader {
     pub async fn load(&self, name: &str, resource: &PolicyResource) -> Attempt {
         let failed = |reason, cause: String, spec: &PolicySpec, module: Option<&Module>| {
             let stand_in = stand_in(spec, module, resource, &cause).map(Arc::new);
-            let may_pass = module.is_none() && spec.module.starts_with("oci://");
+            let may_pass = module.is_none() && spec.module.starts_with(oci::PREFIX);
             Attempt::Failed(Failure { reason, cause, may_pass, stand_in })
         };
         let spec = match read_spec(name, resource) {
@@ -56,16 +57,27 @@ impl ResourceLoader {
     }
 
     async fn module(&self, spec: &PolicySpec, resource: &PolicyResource) -> Result<Module> {
-        let (loader, spec, stored) = (self.loader.clone(), spec.clone(), resource.module.clone());
-        let load = move || match (stored, Source::parse(&spec.module, Path::new(""))) {
+        let access = Access { docker_config: self.login(spec).await?, ..Access::anonymous(&spec.registry)? };
+        let (loader, module, stored) = (self.loader.clone(), spec.module.clone(), resource.module.clone());
+        let load = move || match (stored, Source::parse(&module, Path::new(""))) {
             (Some(bytes), _) => loader.compile(&bytes.map_err(|cause| anyhow!(cause))?),
+            (None, Source::Oci(reference, _)) => loader.pull(reference, &access),
+            (None, builtin @ Source::Builtin(_)) => loader.module(&builtin),
             // Whoever can write a WasmPolicy should not get to read this pod's files.
             (None, Source::File(_)) => {
                 bail!("expected builtin:NAME, {CONFIG_MAP_PREFIX}NAMESPACE/NAME/KEY or oci://REFERENCE")
             }
-            (None, source) => loader.module(&source),
         };
         tokio::task::spawn_blocking(load).await.context("loading it panicked")?
+    }
+
+    async fn login(&self, spec: &PolicySpec) -> Result<Option<Vec<u8>>> {
+        let Some(name) = &spec.registry.pull_secret else { return Ok(None) };
+        let found =
+            self.cluster.pull_secret(&self.own_namespace, name).await.context("registry.pullSecret")?;
+        let missing =
+            || format!("registry.pullSecret: {} has no dockerconfigjson Secret {name:?}", self.own_namespace);
+        found.with_context(missing).map(Some)
     }
 }
 
@@ -73,7 +85,11 @@ fn read_spec(name: &str, resource: &PolicyResource) -> Result<PolicySpec, String
     let mut spec = resource.spec.as_object().cloned().unwrap_or_default();
     spec.remove("order");
     spec.insert("name".to_owned(), json!(name));
-    from_value(&spec.into())
+    let spec: PolicySpec = from_value(&spec.into())?;
+    match spec.registry.ca_file {
+        Some(_) => Err("registry.caFile: a WasmPolicy takes registry.caBundle".to_owned()),
+        None => Ok(spec),
+    }
 }
 
 /// What can still be told from a spec that does not parse.
