@@ -9,6 +9,8 @@ mod files;
 mod files_nodes;
 mod files_tools;
 mod harness;
+mod legacy;
+mod legacy_old_cluster;
 mod protocol;
 mod registration;
 mod running;
