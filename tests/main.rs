@@ -4,6 +4,7 @@
 #[allow(dead_code, unused_imports)]
 mod support;
 
+mod cluster;
 mod coredns;
 mod files;
 mod files_nodes;

@@ -139,13 +139,13 @@ impl Drop for Script {
 }
 
 /// Lets two tests at a time run control planes, which starve each other when more start at once.
-struct Turn(ThreadId);
+pub struct Turn(ThreadId);
 
 static HOLDERS: Mutex<Vec<ThreadId>> = Mutex::new(Vec::new());
 static RELEASED: Condvar = Condvar::new();
 
 impl Turn {
-    fn wait() -> Self {
+    pub fn wait() -> Self {
         let test = std::thread::current().id();
         // Two tests that each need a second control plane must not wait for one another.
         let full = |holders: &mut Vec<ThreadId>| holders.len() >= 2 && !holders.contains(&test);

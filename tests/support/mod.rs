@@ -14,9 +14,9 @@ use reqwest::blocking::{Client, ClientBuilder};
 use serde_json::Value;
 
 pub use command::{Output, Run, command, tool, wasmgate};
-pub use control_plane::{ControlPlane, Kubernetes};
+pub use control_plane::{ControlPlane, Kubernetes, Turn};
 pub use process::Process;
-pub use review::{Verdict, create_review, update_review};
+pub use review::{Verdict, create_review, plural, update_review};
 pub use server::{Server, ServerBuilder};
 
 /// Long enough for a loaded machine; only a failing test waits it out.
