@@ -24,7 +24,7 @@ pub struct Bundle {
 
 #[derive(Clone, Debug)]
 pub struct Plan {
-    /// The DNS names and IP addresses that the certificate must be valid for.
+    /// The DNS names and IP addresses that the certificate must be valid for; at least one.
     pub names: Vec<String>,
     pub ca_lifetime: Duration,
     pub lifetime: Duration,
@@ -50,16 +50,20 @@ impl Bundle {
             ca_keys: authorities.iter().map(|authority| authority.key.serialize_pem()).collect(),
             ..self.clone()
         };
-        let signer = signer(&authorities, now);
         let leaf = parse::leaf(&self.certificate, &self.key);
-        let is_current = |leaf: &Facts| {
+        let signer = signer(&authorities, leaf.as_ref(), now);
+        let is_fresh = |leaf: &Facts| {
             leaf.issuer == signer.facts.subject
-                && plan.names.iter().all(|name| leaf.names.contains(name))
+                && leaf.lifetime() <= plan.lifetime
                 // One that already ends with its CA cannot be made to last longer.
                 && (!leaf.is_half_spent(now) || leaf.expires >= signer.facts.expires)
         };
-        if !leaf.as_ref().is_some_and(is_current) {
-            (renewed.certificate, renewed.key) = issue::leaf(plan, signer, now)?;
+        // Keeping a fresh certificate's names lets replicas that go by different ones agree.
+        let covered = leaf.filter(is_fresh).map(|leaf| leaf.names).unwrap_or_default();
+        let missing: Vec<_> = plan.names.iter().filter(|name| !covered.contains(name)).cloned().collect();
+        if !missing.is_empty() {
+            let plan = Plan { names: [covered, missing].concat(), ..*plan };
+            (renewed.certificate, renewed.key) = issue::leaf(&plan, signer, now)?;
         }
         Ok((renewed != *self).then_some(renewed))
     }
@@ -70,13 +74,34 @@ impl Bundle {
         parse::leaf(&self.certificate, &self.key)
             .is_some_and(|leaf| authorities.iter().any(|authority| authority.facts.subject == leaf.issuer))
     }
+
+    /// Whether there is no certificate, nor any part of someone else's.
+    pub fn is_vacant(&self) -> bool {
+        *self == Self::default() || self.certificate.is_empty() && !self.ca_keys.is_empty()
+    }
+
+    /// Whether a client could load `ca_certificates`. Having none is fine.
+    pub fn has_readable_cas(&self) -> bool {
+        self.ca_certificates.trim().is_empty() || parse::are_certificates(&self.ca_certificates)
+    }
+
+    /// How often to ask for a renewal, so that no step comes late.
+    pub fn check_interval(&self) -> std::time::Duration {
+        let authorities = parse::authorities(&self.ca_certificates, &self.ca_keys);
+        let stored = authorities.into_iter().map(|authority| authority.facts);
+        let lifetimes = stored.chain(parse::leaf(&self.certificate, &self.key)).map(|facts| facts.lifetime());
+        let interval = lifetimes.min().unwrap_or_default() / 20_i32;
+        interval.clamp(Duration::milliseconds(100), Duration::MINUTE).unsigned_abs()
+    }
 }
 
-/// A CA takes over a third of the way from its making to the end of the one before it.
-fn signer(authorities: &[Authority], now: OffsetDateTime) -> &Authority {
+/// A CA takes over a third of the way from its making to the end of the one before it, or as soon as
+/// a replica whose clock is ahead has signed with it.
+fn signer<'a>(authorities: &'a [Authority], leaf: Option<&Facts>, now: OffsetDateTime) -> &'a Authority {
     let has_taken_over = |pair: &&[Authority]| {
         let (made, handover_ends) = (pair[1].facts.made, pair[0].facts.expires);
         now >= made + (handover_ends - made) / 3
+            || leaf.is_some_and(|leaf| leaf.issuer == pair[1].facts.subject)
     };
     authorities.windows(2).rfind(has_taken_over).map_or(&authorities[0], |pair| &pair[1])
 }
@@ -127,6 +152,29 @@ mod tests {
             assert_ne!(second.certificate, first.certificate);
             assert!(second.is_self_managed());
         }
+    }
+
+    #[test]
+    fn replicas_with_different_names_or_clocks_agree() {
+        let (one, other) = (plan(&["one.example"]), plan(&["other.example"]));
+        let first = Bundle::default().renewed(&one, day(0)).unwrap().unwrap();
+        let both = first.renewed(&other, day(0)).unwrap().unwrap();
+        assert!(both.renewed(&one, day(0)).unwrap().is_none());
+
+        let two_cas = both.renewed(&one, day(60)).unwrap().unwrap();
+        assert_eq!(parse::leaf(&two_cas.certificate, &two_cas.key).unwrap().names, one.names);
+        let handed_over = two_cas.renewed(&one, day(80)).unwrap().unwrap();
+        assert!(handed_over.renewed(&one, day(79)).unwrap().is_none());
+    }
+
+    #[test]
+    fn a_shorter_lifetime_applies_at_once_and_sets_the_pace() {
+        let long = plan(&["localhost"]);
+        let short = Plan { lifetime: Duration::seconds(10), ..long.clone() };
+        let first = Bundle::default().renewed(&long, day(0)).unwrap().unwrap();
+        let second = first.renewed(&short, day(0)).unwrap().unwrap();
+        assert!(second.renewed(&long, day(0)).unwrap().is_none());
+        assert_eq!([first, second].map(|bundle| bundle.check_interval().as_millis()), [60_000, 500]);
     }
 
     #[test]

@@ -1,7 +1,7 @@
 use std::net::IpAddr;
 
 use rcgen::{KeyPair, PublicKeyData};
-use time::OffsetDateTime;
+use time::{Duration, OffsetDateTime};
 use x509_parser::extensions::GeneralName;
 use x509_parser::pem::parse_x509_pem;
 
@@ -22,8 +22,12 @@ pub struct Facts {
 }
 
 impl Facts {
+    pub fn lifetime(&self) -> Duration {
+        self.expires - self.made
+    }
+
     pub fn is_half_spent(&self, now: OffsetDateTime) -> bool {
-        now >= self.made + (self.expires - self.made) / 2
+        now >= self.made + self.lifetime() / 2
     }
 }
 
@@ -35,6 +39,12 @@ pub fn authorities(certificates: &str, keys: &str) -> Vec<Authority> {
         Some(Authority { certificate, key, facts })
     };
     blocks(certificates).filter_map(with_key).collect()
+}
+
+pub fn are_certificates(pem: &str) -> bool {
+    let is_readable =
+        |block: String| parse_x509_pem(block.as_bytes()).is_ok_and(|(_, pem)| pem.parse_x509().is_ok());
+    blocks(pem).next().is_some() && blocks(pem).all(is_readable)
 }
 
 pub fn leaf(certificate: &str, key: &str) -> Option<Facts> {
@@ -52,7 +62,7 @@ pub fn facts(certificate: &str, key: &KeyPair) -> Option<Facts> {
         subject: certificate.subject().to_string(),
         issuer: certificate.issuer().to_string(),
         names,
-        made: certificate.validity().not_before.to_datetime() + BACKDATING,
+        made: certificate.validity().not_before.to_datetime().saturating_add(BACKDATING),
         expires: certificate.validity().not_after.to_datetime(),
     })
 }

@@ -1,7 +1,7 @@
 //! What any long-running command needs: a TLS port with a certificate, health, metrics and an orderly end.
 
 use std::net::{IpAddr, Ipv4Addr, SocketAddr, ToSocketAddrs};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -12,7 +12,7 @@ use tokio::task::JoinSet;
 use wasmgate_cluster::Endpoint;
 use wasmgate_server::{Health, Listener, Metrics, Router, Tls, Uri};
 
-use super::certificates::Certificates;
+use super::certificates::{self, Certificates};
 use super::stamp::Stamp;
 
 const DEFAULT_NAMESPACE: &str = "wasmgate-system";
@@ -24,10 +24,8 @@ pub struct Args {
     /// The address of the TLS listener
     #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:8443", value_parser = socket_address)]
     listen: SocketAddr,
-    /// A folder with tls.crt, tls.key and ca.crt, reloaded on change. An empty one gets certificates
-    /// that renew themselves [default: certificates in memory]
-    #[arg(long, value_name = "DIR")]
-    cert_dir: Option<PathBuf>,
+    #[command(flatten)]
+    certificates: certificates::Args,
     /// Where the API server reaches this process [default: the listen address]
     #[arg(long, value_parser = https_url)]
     url: Option<Uri>,
@@ -52,6 +50,7 @@ pub struct Frontend {
     pub ca_bundle: watch::Receiver<String>,
     pub health: Arc<Health>,
     pub metrics: Option<Arc<Metrics>>,
+    certified: watch::Receiver<bool>,
     listener: Listener,
     drain_time: Duration,
     background: JoinSet<()>,
@@ -84,7 +83,7 @@ impl Args {
             .map(|address| address.to_string());
         let host = self.url.as_ref().and_then(Uri::host).map(|host| host.trim_matches(['[', ']']));
         let host = host.map(|host| {
-            host.parse::<IpAddr>().map_or_else(|_| host.to_owned(), |address| address.to_string())
+            host.parse::<IpAddr>().map_or_else(|_| host.to_ascii_lowercase(), |address| address.to_string())
         });
         let mut names = ["localhost", "127.0.0.1", "::1", &service].map(str::to_owned).to_vec();
         names.extend(listen.into_iter().chain(host));
@@ -108,17 +107,26 @@ impl Frontend {
             background.spawn(listener.serve(routes, None, health.clone(), std::future::pending::<()>()));
         }
         let names = args.certificate_names(default_service);
-        let certificates = Certificates::open(args.cert_dir.clone(), names, tls.clone(), metrics.clone())?;
+        let certificates =
+            Certificates::open(&args.certificates, &args.namespace(), names, tls.clone(), metrics.clone())
+                .await?;
         let ca_bundle = certificates.ca_bundle();
+        let certified = certificates.certified();
         background.spawn(certificates.follow());
         let (endpoint, drain_time) =
             (args.endpoint(listener.address()), Duration::from_secs(args.drain_seconds.into()));
-        Ok(Self { endpoint, tls, ca_bundle, health, metrics, listener, drain_time, background })
+        Ok(Self { endpoint, tls, ca_bundle, health, metrics, certified, listener, drain_time, background })
     }
 
-    /// Runs a task for as long as requests are served.
+    /// Runs a task for as long as requests are served. It starts once there is a certificate, so that
+    /// nothing registers without its CA.
     pub fn spawn(&mut self, task: impl Future<Output = ()> + Send + 'static) {
-        self.background.spawn(task);
+        let mut certified = self.certified.clone();
+        self.background.spawn(async move {
+            if certified.wait_for(|certified| *certified).await.is_ok() {
+                task.await;
+            }
+        });
     }
 
     pub fn trust_clients_from(&mut self, file: &Path) -> Result<()> {

@@ -23,6 +23,7 @@ const API_VERSION: &str = "admissionregistration.k8s.io/v1";
 const PHASES: [Phase; 2] = [Phase::Mutating, Phase::Validating];
 /// Tells running replicas that a deletion is meant, so that they do not register again.
 const UNREGISTERED: &str = "wasmgate.dev/unregistered";
+const MANAGED_BY: &str = "app.kubernetes.io/managed-by";
 /// The first version with matchConditions on by default.
 const MATCH_CONDITIONS: KubeVersion = KubeVersion(28);
 const RESYNC_INTERVAL: Duration = Duration::from_secs(30);
@@ -106,10 +107,12 @@ impl Registrar {
     async fn apply(&self, phase: Phase, webhooks: Vec<Value>) -> Result<bool, Error> {
         let live = self.cluster.get(&path(phase)).await?;
         // The mutating one always exists, so that `unregister` has something to tell replicas through.
-        if webhooks.is_empty() && phase == Phase::Validating {
+        // One that came with an install is only emptied, since the release owns it.
+        let is_ours = live.as_ref().is_none_or(|live| live["metadata"]["labels"][MANAGED_BY] == NAME);
+        if webhooks.is_empty() && phase == Phase::Validating && is_ours {
             return Ok(live.is_some() && self.cluster.delete(&path(phase)).await?);
         }
-        let labels = json!({"app.kubernetes.io/name": NAME, "app.kubernetes.io/managed-by": NAME});
+        let labels = json!({"app.kubernetes.io/name": NAME, MANAGED_BY: NAME});
         let new = json!({"apiVersion": API_VERSION, "kind": kind(phase), "metadata": {"name": NAME, "labels": labels}});
         let wanted = merge::onto(live.as_ref().unwrap_or(&new), webhooks);
         match live {
