@@ -4,6 +4,8 @@
 #[allow(dead_code, unused_imports)]
 mod support;
 
+mod certificates;
+mod chart;
 mod cluster;
 mod coredns;
 mod files;

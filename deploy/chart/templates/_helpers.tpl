@@ -1,0 +1,65 @@
+{{/*
+A cluster has one wasmgate, so objects have fixed names. Most templates take a component:
+  root     the chart's context
+  name     the name of its objects
+  command  serve or bridge
+  values   its replicas, resources, ports, extraArgs and certificates
+*/}}
+
+{{- define "wasmgate.selector" -}}
+app.kubernetes.io/name: wasmgate
+app.kubernetes.io/component: {{ eq .command "serve" | ternary "webhook" "bridge" }}
+{{- end }}
+
+{{- define "wasmgate.labels" -}}
+app.kubernetes.io/name: wasmgate
+app.kubernetes.io/managed-by: {{ .Release.Service }}
+{{- end }}
+
+{{- define "wasmgate.clusterMetadata" -}}
+metadata:
+  name: {{ .name }}
+  labels:
+    {{- include "wasmgate.labels" .root | nindent 4 }}
+{{- end }}
+
+{{- define "wasmgate.metadata" -}}
+{{ include "wasmgate.clusterMetadata" . }}
+  namespace: {{ .root.Release.Namespace | quote }}
+{{- end }}
+
+{{- define "wasmgate.image" -}}
+{{- with .Values.image }}
+{{- .repository }}{{ if .digest }}@{{ .digest }}{{ else }}:{{ .tag | default $.Chart.AppVersion }}{{ end }}
+{{- end }}
+{{- end }}
+
+{{/* Takes a component with clusterRules and rules too. */}}
+{{- define "wasmgate.rbac" -}}
+{{- $rules := .rules }}
+{{- if not .values.certificates.existingSecret }}
+{{- $verbs := list "get" "list" "watch" "update" }}
+{{- $secret := printf "%s-certificates" .name }}
+{{- $rules = append $rules (dict "apiGroups" (list "") "resources" (list "secrets") "resourceNames" (list $secret) "verbs" $verbs) }}
+{{- end }}
+---
+apiVersion: v1
+kind: ServiceAccount
+{{ include "wasmgate.metadata" . }}
+{{- range $kind := list "ClusterRole" "Role" }}
+{{- $metadata := include (eq $kind "Role" | ternary "wasmgate.metadata" "wasmgate.clusterMetadata") $ }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: {{ $kind }}
+{{ $metadata }}
+rules:
+  {{- eq $kind "Role" | ternary $rules $.clusterRules | toYaml | nindent 2 }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: {{ $kind }}Binding
+{{ $metadata }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: {{ $kind }}, name: {{ $.name }}}
+subjects:
+  - {kind: ServiceAccount, name: {{ $.name }}, namespace: {{ $.root.Release.Namespace | quote }}}
+{{- end }}
+{{- end }}

@@ -1,0 +1,94 @@
+image:
+  # What `make image` builds. Push it to a registry that your nodes can reach, and name that here.
+  repository: localhost/wasmgate
+  # The chart's appVersion when empty.
+  tag: ""
+  # sha256:..., which wins over the tag.
+  digest: ""
+  pullPolicy: IfNotPresent
+imagePullSecrets: []
+
+# The config file, as a map or as text (--set-file config=wasmgate.yaml). Running pods reload it.
+# With no `policies`, the four built-ins run with their defaults. For example:
+#   policies:
+#     - {name: legacy-apis, module: "builtin:legacy-apis"}
+#     - {name: coredns-loop, module: "builtin:coredns-loop", settings: {upstreams: [192.0.2.53, 192.0.2.54]}}
+#     - {name: kubelet-resolv-conf, module: "builtin:kubelet-resolv-conf"}
+#     - {name: cidr-placeholders, module: "builtin:cidr-placeholders"}
+config:
+
+replicas: 2
+resources:
+  requests: {cpu: 100m, memory: 128Mi}
+  # A CPU limit would slow every write in the cluster.
+  limits: {memory: 512Mi}
+port: 8443
+metricsPort: 9464
+extraArgs: []
+
+certificates:
+  caLifetime: 10y
+  lifetime: 90d
+  # A Secret with tls.crt, tls.key and ca.crt for wasmgate.NAMESPACE.svc, such as cert-manager's.
+  existingSecret: ""
+  # A ConfigMap with ca.crt. Reviews are then answered only for clients with a certificate from it.
+  clientCAConfigMap: ""
+# For both webhook configurations, such as cert-manager.io/inject-ca-from.
+webhookAnnotations: {}
+
+rbac:
+  # What policies may look up, in every namespace: [{apiGroups: [""], resources: [services]}]
+  lookups: []
+  # The Secrets of this namespace that may be read for pulling policies. Empty allows any.
+  pullSecrets: []
+
+autoscaling:
+  enabled: false
+  minReplicas: 2
+  maxReplicas: 6
+  targetCPUUtilizationPercentage: 200
+
+serviceMonitor:
+  enabled: false
+  labels: {}
+  interval: 30s
+
+# Serves removed API versions. While it is enabled and down, no namespace finishes deleting.
+bridge:
+  enabled: false
+  replicas: 2
+  resources:
+    requests: {cpu: 20m, memory: 64Mi}
+    limits: {memory: 512Mi}
+  port: 8444
+  metricsPort: 9465
+  extraArgs: []
+  certificates:
+    caLifetime: 10y
+    lifetime: 90d
+    # As above, for wasmgate-bridge.NAMESPACE.svc.
+    existingSecret: ""
+
+# The rest applies to the webhook's pods and the bridge's.
+
+# Runs before the CNI does. It needs a node for each replica, with the ports above free.
+hostNetwork: false
+# "[::]" where pods have IPv6 addresses.
+listenAddress: 0.0.0.0
+# How long a pod keeps answering after it is told to stop.
+drainSeconds: 10
+logLevel: info
+priorityClassName: system-cluster-critical
+nodeSelector: {kubernetes.io/os: linux}
+tolerations: []
+affinity: {}
+# Empty spreads the replicas over nodes and zones where it can.
+topologySpreadConstraints: []
+podLabels: {}
+podAnnotations: {}
+podSecurityContext:
+  runAsNonRoot: true
+  seccompProfile: {type: RuntimeDefault}
+env: []
+extraVolumes: []
+extraVolumeMounts: []

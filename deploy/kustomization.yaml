@@ -1,0 +1,7 @@
+apiVersion: kustomize.config.k8s.io/v1beta1
+kind: Kustomization
+namespace: wasmgate-system
+resources:
+  - namespace.yaml
+  - chart/crds/wasmpolicies.yaml
+  - manifests.yaml
