@@ -85,6 +85,7 @@ rules:
     resources:
     - wasmpolicies
     verbs:
+    - get
     - list
     - watch
   - apiGroups:

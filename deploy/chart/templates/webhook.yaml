@@ -5,7 +5,7 @@ clusterRules:
     resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations]
     resourceNames: [wasmgate]
     verbs: [get, list, watch, update]
-  - {apiGroups: [wasmgate.dev], resources: [wasmpolicies], verbs: [list, watch]}
+  - {apiGroups: [wasmgate.dev], resources: [wasmpolicies], verbs: [get, list, watch]}
   - {apiGroups: [wasmgate.dev], resources: [wasmpolicies/status], verbs: [patch]}
   - {apiGroups: [""], resources: [namespaces, nodes], verbs: [list, watch]}
   - {apiGroups: [""], resources: [services], resourceNames: [kube-dns], verbs: [list, watch]}
