@@ -8,6 +8,7 @@ mod certificates;
 mod chart;
 mod cluster;
 mod coredns;
+mod demo;
 mod files;
 mod files_nodes;
 mod files_tools;
