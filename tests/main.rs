@@ -4,6 +4,8 @@
 #[allow(dead_code, unused_imports)]
 mod support;
 
+mod authoring;
+mod authoring_cases;
 mod certificates;
 mod chart;
 mod cluster;
@@ -17,6 +19,7 @@ mod legacy;
 mod legacy_old_cluster;
 mod protocol;
 mod registration;
+mod registry;
 mod running;
 mod sandbox;
 mod shared_cases;

@@ -111,3 +111,17 @@ fn parse(reference: &str) -> Result<Reference> {
     ensure!(host.is_some_and(|host| host.contains(['.', ':']) || host == "localhost"), FORM);
     reference.parse().context(FORM)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_reference_must_name_its_registry() {
+        assert_eq!(parse("oci://localhost/a").unwrap().whole(), "localhost/a:latest");
+        for reference in ["oci://", "oci://policy:v1", "oci://team/policy", "oci://r.example/a@sha256:short"]
+        {
+            assert!(parse(reference).is_err(), "{reference}");
+        }
+    }
+}

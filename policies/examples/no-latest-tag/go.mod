@@ -1,3 +1,3 @@
-module no-latest-tag
+module example.com/no-latest-tag
 
 go 1.21

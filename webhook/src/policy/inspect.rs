@@ -25,10 +25,11 @@ pub fn run(args: &Args) -> Result<()> {
     let module = Loader::new()?.module(&args.registry.source(&args.module))?;
     let mut facts: Map<_, _> = serde_json::from_value(json!(module.description))?;
     facts.insert("interface".to_owned(), json!(module.interface));
+    facts.insert("digest".to_owned(), json!(module.digest));
     print(&match args.output {
         Format::Json => format!("{:#}\n", Value::Object(facts)),
         Format::Text => {
-            facts.retain(|key, value| key == "settings" && *value != json!({}) || !is_empty(value));
+            facts.retain(|_, value| !is_empty(value));
             to_yaml(&Value::Object(facts))?
         }
     })
@@ -36,7 +37,7 @@ pub fn run(args: &Args) -> Result<()> {
 
 fn is_empty(value: &Value) -> bool {
     match value {
-        Value::Object(members) => members.values().all(is_empty),
+        Value::Object(members) => members.is_empty(),
         other => [json!(null), json!(false), json!(""), json!([])].contains(other),
     }
 }

@@ -69,7 +69,7 @@ pub fn run(args: &Args) -> Result<ExitCode> {
 fn run_file(file: &Path, module: &Module, update: bool, tally: &mut Tally) -> Result<()> {
     let decoded = wasmgate_manifest::decode(&std::fs::read(file)?)?;
     let text = decoded.as_str();
-    let mut edits = Vec::new();
+    let (mut edits, mut report) = (Vec::new(), String::new());
     for document in wasmgate_manifest::read_documents(text) {
         let document = document.map_err(|malformed| malformed.error)?;
         let line = text[..document.range().start].matches('\n').count() + 1;
@@ -96,12 +96,12 @@ fn run_file(file: &Path, module: &Module, update: bool, tally: &mut Tally) -> Re
         let details: String =
             notes.iter().flat_map(|note| note.lines()).flat_map(|line| ["    ", line, "\n"]).collect();
         let heading = format!("{word:7} {}:{line} {}", file.display(), one_line(&case.name, 200));
-        print(&format!("{}\n{details}", heading.trim_end()))?;
+        report += &format!("{}\n{details}", heading.trim_end());
     }
-    if edits.is_empty() {
-        return Ok(());
+    if !edits.is_empty() {
+        let mut text = text.to_owned();
+        edits.into_iter().rev().for_each(|(range, new)| text.replace_range(range, &new));
+        replace_file(file, &decoded.encode(&text))?;
     }
-    let mut text = text.to_owned();
-    edits.into_iter().rev().for_each(|(range, new)| text.replace_range(range, &new));
-    replace_file(file, &decoded.encode(&text))
+    print(&report)
 }
