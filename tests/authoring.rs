@@ -33,7 +33,7 @@ fn blocks(markdown: &str) -> Vec<(&str, &str, &str)> {
     pairs.map(|(before, (language, content))| (before, language, content)).collect()
 }
 
-fn start_cluster() -> (ControlPlane, Server) {
+pub fn start_cluster() -> (ControlPlane, Server) {
     let cluster = ControlPlane::start(Kubernetes::V1_34);
     cluster.create("/api/v1/namespaces", &json!({"metadata": {"name": "wasmgate-system"}}));
     let server = Server::builder("serve").register(&cluster).start();
@@ -84,6 +84,8 @@ fn a_new_project_passes_its_tests_with_pinned_dependencies() {
     let project = home.path().join("2nd Try");
     let tested = policy(&project, &["test"]).run().success();
     assert!(tested.stdout.ends_with("\n3 passed, 0 failed\n"), "{tested}");
+    let native = as_author(command("cargo"), &project).arg("test").run().success();
+    assert!(native.stdout.contains("1 passed"), "{native}");
     let built = policy(home.path(), &["build", "2nd Try"]).run().success();
     assert_eq!(built.stdout, "2nd Try/2nd-try.wasm\n");
     let ours = std::fs::read_to_string(repo("Cargo.lock")).unwrap();

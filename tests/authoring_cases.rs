@@ -104,16 +104,10 @@ message: ['"operation":"DELETE"', '"username":"alice","groups":["devs"]', '"team
 #[test]
 fn cluster_facts_reach_a_built_in() {
     let samples = crate::support::cases("dns");
-    let sample = samples.iter().find(|sample| {
-        sample["policy"] == "kubelet-resolv-conf"
-            && sample["expect"] == "mutated"
-            && sample["settings"]["path"].is_null()
-    });
-    let sample = sample.unwrap();
-    let (object, cluster) = (&sample["object"], &sample["cluster"]);
-    let cases = format!(
-        "object: {object}\ncluster: {cluster}\nexpect: changed\n---\nobject: {object}\nexpect: changed"
-    );
+    let sample =
+        samples.iter().find(|sample| sample["name"] == "inject-when-every-node-runs-resolved").unwrap();
+    let case = format!("object: {}\nsettings: {}\n", sample["object"], sample["settings"]);
+    let cases = format!("{case}cluster: {}\nexpect: changed\n---\n{case}expect: changed", sample["cluster"]);
     let args = ["policy", "test", "--module", "builtin:kubelet-resolv-conf", "/dev/stdin"];
     let output = wasmgate(&args).run_with_stdin(cases).exits(1);
     assert!(output.stdout.starts_with("ok") && output.stdout.contains("1 passed, 1 failed"), "{output}");

@@ -9,8 +9,9 @@ use serde_json::{Value, json};
 use tempfile::TempDir;
 use wasmgate_certs::{Bundle, Plan};
 
+use crate::authoring::start_cluster;
 use crate::support::guests::{config_map, denial, replying};
-use crate::support::{Output, Process, Run, command, wasmgate};
+use crate::support::{Output, Process, Run, command, wait_until, wasmgate};
 
 const PASSWORD: &str = "correct horse";
 const HTPASSWD: &str = "alice:$2y$04$abcdefghijklmnopqrstuujydOTSfIH/d5oUHpsygqV5X9xJLQc6e\n";
@@ -210,4 +211,21 @@ fn bad_input_is_named() {
     bare.env("SSL_CERT_FILE", "/dev/null").env_remove("SSL_CERT_DIR").run().exits(2).says(&["SSL_CERT_FILE"]);
     registry.write("config.json", "{");
     registry.inspect(&pinned).run().exits(2).says(&["config.json", "not JSON"]);
+}
+
+#[test]
+fn a_cluster_pulls_with_a_secret_and_a_private_ca() {
+    let (registry, (cluster, _server)) = (Registry::private(), start_cluster());
+    let pinned = registry.pin("from the registry", &[&CA[..], &LOGIN].concat());
+    let login = registry.docker_config().to_string();
+    registry.write("config.json", &login);
+    let secret = json!({"metadata": {"name": "login"}, "type": "kubernetes.io/dockerconfigjson",
+        "stringData": {".dockerconfigjson": login}});
+    cluster.create("/api/v1/namespaces/wasmgate-system/secrets", &secret);
+    let manifest =
+        registry.wasmgate(&["policy", "manifest", &pinned, "--pull-secret", "login"]).args(CA).run();
+    cluster.apply(manifest.success().stdout, &[]).success();
+    wait_until("the policy acts", || {
+        cluster.apply(config_map("probe"), &["--dry-run=server"]).stderr.contains("from the registry")
+    });
 }

@@ -20,7 +20,9 @@ struct Settings {
 
 impl Default for Settings {
     fn default() -> Self {
-        Self { labels: vec!["team".to_owned()] }
+        Self {
+            labels: vec!["team".to_owned()],
+        }
     }
 }
 
@@ -31,7 +33,8 @@ impl wasmgate_sdk::Settings for Settings {}
 fn a_missing_label_is_denied() {
     use wasmgate_sdk::{json, testing::Case};
 
-    let deployment = json!({"apiVersion": "apps/v1", "kind": "Deployment", "metadata": {"name": "web"}});
+    let deployment =
+        json!({"apiVersion": "apps/v1", "kind": "Deployment", "metadata": {"name": "web"}});
     let verdict = Case::create(deployment).run_with_settings(evaluate);
     assert_eq!(verdict.denials[0].path, "metadata.labels.team");
 }
