@@ -6,6 +6,7 @@ mod support;
 
 mod authoring;
 mod authoring_cases;
+mod bridge;
 mod certificates;
 mod chart;
 mod cluster;

@@ -3,7 +3,7 @@ use std::process::ExitCode;
 use anyhow::Result;
 use clap::{Parser, Subcommand};
 
-use crate::{files, logging, policy, serve, unregister};
+use crate::{bridge, files, logging, policy, serve, unregister};
 
 pub const COULD_NOT_RUN: u8 = 2;
 
@@ -21,6 +21,8 @@ pub struct Cli {
 enum Command {
     /// Run the admission webhook
     Serve(serve::Args),
+    /// Serve removed API versions, such as extensions/v1beta1, as an aggregated API server
+    Bridge(bridge::Args),
     /// Say what in manifests or node files would be refused or changed
     Check(files::CheckArgs),
     /// Repair manifests or node files, keeping their comments and layout
@@ -37,6 +39,7 @@ impl Cli {
         self.logging.install();
         match self.command {
             Command::Serve(args) => block_on(serve::run(args)),
+            Command::Bridge(args) => block_on(bridge::run(args)),
             Command::Check(args) => files::check(&args),
             Command::Fix(args) => files::fix(&args),
             Command::Policy(command) => command.run(),

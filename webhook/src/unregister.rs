@@ -4,6 +4,7 @@ use wasmgate_cluster::Cluster;
 pub async fn run() -> Result<()> {
     let cluster = Cluster::find().await?;
     let mut removed = cluster.unregister_webhooks().await.context("cannot unregister")?;
+    removed.extend(cluster.unregister_bridge().await.context("cannot unregister the bridge")?);
     removed.extend(cluster.undefine_policies().await.context("cannot remove the WasmPolicy definition")?);
     if removed.is_empty() {
         eprintln!("nothing was registered");

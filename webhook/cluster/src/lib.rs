@@ -1,15 +1,19 @@
-//! Everything that talks to a Kubernetes API server. None of it is on the path of a request.
+//! Everything that talks to a Kubernetes API server. Only the relay is on the path of a request.
 
+mod aggregation;
 mod client;
 mod mirror;
 mod observer;
 mod registration;
+mod relay;
 mod resources;
 mod secret;
 
+pub use aggregation::{BRIDGE_NAME, BridgeRegistrar};
 pub use client::{Cluster, Error};
 pub use observer::Observer;
 pub use registration::{Endpoint, Registrar};
+pub use relay::Relay;
 pub use resources::{CONFIG_MAP_PREFIX, PolicyResource, PolicyResources, PolicyStatus, PolicyStatuses};
 pub use secret::{Revision, SharedSecret};
 

@@ -22,7 +22,7 @@ use webhooks::{Narrowing, Plan};
 const API_VERSION: &str = "admissionregistration.k8s.io/v1";
 const PHASES: [Phase; 2] = [Phase::Mutating, Phase::Validating];
 /// Tells running replicas that a deletion is meant, so that they do not register again.
-const UNREGISTERED: &str = "wasmgate.dev/unregistered";
+pub(crate) const UNREGISTERED: &str = "wasmgate.dev/unregistered";
 const MANAGED_BY: &str = "app.kubernetes.io/managed-by";
 /// The first version with matchConditions on by default.
 const MATCH_CONDITIONS: KubeVersion = KubeVersion(28);

@@ -1,0 +1,95 @@
+//! Refusals, in the form that Kubernetes clients understand.
+
+use std::fmt::Display;
+
+use axum::body::Body;
+use http::header::CONTENT_TYPE;
+use http::{HeaderValue, Method, Response, StatusCode};
+use serde_json::{Value, json};
+use wasmgate_core::Finding;
+
+use crate::catalog::{Resource, group_and_version};
+
+#[derive(Debug)]
+pub struct Status {
+    pub code: StatusCode,
+    pub message: String,
+    details: Option<Box<Value>>,
+}
+
+impl Status {
+    pub fn new(code: StatusCode, message: impl Display) -> Self {
+        Self { code, message: message.to_string(), details: None }
+    }
+
+    pub fn bad_request(message: impl Display) -> Self {
+        Self::new(StatusCode::BAD_REQUEST, message)
+    }
+
+    pub fn internal(message: impl Display) -> Self {
+        Self::new(StatusCode::INTERNAL_SERVER_ERROR, message)
+    }
+
+    pub fn unreachable(cause: impl Display) -> Self {
+        Self::new(StatusCode::SERVICE_UNAVAILABLE, format!("the bridge lost the API server: {cause}"))
+    }
+
+    pub fn not_found() -> Self {
+        Self::new(StatusCode::NOT_FOUND, "the server could not find the requested resource")
+    }
+
+    pub fn method_not_allowed(method: &Method) -> Self {
+        Self::new(StatusCode::METHOD_NOT_ALLOWED, format!("{method} is not allowed at this path"))
+    }
+
+    /// An object that has no valid form in the current version.
+    pub fn invalid(resource: &Resource, name: &str, denials: &[&Finding]) -> Self {
+        let cause = |denial: &&Finding| {
+            let field = denial.path.to_string();
+            let message = denial.text.strip_prefix(&field).unwrap_or(&denial.text);
+            let message = message.trim_start_matches([' ', '=', ':']);
+            json!({"reason": "FieldValueInvalid", "field": field, "message": message})
+        };
+        let causes: Vec<_> = denials.iter().map(cause).collect();
+        let texts: Vec<_> = denials.iter().map(|denial| denial.text.as_str()).collect();
+        let Resource { kind, old, current, .. } = resource;
+        Self {
+            code: StatusCode::UNPROCESSABLE_ENTITY,
+            message: format!("{kind} {name:?} cannot be converted to {current}: {}", texts.join("; ")),
+            details: Some(Box::new(
+                json!({"name": name, "group": group_and_version(old).0, "kind": kind, "causes": causes}),
+            )),
+        }
+    }
+
+    pub fn to_value(&self) -> Value {
+        let reason = match self.code.as_u16() {
+            400 => "BadRequest",
+            401 => "Unauthorized",
+            404 => "NotFound",
+            405 => "MethodNotAllowed",
+            406 => "NotAcceptable",
+            413 => "RequestEntityTooLarge",
+            415 => "UnsupportedMediaType",
+            422 => "Invalid",
+            503 => "ServiceUnavailable",
+            _ => "InternalError",
+        };
+        json!({
+            "kind": "Status", "apiVersion": "v1", "metadata": {}, "status": "Failure",
+            "message": self.message, "reason": reason, "details": self.details, "code": self.code.as_u16(),
+        })
+    }
+
+    pub fn into_response(self) -> Response<Body> {
+        let mut response = json_response(self.to_value().to_string());
+        *response.status_mut() = self.code;
+        response
+    }
+}
+
+pub fn json_response(body: impl Into<Body>) -> Response<Body> {
+    let mut response = Response::new(body.into());
+    response.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static(crate::media::JSON));
+    response
+}
