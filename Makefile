@@ -11,7 +11,7 @@ with_guest_rustc = $(if $(guest_rustc),WASMGATE_GUEST_RUSTC="$(guest_rustc)")
 cargo = $(with_guest_rustc) $(CARGO)
 guests = $(with_guest_rustc) scripts/guests
 
-.PHONY: build examples test lint demo wasm-target
+.PHONY: bench build examples test lint demo wasm-target
 .NOTPARALLEL:
 
 build: wasm-target examples
@@ -36,6 +36,10 @@ demo: wasm-target
 	scripts/tools demo
 	$(cargo) test --workspace --locked --test e2e --no-run
 	KEEP="$(KEEP)" demo/run "$${CARGO_TARGET_DIR:-target}/debug/wasmgate"
+
+bench: build
+	scripts/tools bench
+	tests/bench/run target/release/wasmgate target/policies/no-privileged.wasm
 
 wasm-target:
 	scripts/tools wasm

@@ -81,6 +81,13 @@ rules:
     - watch
     - update
   - apiGroups:
+    - apiregistration.k8s.io
+    resources:
+    - apiservices
+    verbs:
+    - list
+    - watch
+  - apiGroups:
     - wasmgate.dev
     resources:
     - wasmpolicies

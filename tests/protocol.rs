@@ -19,6 +19,7 @@ fn speaks_both_http_versions_and_both_review_versions() {
     }
     let mut review = case_file("review-pod");
     review["apiVersion"] = json!("admission.k8s.io/v1beta1");
+    review["request"]["resource"] = json!(null);
     for path in ["/mutate", "/validate"] {
         let verdict = server.review(path, &review);
         assert!(verdict.allowed && verdict.patch.is_none() && verdict.warnings.is_empty(), "{verdict:?}");

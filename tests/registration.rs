@@ -68,6 +68,15 @@ fn the_built_ins_register_narrowly_and_stay_in_step() {
     {
         assert_eq!(webhook[key], value);
     }
+    for rule in webhook["rules"].as_array().unwrap() {
+        let has = |key: &str, name: &str| rule[key].as_array().unwrap().contains(&json!(name));
+        let catches_core =
+            has("apiGroups", "") && ["*", "secrets", "events"].iter().any(|name| has("resources", name));
+        assert!(
+            !catches_core && !has("apiGroups", "*") && !has("apiGroups", "coordination.k8s.io"),
+            "{rule}"
+        );
+    }
     assert_eq!(cluster.get(VALIDATING), None);
     assert!(!server.log().contains("registering without"), "{}", server.log());
 
@@ -142,9 +151,20 @@ fn many_policies_share_two_calls_and_keep_their_order_and_selectors() {
         echo_policy("lenient", addition("/metadata/labels", json!({"seen": "yes"})), json!({
             "failurePolicy": "Ignore", "rules": rules("", "pods")})),
     ]);
+    let one_version = json!([{"operations": ["CREATE"], "apiGroups": ["autoscaling"], "apiVersions": ["v2"], "resources": ["*"]}]);
+    policies.push(echo_policy(
+        "scalers",
+        denial("no scaling"),
+        json!({"phase": "validating", "rules": one_version}),
+    ));
     let _server = serve(&cluster, &policies);
     assert_eq!(cluster.get(MUTATING).unwrap()["webhooks"].as_array().unwrap().len(), 2);
     wait_until("it denies", || dry_run(&cluster, CONFIG_MAPS, &config_map("c-x")).0 == 403);
+
+    let scaler = json!({"metadata": {"name": "s"}, "spec": {"maxReplicas": 2, "scaleTargetRef": {"apiVersion": "apps/v1", "kind": "Deployment", "name": "d"}}});
+    let (_, answer) =
+        dry_run(&cluster, "/apis/autoscaling/v1/namespaces/default/horizontalpodautoscalers", &scaler);
+    assert!(answer["message"].as_str().is_some_and(|message| message.contains("no scaling")), "{answer}");
 
     let mut counted = config_map("counted");
     counted["metadata"]["labels"] = json!({"counted": "yes"});

@@ -133,3 +133,33 @@ fn a_stale_registration_runs_every_policy() {
         .start();
     assert!(!server.review("/mutate/ignore/0123", &create_review(&config_map("c"))).allowed);
 }
+
+#[test]
+fn a_looping_policy_leaves_time_for_the_next() {
+    let config = "policies: [{name: loops, module: loop.wasm, failurePolicy: Ignore, limits: {timeMs: 9000}},
+        {name: cidr, module: 'builtin:cidr-placeholders'}]";
+    let server = Server::builder("serve").file("loop.wasm", guests::looping()).config(config).start();
+    let mut object = config_map("c");
+    object["data"] = json!({"cluster-cidr": "${POD_CIDR}"});
+    assert!(
+        server
+            .review("/mutate?timeout=8s", &create_review(&object))
+            .message
+            .starts_with("cidr: data.cluster-cidr")
+    );
+}
+
+#[test]
+fn it_gives_no_verdict_before_it_has_read_the_clusters_policies() {
+    // Nothing answers at this port, which the test holds.
+    let silent = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let kubeconfig = json!({"current-context": "c", "contexts": [{"name": "c", "context": {"cluster": "c"}}],
+        "clusters": [{"name": "c", "cluster": {"server": format!("http://{}", silent.local_addr().unwrap())}}]});
+    let builder =
+        Server::builder("serve").file("kubeconfig", kubeconfig.to_string()).env("KUBECONFIG", "kubeconfig");
+    let server = builder.args(["--register"]).listen();
+    let review =
+        server.client.post(format!("{}/validate", server.url)).json(&create_review(&config_map("c")));
+    assert_eq!(review.send().unwrap().status(), 503);
+    assert_eq!(server.client.get(format!("{}/readyz", server.url)).send().unwrap().status(), 503);
+}

@@ -5,6 +5,7 @@ clusterRules:
     resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations]
     resourceNames: [wasmgate]
     verbs: [get, list, watch, update]
+  - {apiGroups: [apiregistration.k8s.io], resources: [apiservices], verbs: [list, watch]}
   - {apiGroups: [wasmgate.dev], resources: [wasmpolicies], verbs: [get, list, watch]}
   - {apiGroups: [wasmgate.dev], resources: [wasmpolicies/status], verbs: [patch]}
   - {apiGroups: [""], resources: [namespaces, nodes], verbs: [list, watch]}

@@ -37,6 +37,7 @@ struct Watch {
 
 impl Observer {
     pub fn new(cluster: Cluster, inventory: Arc<Inventory>) -> Self {
+        inventory.start_watching();
         Self { cluster, inventory, watches: HashMap::new() }
     }
 

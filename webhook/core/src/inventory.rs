@@ -35,6 +35,7 @@ struct State {
     kinds: HashMap<Kind, Objects>,
     /// Whether a kind that is not here has no objects, rather than unknown ones.
     complete: bool,
+    watching: bool,
     observed: Arc<ClusterFacts>,
 }
 
@@ -94,8 +95,13 @@ impl Inventory {
         })
     }
 
-    pub fn knows(&self, kind: &Kind) -> bool {
-        self.with_objects(kind, |_| ()).is_ok()
+    /// Notes that a cluster is behind it.
+    pub fn start_watching(&self) {
+        self.write().watching = true;
+    }
+
+    pub(crate) fn is_watching(&self) -> bool {
+        self.read().watching
     }
 
     /// Stores a whole listing, after which the kind is known.

@@ -1,14 +1,18 @@
 //! The AdmissionReview that goes back.
 
+use std::collections::BTreeSet;
+
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use serde_json::json;
 
-use crate::{Finding, Severity, Verdict, json};
+use crate::{Finding, Severity, Verdict, json, one_line};
 
-const MAX_DENIALS: usize = 10;
-/// The API server passes on only about 4,000 characters of warnings.
-const MAX_WARNINGS: usize = 30;
+/// The API server drops what comes after 4,096 characters of warnings, from all webhooks together.
+const MAX_WARNING_CHARACTERS: usize = 3500;
+const MAX_DENIAL_CHARACTERS: usize = 4000;
+/// What a line is cut to when they do not all fit.
+const SHORT_LINE: usize = 250;
 
 impl Verdict {
     pub fn to_response(&self) -> Vec<u8> {
@@ -22,7 +26,7 @@ impl Verdict {
         let mut member =
             |key: &str, value: serde_json::Value| body.extend(format!(",\"{key}\":{value}").bytes());
         if !self.is_allowed() {
-            let message = self.lines(&[Severity::Denial], MAX_DENIALS).join("; ");
+            let message = self.lines(&[Severity::Denial], MAX_DENIAL_CHARACTERS).join("; ");
             member("status", json!({"code": 403, "reason": "Forbidden", "message": message}));
         }
         let changes = self.changes();
@@ -42,20 +46,30 @@ impl Verdict {
     pub fn warnings(&self) -> Vec<String> {
         let shown: &[_] =
             if self.is_allowed() { &[Severity::Change, Severity::Warning] } else { &[Severity::Warning] };
-        self.lines(shown, MAX_WARNINGS)
+        self.lines(shown, MAX_WARNING_CHARACTERS)
     }
 
-    fn lines(&self, severities: &[Severity], most: usize) -> Vec<String> {
+    /// When there is no room for all, each policy gets a line before any gets a second.
+    fn lines(&self, severities: &[Severity], room: usize) -> Vec<String> {
         let of = |severity| self.findings.iter().filter(move |finding| finding.severity == severity);
         let findings: Vec<&Finding> = severities.iter().copied().flat_map(of).collect();
-        let (shown, rest) = findings.split_at(findings.len().min(most));
-        let mut lines: Vec<String> = shown.iter().map(ToString::to_string).collect();
-        if !rest.is_empty() {
-            let mut policies: Vec<&str> = rest.iter().map(|finding| &*finding.policy).collect();
-            policies.sort_unstable();
-            policies.dedup();
-            lines.push(format!("and {} more from {}", rest.len(), policies.join(", ")));
+        let lines: Vec<String> = findings.iter().map(ToString::to_string).collect();
+        if lines.iter().map(String::len).sum::<usize>() <= room {
+            return lines;
         }
-        lines
+        let mut by_priority: Vec<usize> = (0..lines.len()).collect();
+        by_priority.sort_by_key(|&at| at > 0 && findings[at - 1].policy == findings[at].policy);
+        let mut used = SHORT_LINE;
+        let fitting = by_priority.iter().take_while(|&&at| {
+            used += lines[at].len().min(SHORT_LINE);
+            used <= room
+        });
+        let count = fitting.count();
+        let (shown, rest) = by_priority.split_at_mut(count);
+        shown.sort_unstable();
+        let policies: BTreeSet<&str> = rest.iter().map(|&at| &*findings[at].policy).collect();
+        let summary = (!rest.is_empty())
+            .then(|| format!("and {} more from {}", rest.len(), Vec::from_iter(policies).join(", ")));
+        shown.iter().map(|&at| &lines[at]).chain(&summary).map(|line| one_line(line, SHORT_LINE)).collect()
     }
 }

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 
 use crate::json::{Document, Node, ParseError};
 use crate::kinds::Resource;
-use crate::{API_GROUP, Edit, Path, abi};
+use crate::{API_GROUP, Edit, Kind, Path, abi};
 
 #[derive(Clone)]
 pub struct Review {
@@ -133,12 +133,23 @@ impl Review {
         Ok(Self { document: Arc::new(document), ..self.clone() })
     }
 
-    /// The creation of the stored object, to learn what a policy already holds against it.
-    pub(crate) fn creation_of_old_object(&self) -> Option<Self> {
-        let mut request = self.request().to_value();
-        request["object"] = request["oldObject"].take();
-        request["operation"] = json!(Operation::Create);
-        Self::parse(self.request().replaced_with(&request).ok()?.root().raw().to_vec()).ok()
+    /// A write of the stored object, to learn what a policy already holds against it.
+    pub(crate) fn replay_of_old_object(&self, operation: Operation) -> Option<Self> {
+        let (stored, operation_json) = (self.old_object()?.raw(), json!(operation).to_string());
+        let old_object = if operation == Operation::Update { stored } else { b"null" };
+        let mut members: Vec<Vec<u8>> = Vec::new();
+        for member in self.request().children() {
+            let key = member.key()?;
+            let value = match &*key {
+                "object" => stored,
+                "oldObject" => old_object,
+                "operation" => operation_json.as_bytes(),
+                _ => member.raw(),
+            };
+            members.push([format!("{}:", json!(key)).as_bytes(), value].concat());
+        }
+        let head = format!(r#"{{"apiVersion":"{}","request":{{"#, VERSIONS[0]);
+        Self::parse([head.as_bytes(), &members.join(&b','), b"}}"].concat()).ok()
     }
 }
 
@@ -171,14 +182,17 @@ impl Attributes {
             }
             _ => {}
         }
-        let resource = request.str_at(&["resource", "resource"]);
-        let resource = resource.ok_or(ReviewError::Shape("request.resource is missing"))?.into_owned();
-        let group = text(&["resource", "group"]);
+        let (group, version, resource) = match text(&["resource", "resource"]) {
+            resource if resource.is_empty() => {
+                guess_resource(request).ok_or(ReviewError::Shape("request.resource is missing"))?
+            }
+            resource => (text(&["resource", "group"]), text(&["resource", "version"]), resource),
+        };
         Ok(Self {
             operation,
             node_file: group == API_GROUP && text(&["kind", "kind"]) == NODE_FILE,
             group,
-            version: text(&["resource", "version"]),
+            version,
             resource,
             subresource: text(&["subResource"]),
             namespace: text(&["namespace"]),
@@ -193,6 +207,14 @@ impl Attributes {
     pub fn is_about_a_namespace(&self) -> bool {
         self.group.is_empty() && self.resource == "namespaces"
     }
+}
+
+/// The group, version and resource of a review that was written by hand without them.
+fn guess_resource(request: Node<'_>) -> Option<(String, String, String)> {
+    let object = request.at(&["object"]).or(request.at(&["oldObject"]))?;
+    let kind = Kind::new(&object.str_at(&["apiVersion"])?, &object.str_at(&["kind"])?);
+    let (group, version) = kind.group_and_version();
+    Some((group.to_owned(), version.to_owned(), Resource::guess(group, &kind.kind).plural))
 }
 
 /// The request that an API server would send about an object from a file.

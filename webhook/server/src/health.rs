@@ -5,11 +5,12 @@ use std::sync::atomic::Ordering::Relaxed;
 use axum::Router;
 use axum::routing::get;
 use http::StatusCode;
+use tokio::sync::SetOnce;
 
 #[derive(Default)]
 pub struct Health {
     started: AtomicBool,
-    draining: AtomicBool,
+    draining: SetOnce<()>,
 }
 
 impl Health {
@@ -19,11 +20,16 @@ impl Health {
     }
 
     pub fn set_draining(&self) {
-        self.draining.store(true, Relaxed);
+        let _ = self.draining.set(());
     }
 
     pub fn is_draining(&self) -> bool {
-        self.draining.load(Relaxed)
+        self.draining.initialized()
+    }
+
+    /// Returns once shutdown has begun.
+    pub async fn draining(&self) {
+        self.draining.wait().await;
     }
 
     pub fn routes(self: Arc<Self>) -> Router {

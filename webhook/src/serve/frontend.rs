@@ -30,10 +30,10 @@ pub struct Args {
     #[arg(long, value_parser = https_url)]
     url: Option<Uri>,
     /// Be reached through port 443 of this Service in --namespace, instead of by URL
-    #[arg(long, value_name = "NAME", conflicts_with = "url")]
+    #[arg(long, value_name = "NAME", conflicts_with = "url", value_parser = dns_label)]
     service: Option<String>,
-    /// wasmgate's own namespace, in which no policy acts [default: the pod's, or wasmgate-system]
-    #[arg(long, value_name = "NAME")]
+    /// wasmgate's own namespace, in which no policy acts [default: with --service the pod's, else wasmgate-system]
+    #[arg(long, value_name = "NAME", value_parser = dns_label)]
     namespace: Option<String>,
     /// Serve Prometheus metrics over plain HTTP at this address
     #[arg(long, value_name = "ADDR", value_parser = socket_address)]
@@ -59,7 +59,9 @@ pub struct Frontend {
 impl Args {
     pub fn namespace(&self) -> String {
         let of_pod = || std::fs::read_to_string(POD_NAMESPACE_FILE).ok().map(|name| name.trim().to_owned());
-        self.namespace.clone().or_else(of_pod).unwrap_or_else(|| DEFAULT_NAMESPACE.to_owned())
+        // Without a Service, the pod may be a CI job that has nothing to do with the guarded cluster.
+        let of_service = || self.service.as_ref().and_then(|_| of_pod());
+        self.namespace.clone().or_else(of_service).unwrap_or_else(|| DEFAULT_NAMESPACE.to_owned())
     }
 
     fn endpoint(&self, bound: SocketAddr) -> Endpoint {
@@ -155,7 +157,11 @@ impl Frontend {
             };
             health.set_draining();
             tracing::info!("shutting down in {} s", drain_time.as_secs());
-            let _ = tokio::time::timeout(drain_time, interrupt.recv()).await;
+            tokio::select! {
+                () = tokio::time::sleep(drain_time) => {}
+                _ = terminate.recv() => {}
+                _ = interrupt.recv() => {}
+            }
         };
         tracing::info!("listening on https://{}", self.listener.address());
         let routes = routes.merge(self.health.clone().routes());
@@ -170,6 +176,16 @@ fn socket_address(text: &str) -> Result<SocketAddr> {
     }
     let addresses = text.to_socket_addrs().context("expected HOST:PORT, such as 0.0.0.0:8443")?;
     addresses.min().context("the host has no address")
+}
+
+fn dns_label(text: &str) -> Result<String> {
+    let fits = text.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-'))
+        && text.trim_matches('-') == text;
+    ensure!(
+        fits && (1..=63).contains(&text.len()),
+        "expected up to 63 lower-case letters, digits and inner dashes"
+    );
+    Ok(text.to_owned())
 }
 
 fn https_url(text: &str) -> Result<Uri> {

@@ -13,6 +13,7 @@ use anyhow::{Context, Result};
 use tokio::sync::watch;
 use tokio::task::JoinSet;
 use wasmgate_cluster::{Cluster, Registrar};
+use wasmgate_core::Chain;
 use wasmgate_server::Admission;
 
 use frontend::Frontend;
@@ -50,6 +51,7 @@ pub async fn run(args: Args) -> Result<()> {
         frontend.spawn(policies.follow(metrics));
         return frontend.serve(admission.routes()).await;
     };
+    tracing::info!("no policy acts in the namespace {own_namespace}");
     let (registered, fingerprint) = watch::channel(String::new());
     policies.connect(&cluster, fingerprint)?;
     let registrar = Registrar {
@@ -61,10 +63,19 @@ pub async fn run(args: Args) -> Result<()> {
     };
     frontend.spawn(async move {
         policies.synchronise().await;
-        let register = registrar.run(move |chain| {
-            registered.send_replace(chain.fingerprint().to_owned());
-            health.set_started();
-        });
+        let register = async move {
+            let report = |chain: &Chain| {
+                registered.send_if_modified(|last| {
+                    std::mem::replace(last, chain.fingerprint().to_owned()) != *last
+                });
+                health.set_started();
+            };
+            // A replica on its way out must not undo what its successor registers.
+            tokio::select! {
+                () = registrar.run(report) => {}
+                () = health.draining() => {}
+            }
+        };
         // Tasks of their own, so that a compile does not hold up a new CA bundle.
         let mut tasks = JoinSet::new();
         tasks.spawn(register);

@@ -7,7 +7,8 @@ use std::time::Duration;
 use anyhow::Result;
 use tokio::sync::watch;
 use tokio::task::block_in_place;
-use wasmgate_cluster::{Cluster, Observer, PolicyStatuses};
+use tokio::time::timeout;
+use wasmgate_cluster::{Cluster, Observer, PolicyStatus, PolicyStatuses};
 use wasmgate_core::{Chain, Inventory, LiveChain, Policy};
 use wasmgate_server::Metrics;
 
@@ -59,7 +60,7 @@ impl Policies {
             own_namespace: own_namespace.to_owned(),
             inventory,
             in_cluster: None,
-            live: Arc::new(LiveChain::new(chain.clone())),
+            live: Arc::default(),
             published: watch::Sender::new(chain),
         })
     }
@@ -70,7 +71,7 @@ impl Policies {
             loader: self.loader.clone(),
             cluster: cluster.clone(),
             own_namespace: self.own_namespace.clone(),
-            live: self.live(),
+            chain: self.subscribe(),
         };
         let (statuses, pending) = watch::channel(Default::default());
         let (confirm, confirmed) = watch::channel(PolicyStatuses::new());
@@ -169,10 +170,24 @@ async fn confirm_once_registered(
     mut registered: watch::Receiver<String>,
     confirmed: watch::Sender<PolicyStatuses>,
 ) {
-    while pending.changed().await.is_ok() {
+    loop {
+        tokio::select! {
+            Ok(()) = pending.changed() => {}
+            Ok(()) = registered.changed() => {}
+            else => return,
+        }
         let is_current = |fingerprint: &String| *fingerprint == pending.borrow().0;
-        let _ = tokio::time::timeout(REGISTRATION_TIME, registered.wait_for(is_current)).await;
-        let statuses = pending.borrow_and_update().1.clone();
+        let in_step =
+            timeout(REGISTRATION_TIME, registered.wait_for(is_current)).await.is_ok_and(|seen| seen.is_ok());
+        let mut statuses = pending.borrow_and_update().1.clone();
+        // One that was ready before stays registered as it was.
+        let is_new =
+            |(name, status): &(&String, &mut PolicyStatus)| confirmed.borrow().get(*name) != Some(status);
+        for (_, status) in statuses.iter_mut().filter(is_new).filter(|(_, status)| status.ready && !in_step) {
+            (status.ready, status.reason) = (false, "NotRegistered");
+            status.message =
+                "it loaded, but the webhook configuration is not in step; see wasmgate's log".to_owned();
+        }
         tokio::time::sleep(PROPAGATION_TIME).await;
         confirmed.send_replace(statuses);
     }

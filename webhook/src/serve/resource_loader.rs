@@ -5,8 +5,9 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, anyhow, bail};
 use serde_json::json;
+use tokio::sync::watch;
 use wasmgate_cluster::{CONFIG_MAP_PREFIX, Cluster, PolicyResource};
-use wasmgate_core::{Description, Facts, LiveChain, Module, Policy, PolicySpec, from_value};
+use wasmgate_core::{Chain, Description, Facts, Module, Policy, PolicySpec, from_value};
 
 use crate::load::{Loader, Source};
 use crate::oci::{self, Access};
@@ -16,7 +17,7 @@ pub struct ResourceLoader {
     pub loader: Arc<Loader>,
     pub cluster: Cluster,
     pub own_namespace: String,
-    pub live: Arc<LiveChain>,
+    pub chain: watch::Receiver<Arc<Chain>>,
 }
 
 pub enum Attempt {
@@ -48,7 +49,7 @@ impl ResourceLoader {
             Ok(module) => module,
             Err(error) => return failed("BadModule", format!("module: {error:#}"), &spec, None),
         };
-        let facts = Facts::new(self.live.get().stated_facts().clone());
+        let facts = Facts::new(self.chain.borrow().stated_facts().clone());
         match tokio::task::block_in_place(|| Policy::new(&spec, &module, &facts)) {
             Ok(policy) => Attempt::Loaded { policy: Arc::new(policy), digest: module.digest },
             Err(cause) if cause.starts_with("settings") => failed("BadSettings", cause, &spec, Some(&module)),

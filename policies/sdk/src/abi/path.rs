@@ -41,6 +41,14 @@ impl Path {
         })
     }
 
+    /// The bytes that a copy takes.
+    pub fn footprint(&self) -> usize {
+        self.0
+            .iter()
+            .map(|step| size_of::<Step>() + if let Step::Key(key) = step { key.len() } else { 0 })
+            .sum()
+    }
+
     /// The RFC 6901 spelling.
     pub fn pointer(&self) -> String {
         let token = |step: &Step| match step {

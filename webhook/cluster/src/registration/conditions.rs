@@ -3,9 +3,11 @@
 use serde_json::json;
 use wasmgate_core::matching::{Match, MatchCondition, PROTECTED, Rule, RuleOperation, Scope};
 
+use super::rules;
+
 pub const NAME_PREFIX: &str = "wasmgate.dev/";
-/// Past this, evaluating the expression would cost more than the call that it saves.
-const MAX_EXPRESSION: usize = 20_000;
+/// Below the limit of the API server's parser.
+const MAX_EXPRESSION: usize = 50_000;
 
 const GROUP: &str = "request.resource.group";
 const RESOURCE: &str = "request.resource.resource";
@@ -13,22 +15,39 @@ const SUBRESOURCE: &str = "(has(request.subResource) ? request.subResource : \"\
 const IS_NAMESPACED: &str = "(has(request.namespace) && request.namespace != \"\" && \
     !(request.resource.group == \"\" && request.resource.resource == \"namespaces\"))";
 
-pub fn narrowing(matches: &[&Match], rules: &[Rule], with_own_conditions: bool) -> Vec<MatchCondition> {
+/// How much of the matching a cluster is asked to do.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Conditions {
+    WithPolicies,
+    /// For when the API server refuses the CEL of a policy.
+    OursOnly,
+    Unsupported,
+}
+
+pub fn narrowing(matches: &[&Match], rules: &[Rule], wanted: Conditions) -> Vec<MatchCondition> {
+    if wanted == Conditions::Unsupported {
+        return Vec::new();
+    }
     let condition =
         |name: &str, expression| MatchCondition { name: format!("{NAME_PREFIX}{name}"), expression };
-    let mut conditions = Vec::new();
-    if rules
-        .iter()
-        .any(|rule| rule.api_groups.iter().chain(&rule.resources).any(|name| name.starts_with('*')))
-    {
-        conditions.push(condition("not-protected", not_protected()));
-    }
-    let expressions = [with_own_conditions, false].into_iter().map(|with_own| any_policy(matches, with_own));
-    let fitting = expressions
-        .into_iter()
-        .find(|expression| expression.as_ref().is_none_or(|it| it.len() <= MAX_EXPRESSION));
-    conditions.extend(fitting.flatten().map(|expression| condition("a-policy-matches", expression)));
-    conditions
+    let catches_protected = |rule: &Rule| {
+        let has_group = |group| rule.api_groups.iter().any(|own| own == group);
+        has_group("*") || has_group("") && rule.resources.iter().any(|name| name.starts_with('*'))
+    };
+    let guard = rules.iter().any(catches_protected).then(|| condition("not-protected", not_protected()));
+    let exact = any_policy(matches, wanted == Conditions::WithPolicies);
+    let expression = exact
+        .and_then(|exact| if exact.len() <= MAX_EXPRESSION { Some(exact) } else { exclusions_only(matches) });
+    guard.into_iter().chain(expression.map(|expression| condition("a-policy-matches", expression))).collect()
+}
+
+/// Stays short with many policies, since those without exclusions count as one.
+fn exclusions_only(matches: &[&Match]) -> Option<String> {
+    let (plain, mut excluding): (Vec<&Match>, Vec<_>) =
+        matches.iter().partition(|it| it.exclude_rules.is_empty());
+    let together = Match { rules: rules::union(&plain, None), ..Match::default() };
+    excluding.push(&together);
+    any_policy(&excluding, false).filter(|expression| expression.len() <= MAX_EXPRESSION)
 }
 
 fn not_protected() -> String {
@@ -43,8 +62,9 @@ fn not_protected() -> String {
 /// Nothing, when the rules say it all.
 fn any_policy(matches: &[&Match], with_own_conditions: bool) -> Option<String> {
     let limits = |matching: &Match| {
-        let excluded = (!matching.exclude_rules.is_empty())
-            .then(|| format!("!{}", any(matching.exclude_rules.iter().map(rule))));
+        let exclusions: Vec<_> =
+            matching.exclude_rules.iter().filter(|it| it.api_versions == ["*"]).map(rule).collect();
+        let excluded = (!exclusions.is_empty()).then(|| format!("!{}", any(exclusions.into_iter())));
         let own = matching.match_conditions.iter().filter(|_| with_own_conditions);
         // The line break ends a comment at the end of the expression.
         excluded
@@ -57,6 +77,7 @@ fn any_policy(matches: &[&Match], with_own_conditions: bool) -> Option<String> {
     matches.iter().any(|matching| !limits(matching).is_empty()).then(|| any(matches.iter().map(policy)))
 }
 
+/// Leaves the version out: a condition sees the one that the client used, not the one that a rule matched.
 fn rule(rule: &Rule) -> String {
     let among = |field: &str, names: &[String]| {
         (!names.iter().any(|name| name == "*")).then(|| format!("{field} in {}", json!(names)))
@@ -78,8 +99,7 @@ fn rule(rule: &Rule) -> String {
         Scope::Namespaced => Some(IS_NAMESPACED.to_owned()),
         Scope::Cluster => Some(format!("!{IS_NAMESPACED}")),
     };
-    let versions = among("request.resource.version", &rule.api_versions);
-    all([among(GROUP, &rule.api_groups), Some(resources), versions, operations, scope].into_iter().flatten())
+    all([among(GROUP, &rule.api_groups), Some(resources), operations, scope].into_iter().flatten())
 }
 
 fn any(terms: impl Iterator<Item = String>) -> String {

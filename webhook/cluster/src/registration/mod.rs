@@ -15,9 +15,10 @@ use wasmgate_core::{Chain, Kind, KubeVersion, Phase};
 
 use crate::mirror::{Update, mirror};
 use crate::{Cluster, Error, NAME};
+use conditions::Conditions;
 use rules::Served;
 pub use webhooks::Endpoint;
-use webhooks::{Narrowing, Plan};
+use webhooks::Plan;
 
 const API_VERSION: &str = "admissionregistration.k8s.io/v1";
 const PHASES: [Phase; 2] = [Phase::Mutating, Phase::Validating];
@@ -38,6 +39,13 @@ pub struct Registrar {
     pub ca_bundle: watch::Receiver<String>,
 }
 
+#[derive(PartialEq)]
+enum Applied {
+    Already,
+    Now,
+    WithoutConditions,
+}
+
 impl Registrar {
     /// Calls `registered` with the chain after each pass that leaves the cluster in step. Ends after an `unregister`.
     pub async fn run(mut self, registered: impl Fn(&Chain)) {
@@ -46,10 +54,11 @@ impl Registrar {
         for phase in PHASES {
             watches.spawn(watch_configuration(self.cluster.clone(), phase, notify.clone()));
         }
-        let mut pause = PAUSES.start;
+        watches.spawn(watch_api_groups(self.cluster.clone(), notify));
+        let (mut pause, mut conditions_dropped) = (PAUSES.start, false);
         while !*unregistered.borrow_and_update() {
             let chain = self.chain.borrow_and_update().clone();
-            let result = self.reconcile(&chain).await;
+            let result = self.reconcile(&chain, &mut conditions_dropped).await;
             match &result {
                 Ok(_) => registered(&chain),
                 Err(error) if error.has_code(409) => {}
@@ -72,56 +81,68 @@ impl Registrar {
         tracing::warn!("the webhook was unregistered; this process will not register it again");
     }
 
-    /// Whether it had to write.
-    async fn reconcile(&mut self, chain: &Chain) -> Result<bool, Error> {
-        let ca_bundle = self.ca_bundle.borrow_and_update().clone();
-        let narrowing = match self.cluster.version().await? >= MATCH_CONDITIONS {
-            true => Narrowing::Conditions { of_policies: true },
-            false => Narrowing::Explicit(Served::discover(&self.cluster).await?),
-        };
+    /// Whether it had to write. `conditions_dropped` remembers a server that has switched them off.
+    async fn reconcile(&mut self, chain: &Chain, conditions_dropped: &mut bool) -> Result<bool, Error> {
+        let ca_bundle = &self.ca_bundle.borrow_and_update().clone();
+        let supported = !*conditions_dropped && self.cluster.version().await? >= MATCH_CONDITIONS;
         let mut plan = Plan {
             chain,
             endpoint: &self.endpoint,
             own_namespace: &self.own_namespace,
-            ca_bundle: &ca_bundle,
-            narrowing,
+            ca_bundle,
+            served: Served::discover(&self.cluster).await?,
+            conditions: if supported { Conditions::WithPolicies } else { Conditions::Unsupported },
         };
         let mut wrote = false;
         for phase in PHASES {
-            wrote |= match self.apply(phase, plan.webhooks(phase)).await {
-                Err(error)
-                    if error.has_code(422) && matches!(plan.narrowing, Narrowing::Conditions { .. }) =>
-                {
-                    tracing::warn!(
-                        "registering without the policies' matchConditions, which still apply here: {error}"
-                    );
-                    plan.narrowing = Narrowing::Conditions { of_policies: false };
-                    self.apply(phase, plan.webhooks(phase)).await?
+            wrote |= loop {
+                match self.apply(phase, plan.webhooks(phase)).await {
+                    Err(error) if error.has_code(422) && plan.conditions == Conditions::WithPolicies => {
+                        tracing::warn!(
+                            "registering without the policies' matchConditions, which still apply here: {error}"
+                        );
+                        plan.conditions = Conditions::OursOnly;
+                    }
+                    Ok(Applied::WithoutConditions) if plan.conditions != Conditions::Unsupported => {
+                        (plan.conditions, *conditions_dropped) = (Conditions::Unsupported, true);
+                    }
+                    applied => break applied? != Applied::Already,
                 }
-                result => result?,
             };
         }
         Ok(wrote)
     }
 
-    async fn apply(&self, phase: Phase, webhooks: Vec<Value>) -> Result<bool, Error> {
+    async fn apply(&self, phase: Phase, webhooks: Vec<Value>) -> Result<Applied, Error> {
         let live = self.cluster.get(&path(phase)).await?;
         // The mutating one always exists, so that `unregister` has something to tell replicas through.
         // One that came with an install is only emptied, since the release owns it.
         let is_ours = live.as_ref().is_none_or(|live| live["metadata"]["labels"][MANAGED_BY] == NAME);
         if webhooks.is_empty() && phase == Phase::Validating && is_ours {
-            return Ok(live.is_some() && self.cluster.delete(&path(phase)).await?);
+            let deleted = live.is_some() && self.cluster.delete(&path(phase)).await?;
+            return Ok(if deleted { Applied::Now } else { Applied::Already });
         }
         let labels = json!({"app.kubernetes.io/name": NAME, MANAGED_BY: NAME});
         let new = json!({"apiVersion": API_VERSION, "kind": kind(phase), "metadata": {"name": NAME, "labels": labels}});
         let wanted = merge::onto(live.as_ref().unwrap_or(&new), webhooks);
-        match live {
-            Some(live) if live == wanted => return Ok(false),
+        let stored = match live {
+            Some(live) if live == wanted => return Ok(Applied::Already),
             Some(_) => self.cluster.replace(&path(phase), &wanted).await?,
             None => self.cluster.create(&collection(phase), &wanted).await?,
         };
         tracing::info!("registered the {} {NAME}", kind(phase));
-        Ok(true)
+        let conditions = |configuration: &Value| {
+            configuration["webhooks"]
+                .as_array()
+                .into_iter()
+                .flatten()
+                .any(|it| it.get("matchConditions").is_some())
+        };
+        Ok(if conditions(&wanted) && !conditions(&stored) {
+            Applied::WithoutConditions
+        } else {
+            Applied::Now
+        })
     }
 }
 
@@ -156,6 +177,13 @@ async fn watch_configuration(cluster: Cluster, phase: Phase, unregistered: watch
             .send_modify(|seen| *seen |= matches!(update, Update::Put(_, true) | Update::Gone(_, true))),
     };
     mirror(cluster.api(&kind, None), &kind, Some(NAME), is_marked, report).await;
+}
+
+/// Each API group has an APIService, custom ones too.
+async fn watch_api_groups(cluster: Cluster, notify: watch::Sender<bool>) {
+    let kind = Kind::new("apiregistration.k8s.io/v1", "APIService");
+    let report = |update| _ = notify.send_if_modified(|_| !matches!(update, Update::Failed(_)));
+    mirror(cluster.api(&kind, None), &kind, None, drop, report).await;
 }
 
 fn kind(phase: Phase) -> &'static str {

@@ -3,7 +3,6 @@
 use serde_json::Value;
 use wasmgate_core::matching::{Match, PROTECTED, Rule, RuleOperation, Scope};
 
-use super::webhooks::Narrowing;
 use crate::{Cluster, Error};
 
 /// Each API group of a cluster, with its resources and subresources.
@@ -40,10 +39,11 @@ impl Served {
     }
 }
 
-pub fn union(matches: &[&Match], narrowing: &Narrowing) -> Vec<Rule> {
+/// With `served`, wildcards over groups and over the core group are written out.
+pub fn union(matches: &[&Match], served: Option<&Served>) -> Vec<Rule> {
     let mut singles: Vec<Rule> = Vec::new();
     for matching in matches {
-        for single in matching.rules.iter().flat_map(|rule| split(rule, narrowing)) {
+        for single in matching.rules.iter().flat_map(|rule| split(rule, served)) {
             let excluded = matching.exclude_rules.iter().any(|exclusion| contains(exclusion, &single));
             if !excluded && !is_protected(&single) && !singles.iter().any(|kept| contains(kept, &single)) {
                 singles.retain(|kept| !contains(&single, kept));
@@ -57,7 +57,7 @@ pub fn union(matches: &[&Match], narrowing: &Narrowing) -> Vec<Rule> {
 }
 
 /// One rule for each group and resource.
-fn split(rule: &Rule, narrowing: &Narrowing) -> Vec<Rule> {
+fn split(rule: &Rule, served: Option<&Served>) -> Vec<Rule> {
     let mut rule = rule.clone();
     if rule.operations.contains(&RuleOperation::Any) {
         rule.operations = vec![RuleOperation::Any];
@@ -67,9 +67,9 @@ fn split(rule: &Rule, narrowing: &Narrowing) -> Vec<Rule> {
     }
     let pairs =
         rule.api_groups.iter().flat_map(|group| rule.resources.iter().map(move |resource| (group, resource)));
-    let pairs = pairs.flat_map(|(group, resource)| match narrowing {
-        Narrowing::Explicit(served) => served.expand(group, resource),
-        Narrowing::Conditions { .. } => vec![(group.clone(), resource.clone())],
+    let pairs = pairs.flat_map(|(group, resource)| match served {
+        Some(served) => served.expand(group, resource),
+        None => vec![(group.clone(), resource.clone())],
     });
     pairs
         .map(|(group, resource)| Rule { api_groups: vec![group], resources: vec![resource], ..rule.clone() })

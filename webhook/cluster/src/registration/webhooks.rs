@@ -6,6 +6,7 @@ use serde_json::{Value, json};
 use wasmgate_core::matching::{Match, NAMESPACE_NAME_LABEL, Operator, Requirement, Selector};
 use wasmgate_core::{API_GROUP, Chain, FailurePolicy, Phase};
 
+use super::conditions::Conditions;
 use super::rules::Served;
 use super::{conditions, rules};
 
@@ -23,21 +24,13 @@ pub enum Endpoint {
     },
 }
 
-/// How wildcard rules are kept from what they must not catch.
-pub enum Narrowing {
-    Conditions {
-        of_policies: bool,
-    },
-    /// For a server without matchConditions, wildcards are written out.
-    Explicit(Served),
-}
-
 pub struct Plan<'a> {
     pub chain: &'a Chain,
     pub endpoint: &'a Endpoint,
     pub own_namespace: &'a str,
     pub ca_bundle: &'a str,
-    pub narrowing: Narrowing,
+    pub served: Served,
+    pub conditions: Conditions,
 }
 
 impl Plan<'_> {
@@ -50,7 +43,10 @@ impl Plan<'_> {
                 .iter()
                 .filter(|it| it.phase == phase && it.failure_policy == failure_policy);
             let matches: Vec<&Match> = members.map(|policy| &policy.matcher.spec).collect();
-            let rules = rules::union(&matches, &self.narrowing);
+            // Written-out rules reach a new API group a moment late, which a fail-closed policy should not.
+            let written_out =
+                failure_policy == FailurePolicy::Ignore || self.conditions == Conditions::Unsupported;
+            let rules = rules::union(&matches, written_out.then_some(&self.served));
             (!rules.is_empty()).then_some((failure_policy, word, matches, rules))
         };
         let groups: Vec<_> = [(FailurePolicy::Fail, "fail"), (FailurePolicy::Ignore, "ignore")]
@@ -69,10 +65,7 @@ impl Plan<'_> {
                 0,
                 Requirement { key: NAMESPACE_NAME_LABEL.to_owned(), operator: Operator::NotIn, values },
             );
-            let match_conditions = match self.narrowing {
-                Narrowing::Conditions { of_policies } => conditions::narrowing(matches, rules, of_policies),
-                Narrowing::Explicit(_) => Vec::new(),
-            };
+            let match_conditions = conditions::narrowing(matches, rules, self.conditions);
             let mut webhook = json!({
                 "name": format!("{word}.{API_GROUP}"),
                 "clientConfig": self.client_config(&path),

@@ -2,12 +2,11 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
-use std::time::Duration;
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use serde_json::Value;
-use tokio::sync::{mpsc, watch};
+use tokio::sync::{mpsc, oneshot, watch};
 use tokio::task::{AbortHandle, JoinSet};
 use wasmgate_core::{Kind, ObjectName};
 
@@ -65,14 +64,13 @@ impl PolicyResource {
 impl Cluster {
     /// Publishes every WasmPolicy after each change. Until the first listing there is nothing to publish.
     pub async fn follow_policies(self, definition: Value, published: watch::Sender<Option<PolicyResources>>) {
-        while let Err(error) = self.define_policies(definition.clone()).await {
-            tracing::warn!("cannot look for WasmPolicies: {error}");
-            tokio::time::sleep(Duration::from_secs(1)).await;
-        }
+        let (tried, first_answer) = oneshot::channel();
+        let mut tasks = JoinSet::new();
+        tasks.spawn(self.clone().keep_defining_policies(definition, tried));
+        let _ = first_answer.await;
         let (events, mut received) = mpsc::unbounded_channel();
         let (api, sender) = (self.api(&kind(), None), events.clone());
-        let mut feed =
-            Feed { cluster: self, events, tasks: JoinSet::new(), policies: None, modules: BTreeMap::new() };
+        let mut feed = Feed { cluster: self, events, tasks, policies: None, modules: BTreeMap::new() };
         feed.tasks.spawn(async move {
             mirror(api, &kind(), None, |policy| policy, |update| _ = sender.send(Event::Policies(update)))
                 .await;

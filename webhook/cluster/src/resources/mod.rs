@@ -3,9 +3,12 @@
 mod feed;
 mod status;
 
+use std::time::Duration;
+
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use serde_json::{Value, json};
+use tokio::sync::oneshot;
 use wasmgate_core::{API_GROUP, Kind};
 
 use crate::{Cluster, Error, NAME};
@@ -16,18 +19,29 @@ const DEFINITIONS: &str = "/apis/apiextensions.k8s.io/v1/customresourcedefinitio
 const MANAGED_BY: &str = "app.kubernetes.io/managed-by";
 
 impl Cluster {
-    /// Creates the CustomResourceDefinition, unless it is there or this process may not.
+    /// Tries until the definition is there. A webhook may refuse it, even this one while it starts, so
+    /// `tried` tells of the API server's first answer and the start need not wait for a good one.
+    async fn keep_defining_policies(self, definition: Value, tried: oneshot::Sender<()>) {
+        let (mut tried, mut pause) = (Some(tried), Duration::from_secs(1));
+        while let Err(error) = self.define_policies(definition.clone()).await {
+            tracing::warn!("cannot define WasmPolicy: {error}");
+            if matches!(error, Error::Refused { .. }) {
+                tried.take();
+                pause = (pause * 2).min(Duration::from_secs(300));
+            }
+            tokio::time::sleep(pause).await;
+        }
+    }
+
     async fn define_policies(&self, mut definition: Value) -> Result<(), Error> {
         if self.resources(&kind().api_version).await?.iter().any(|resource| resource["kind"] == kind().kind) {
             return Ok(());
         }
         definition["metadata"]["labels"][MANAGED_BY] = json!(NAME);
         match self.create(DEFINITIONS, &definition).await {
-            Err(error) if error.has_code(403) => tracing::warn!("cannot define WasmPolicy: {error}"),
-            Err(error) if !error.has_code(409) => return Err(error),
-            _ => {}
+            Err(error) if !error.has_code(409) => Err(error),
+            _ => Ok(()),
         }
-        Ok(())
     }
 
     /// Removes the definition if `--register` made it, but never the user's policies with it.

@@ -33,12 +33,11 @@ impl Cluster {
         loop {
             let wanted = statuses.borrow_and_update().clone();
             written.retain(|name, status| wanted.get(name) == Some(status));
-            for (name, status) in wanted {
-                if !written.contains_key(&name) {
-                    match self.write_status(&name, &status).await {
-                        Ok(()) => drop(written.insert(name, status)),
-                        Err(error) => tracing::warn!("cannot write the status of WasmPolicy {name}: {error}"),
-                    }
+            let due: Vec<_> = wanted.into_iter().filter(|(name, _)| !written.contains_key(name)).collect();
+            for (name, status) in due {
+                match self.write_status(&name, &status).await {
+                    Ok(()) => drop(written.insert(name, status)),
+                    Err(error) => tracing::warn!("cannot write the status of WasmPolicy {name}: {error}"),
                 }
             }
             if let Ok(Err(_)) = tokio::time::timeout(RETRY_INTERVAL, statuses.changed()).await {

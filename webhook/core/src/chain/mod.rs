@@ -30,7 +30,8 @@ pub struct Chain {
 }
 
 /// The chain in force.
-pub struct LiveChain(RwLock<Arc<Chain>>);
+#[derive(Default)]
+pub struct LiveChain(RwLock<Option<Arc<Chain>>>);
 
 /// By default each policy gets its own time limit.
 #[derive(Clone, Debug, Default)]
@@ -58,7 +59,7 @@ impl Chain {
                 .hash(&mut hasher);
         }
         let needs_namespaces = policies.iter().any(|policy| {
-            !policy.matcher.spec.namespace_selector.is_empty() || policy.lookups.contains(&Kind::namespace())
+            policy.matcher.needs_namespace_labels() || policy.lookups.contains(&Kind::namespace())
         });
         Self {
             policies,
@@ -116,14 +117,20 @@ impl Chain {
 
     /// Which of a phase's two webhooks runs the chain for this request: the fail-closed one if a
     /// fail-closed policy matches. One call then runs every policy, so their order holds.
-    pub fn responsible_webhook(&self, review: &Review, phase: Phase) -> FailurePolicy {
+    /// Where that cannot be told, neither may count on the other.
+    pub fn responsible_webhook(&self, review: &Review, phase: Phase) -> Option<FailurePolicy> {
         let namespace = NamespaceOf::new(&self.inventory);
-        let mut closed =
-            self.covering(review, phase).filter(|policy| policy.failure_policy == FailurePolicy::Fail);
-        match closed.any(|policy| policy.matcher.selects(review, &namespace) != Ok(false)) {
-            true => FailurePolicy::Fail,
-            false => FailurePolicy::Ignore,
+        let mut responsible = Some(FailurePolicy::Ignore);
+        for policy in
+            self.covering(review, phase).filter(|policy| policy.failure_policy == FailurePolicy::Fail)
+        {
+            match policy.matcher.selects(review, &namespace) {
+                Ok(true) => return Some(FailurePolicy::Fail),
+                Ok(false) => {}
+                Err(_) => responsible = None,
+            }
         }
+        responsible
     }
 
     fn run_phase(&self, pass: &mut Pass<'_>, review: &Review, phase: Phase) -> Result<(), NeedsPatience> {
@@ -150,16 +157,13 @@ impl Chain {
 }
 
 impl LiveChain {
-    pub fn new(chain: Arc<Chain>) -> Self {
-        Self(RwLock::new(chain))
-    }
-
-    pub fn get(&self) -> Arc<Chain> {
+    /// Nothing, until every policy is known.
+    pub fn get(&self) -> Option<Arc<Chain>> {
         self.0.read().unwrap_or_else(PoisonError::into_inner).clone()
     }
 
     pub fn set(&self, chain: Arc<Chain>) {
         // Dropped after the lock, since freeing the last user of a module takes a while.
-        let _old = std::mem::replace(&mut *self.0.write().unwrap_or_else(PoisonError::into_inner), chain);
+        let _old = self.0.write().unwrap_or_else(PoisonError::into_inner).replace(chain);
     }
 }

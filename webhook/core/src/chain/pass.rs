@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use super::quotes::{Quote, Quotes};
 use super::wording::Wording;
@@ -75,8 +75,9 @@ impl<'a> Pass<'a> {
 
     /// Changes nothing in the verdict unless it succeeds.
     fn consult(&mut self, policy: &Policy, started: Instant) -> Result<Outcome, Failure> {
-        let own_deadline = started + policy.limits.time();
-        let deadline = self.deadline.map_or(own_deadline, |callers| callers.min(own_deadline));
+        // A quarter of what is left stays for the policies after this one.
+        let share = self.deadline.map_or(Duration::MAX, |end| end.saturating_duration_since(started) * 3 / 4);
+        let deadline = started + policy.limits.time().min(share);
         let mut reply =
             policy.evaluate(self.verdict.review(), &self.facts, &self.chain.inventory, deadline)?;
         if reply.denials.is_empty() && reply.warnings.is_empty() && reply.edits.is_empty() {
@@ -114,21 +115,25 @@ impl<'a> Pass<'a> {
         let applies = review.operation() == Operation::Update
             && (1..Reply::MAX_REPORTS).contains(&reply.denials.len())
             && (policy.existing_faults == ExistingFaults::Warn || finalizers::lets_deletion_go_on(review));
-        let Some(stored) = applies.then(|| review.creation_of_old_object()).flatten() else {
-            return Ok(Vec::new());
-        };
-        let existing = match policy.evaluate(&stored, &self.facts, &self.chain.inventory, deadline) {
-            Ok(earlier) => earlier.denials,
-            Err(Failure::OutOfTime) => return Err(Failure::OutOfTime),
-            Err(_) => Vec::new(),
-        };
-        let (old_values, new_values) = (Quotes::new(&stored), Quotes::new(review));
-        let mut existing: Vec<_> = existing.iter().map(|report| fault(report, &old_values)).collect();
-        let is_old = |report: &mut Report| {
-            let own = fault(report, &new_values);
-            existing.iter().position(|other| *other == own).map(|at| existing.swap_remove(at)).is_some()
-        };
-        Ok(reply.denials.extract_if(.., is_old).collect())
+        let mut excused = Vec::new();
+        // A policy may hold its objection for a CREATE, or for any UPDATE.
+        for operation in [Operation::Create, Operation::Update] {
+            let stored = (applies && excused.is_empty()).then(|| review.replay_of_old_object(operation));
+            let Some(stored) = stored.flatten() else { break };
+            let existing = match policy.evaluate(&stored, &self.facts, &self.chain.inventory, deadline) {
+                Ok(earlier) => earlier.denials,
+                Err(Failure::OutOfTime) => return Err(Failure::OutOfTime),
+                Err(_) => Vec::new(),
+            };
+            let (old_values, new_values) = (Quotes::new(&stored), Quotes::new(review));
+            let mut existing: Vec<_> = existing.iter().map(|report| fault(report, &old_values)).collect();
+            let is_old = |report: &mut Report| {
+                let own = fault(report, &new_values);
+                existing.iter().position(|other| *other == own).map(|at| existing.swap_remove(at)).is_some()
+            };
+            excused.extend(reply.denials.extract_if(.., is_old));
+        }
+        Ok(excused)
     }
 
     /// Whether the reply's edits change anything that may be changed.
@@ -177,7 +182,8 @@ impl<'a> Pass<'a> {
 
     fn fail(&mut self, policy: &Policy, failure: &Failure) -> Outcome {
         let review = self.verdict.review();
-        let refuses = policy.failure_policy == FailurePolicy::Fail;
+        let refuses =
+            policy.failure_policy == FailurePolicy::Fail && !finalizers::lets_deletion_go_on(review);
         let finding = Wording::new(policy, review).failure(failure, refuses);
         self.verdict.findings.push(finding);
         match failure {

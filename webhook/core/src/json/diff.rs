@@ -17,10 +17,20 @@ pub struct Change {
     pub new: Option<Value>,
 }
 
+/// Each change carries its whole path, so many of them under one long key could fill the memory.
+const MAX_PATH_BYTES: usize = 4 << 20;
+
 pub fn diff(old: Node<'_>, new: Node<'_>) -> Vec<Change> {
-    let mut differ = Differ::default();
-    differ.values(old, new);
-    differ.changes
+    let attempt = |(deepest, path_bytes_left)| {
+        let mut differ = Differ { path: Path::default(), changes: Vec::new(), deepest, path_bytes_left };
+        differ.values(old, new);
+        (differ.path_bytes_left > 0).then_some(differ.changes)
+    };
+    // At a depth of one, no key is in two paths.
+    [(usize::MAX, MAX_PATH_BYTES), (2, MAX_PATH_BYTES), (1, usize::MAX)]
+        .into_iter()
+        .find_map(attempt)
+        .unwrap_or_default()
 }
 
 /// Equality that ignores key order and spelling.
@@ -31,13 +41,20 @@ pub fn same(a: Node<'_>, b: Node<'_>) -> bool {
     let as_many = || a.children().count() == b.children().count();
     match (a.kind(), b.kind()) {
         (kind::ARRAY, kind::ARRAY) => as_many() && a.children().zip(b.children()).all(|(a, b)| same(a, b)),
-        (kind::OBJECT, kind::OBJECT) => {
-            let members = members(b);
-            as_many() && a.children().all(|a| members.get(&a.key()).is_some_and(|b| same(a, *b)))
-        }
+        (kind::OBJECT, kind::OBJECT) => same_members(a, b, &[]),
         (kind::STRING, kind::STRING) | (kind::NUMBER, kind::NUMBER) => a.to_value() == b.to_value(),
         _ => false,
     }
+}
+
+/// Whether two maps are the [`same`] but for these keys.
+pub fn same_members(a: Node<'_>, b: Node<'_>, ignored: &[&str]) -> bool {
+    let [a, b] = [a, b].map(|map| {
+        let mut members = members(map);
+        members.retain(|key, _| key.as_deref().is_none_or(|key| !ignored.contains(&key)));
+        members
+    });
+    a.len() == b.len() && a.iter().all(|(key, a)| b.get(key).is_some_and(|b| same(*a, *b)))
 }
 
 pub fn to_patch(changes: Vec<Change>) -> json_patch::Patch {
@@ -53,8 +70,10 @@ pub fn to_patch(changes: Vec<Change>) -> json_patch::Patch {
     json_patch::Patch(changes.into_iter().map(operation).collect())
 }
 
-#[derive(Default)]
 struct Differ {
+    /// What differs below this depth is replaced whole.
+    deepest: usize,
+    path_bytes_left: usize,
     path: Path,
     changes: Vec<Change>,
 }
@@ -62,9 +81,9 @@ struct Differ {
 impl Differ {
     fn values(&mut self, old: Node<'_>, new: Node<'_>) {
         match (old.kind(), new.kind()) {
-            _ if old.raw() == new.raw() => {}
-            (kind::OBJECT, kind::OBJECT) => self.maps(old, new),
-            (kind::ARRAY, kind::ARRAY) => self.lists(old, new),
+            _ if self.path_bytes_left == 0 || old.raw() == new.raw() => {}
+            (kind::OBJECT, kind::OBJECT) if self.path.0.len() < self.deepest => self.maps(old, new),
+            (kind::ARRAY, kind::ARRAY) if self.path.0.len() < self.deepest => self.lists(old, new),
             _ if same(old, new) => {}
             _ => self.record(Some(old), Some(new)),
         }
@@ -112,6 +131,10 @@ impl Differ {
     }
 
     fn record(&mut self, old: Option<Node<'_>>, new: Option<Node<'_>>) {
+        self.path_bytes_left = self.path_bytes_left.saturating_sub(self.path.footprint());
+        if self.path_bytes_left == 0 {
+            return;
+        }
         self.changes.push(Change {
             path: self.path.clone(),
             old: old.map(Node::to_value),

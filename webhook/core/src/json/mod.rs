@@ -12,7 +12,7 @@ use serde_json::Value;
 
 use crate::abi::kind;
 use crate::{Path, Step};
-pub use diff::{Change, diff, same, to_patch};
+pub use diff::{Change, diff, same, same_members, to_patch};
 pub use numbers::restore_numbers;
 pub use parse::{MAX_DEPTH, MAX_VALUES, ParseError};
 

@@ -75,7 +75,7 @@ impl Matcher {
         if review.attributes.node_file {
             return Ok(true);
         }
-        if !self.selects_namespace(review, namespace) || !self.selects_object(review) {
+        if !self.selects_object(review) || !self.selects_namespace(review, namespace)? {
             return Ok(false);
         }
         // As in Kubernetes, a false condition outweighs another's error.
@@ -99,20 +99,30 @@ impl Matcher {
                 .any(|object| selector.matches_object(object))
     }
 
-    fn selects_namespace(&self, review: &Review, namespace: &NamespaceOf<'_>) -> bool {
+    fn selects_namespace(&self, review: &Review, namespace: &NamespaceOf<'_>) -> Result<bool, String> {
         let (selector, attributes) = (&self.spec.namespace_selector, &review.attributes);
         let object = match () {
-            () if selector.is_empty() => return true,
+            () if selector.is_empty() => return Ok(true),
             () if attributes.is_about_a_namespace() => review.subject(),
-            () if attributes.is_namespaced() => namespace.get(&attributes.namespace),
-            () => return true,
+            () if !attributes.is_namespaced() => return Ok(true),
+            () if self.needs_namespace_labels() => namespace.get(&attributes.namespace)?,
+            () => None,
         };
-        selector.matches(|key| match key {
+        Ok(selector.matches(|key| match key {
             NAMESPACE_NAME_LABEL if !attributes.namespace.is_empty() => {
                 Some(attributes.namespace.as_str().into())
             }
             _ => object?.str_at(&["metadata", "labels", key]),
-        })
+        }))
+    }
+
+    /// Whether a Namespace's name is not enough to tell if it is selected.
+    pub(crate) fn needs_namespace_labels(&self) -> bool {
+        let Selector { match_labels, match_expressions } = &self.spec.namespace_selector;
+        match_labels
+            .keys()
+            .chain(match_expressions.iter().map(|it| &it.key))
+            .any(|key| key != NAMESPACE_NAME_LABEL)
     }
 }
 
@@ -121,10 +131,16 @@ impl<'a> NamespaceOf<'a> {
         Self { inventory, object: OnceCell::new() }
     }
 
-    fn get(&self, name: &str) -> Option<Node<'_>> {
+    /// Without a cluster an unknown Namespace has no labels. With one, guessing could let a request past a policy.
+    fn get(&self, name: &str) -> Result<Option<Node<'_>>, String> {
         let fetch = || {
             Document::parse(self.inventory.get(&Kind::namespace(), &ObjectName::new("", name)).ok()??).ok()
         };
-        self.object.get_or_init(fetch).as_ref().map(Document::root)
+        match self.object.get_or_init(fetch) {
+            None if self.inventory.is_watching() => {
+                Err(format!("the labels of Namespace {name:?} could not be read"))
+            }
+            object => Ok(object.as_ref().map(Document::root)),
+        }
     }
 }

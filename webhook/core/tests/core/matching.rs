@@ -82,3 +82,14 @@ fn a_condition_that_errs_is_a_failure_unless_another_is_false() {
         assert_eq!(outcome(json!({"matchConditions": conditions}), &review), expected, "{expressions:?}");
     }
 }
+
+#[test]
+fn a_namespace_that_the_watch_has_not_delivered_is_no_silent_miss() {
+    let inventory = Arc::new(Inventory::default());
+    inventory.start_watching();
+    let selective = policy("p", json!({"namespaceSelector": {"matchLabels": {"tier": "gold"}}}), |_| deny());
+    let chain = Chain::new(vec![selective], ClusterFacts::default(), inventory);
+    let review = create(&object("Pod", "shop", json!({})));
+    assert_eq!(chain.admit(&review).runs[0].outcome, Outcome::Failed);
+    assert_eq!(chain.responsible_webhook(&review, wasmgate_core::Phase::Mutating), None);
+}

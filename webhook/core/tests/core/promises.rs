@@ -117,3 +117,40 @@ fn a_webhook_admits_what_the_cluster_needs() {
         assert_eq!(chain.admit(&create(&object)).is_allowed(), allowed, "{object}");
     }
 }
+
+#[test]
+fn neither_a_failure_nor_a_ban_on_updates_keeps_a_deletion_from_finishing() {
+    let mut old = pod(&["a"]);
+    old["metadata"] = json!({"finalizers": ["a"], "deletionTimestamp": "2030-01-01T00:00:00Z"});
+    let fails = policy("fails", json!({}), |_| replace_with(json!(1)));
+    let bans = policy("bans", json!({}), |_| deny());
+    assert!(chain([fails, bans]).admit(&update(&old, &pod(&["b"]))).is_allowed());
+}
+
+#[test]
+fn many_changes_under_a_long_key_become_one() {
+    let key = "k".repeat(50_000);
+    let object =
+        move |item: u8| json!({"apiVersion": "v1", "kind": "Thing", "spec": {&key: vec![item; 4000]}});
+    let (before, after) = (object(0), object(1));
+    let verdict = chain([policy("all", json!({}), move |_| replace_with(object(1)))]).admit(&create(&before));
+    assert_eq!(verdict.changes().len(), 1);
+    assert_eq!(verdict.changed_object(), Some(after));
+}
+
+#[test]
+fn every_policy_is_heard_when_the_warnings_do_not_all_fit() {
+    let adds = |number| {
+        policy(&format!("p{number}"), json!({}), move |object| {
+            let mut object = object.clone();
+            (0..20).for_each(|key| object[format!("added-by-{number}-{key}")] = json!("x".repeat(100)));
+            replace_with(object)
+        })
+    };
+    let warnings = chain((0..10).map(adds)).admit(&create(&pod(&["a"]))).warnings();
+    assert!(warnings.concat().len() < 4096 && warnings.last().unwrap().contains("more from"));
+    assert!(
+        (0..10)
+            .all(|number| warnings.iter().any(|warning| warning.starts_with(&format!("p{number}: changed"))))
+    );
+}

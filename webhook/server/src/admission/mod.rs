@@ -90,9 +90,12 @@ impl Admission {
         let mut held = self.memory.hold()?;
         let review = Review::parse(body::read(body, &mut held, deadline).await?)?;
         held.grow(review.document().index_bytes())?;
-        let chain = self.chain.get();
-        if chain.needs_namespaces() {
-            wait_for_namespace(&chain, &review).await;
+        // A replica that has just started may be called before it has every policy.
+        let chain = soon(|| self.chain.get()).await.ok_or(Refusal::Starting)?;
+        if chain.needs_namespaces() && !review.namespace().is_empty() {
+            // A Namespace made a moment ago may still be on its way through the watch.
+            let (kind, name) = (Kind::namespace(), ObjectName::new("", review.namespace()));
+            soon(|| (chain.inventory().get(&kind, &name) != Ok(None)).then_some(())).await;
         }
         if is_left_to_the_other_webhook(head.uri.path(), &chain, &review, phase) {
             return Ok(Verdict::untouched(&review));
@@ -117,18 +120,19 @@ fn is_left_to_the_other_webhook(path: &str, chain: &Chain, review: &Review, phas
         Some("ignore") => FailurePolicy::Ignore,
         _ => return false,
     };
-    parts.next() == Some(chain.fingerprint()) && chain.responsible_webhook(review, phase) != called
+    parts.next() == Some(chain.fingerprint())
+        && chain.responsible_webhook(review, phase).is_some_and(|it| it != called)
 }
 
-/// A namespace made a moment ago may still be on its way through the watch.
-async fn wait_for_namespace(chain: &Chain, review: &Review) {
-    let (kind, name) = (Kind::namespace(), ObjectName::new("", review.namespace()));
-    for _ in 0..50 {
-        if name.name.is_empty() || chain.inventory().get(&kind, &name) != Ok(None) {
-            return;
+/// Asks again for up to two seconds.
+async fn soon<T>(attempt: impl Fn() -> Option<T>) -> Option<T> {
+    for _ in 0..200 {
+        if let Some(value) = attempt() {
+            return Some(value);
         }
         tokio::time::sleep(Duration::from_millis(10)).await;
     }
+    None
 }
 
 /// Findings can quote the object, so only the caller gets them.

@@ -17,6 +17,8 @@ pub enum Refusal {
     Expired,
     #[error("wasmgate is overloaded; try again")]
     Overloaded,
+    #[error("wasmgate has not loaded every policy yet")]
+    Starting,
     #[error("a client certificate is required")]
     NoClientCertificate,
     #[error("wasmgate could not finish this request")]
@@ -34,6 +36,7 @@ impl Refusal {
             Self::TooLarge => (StatusCode::PAYLOAD_TOO_LARGE, "too_large"),
             Self::Expired => (StatusCode::REQUEST_TIMEOUT, "expired"),
             Self::Overloaded => (StatusCode::TOO_MANY_REQUESTS, "overloaded"),
+            Self::Starting => (StatusCode::SERVICE_UNAVAILABLE, "starting"),
             Self::NoClientCertificate => (StatusCode::UNAUTHORIZED, "unauthorized"),
             Self::Internal => (StatusCode::INTERNAL_SERVER_ERROR, "error"),
         }

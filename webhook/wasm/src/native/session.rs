@@ -8,7 +8,7 @@ use serde::Deserialize;
 use wasmgate_core::abi::{NOWHERE, action, form, report, root};
 use wasmgate_core::json::{Document, Node};
 use wasmgate_core::{
-    Action, Budget, Edit, Input, Inventory, Kind, ObjectName, Path, Reply, Report, Review, Step, excerpt,
+    Action, Budget, Edit, Input, Inventory, Kind, ObjectName, Path, Reply, Report, Review, excerpt,
 };
 use wasmtime::{Result, bail, format_err};
 
@@ -106,7 +106,7 @@ impl Session {
         let object = self.review.as_ref().and_then(Review::object);
         let path = object.map(|object| self.handles.path(object, handle)).transpose()?.flatten();
         let path = path.ok_or_else(|| format_err!("it edited something other than the request's object"))?;
-        budget.charge(size_of::<Edit>() + path_bytes(&path))?;
+        budget.charge(size_of::<Edit>() + path.footprint())?;
         let mut value = || budget.parse("an edit's value", json);
         let action = match wanted {
             action::SET => Action::Set(value()?),
@@ -135,7 +135,7 @@ impl Session {
             _ => bail!("the module made a report of kind {kind}, which does not exist"),
         };
         if reports.len() < Reply::MAX_REPORTS {
-            budget.charge(path_bytes(&path))?;
+            budget.charge(path.footprint())?;
             reports.push(Report { path, span: (!span.is_empty()).then_some(span), message: excerpt(text) });
         }
         Ok(())
@@ -153,8 +153,4 @@ impl Session {
             .flatten()
             .unwrap_or_default())
     }
-}
-
-fn path_bytes(path: &Path) -> usize {
-    path.0.iter().map(|step| size_of::<Step>() + if let Step::Key(key) = step { key.len() } else { 0 }).sum()
 }
