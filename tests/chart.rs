@@ -11,6 +11,7 @@ use crate::support::{ControlPlane, Kubernetes, Run, command, repo, tool, wait_fo
 
 const NAMESPACE: &str = "wasmgate-system";
 const ADMISSION: &str = "/apis/admissionregistration.k8s.io/v1";
+const POLICIES: &str = "/apis/wasmgate.dev/v1/wasmpolicies";
 const EVERY_OPTION: &str = "hostNetwork=true,autoscaling.enabled=true,bridge.enabled=true,image.digest=sha256:00,\
     certificates.existingSecret=issued,certificates.clientCAConfigMap=clients,webhookAnnotations.a=b,podLabels.a=b,\
     podAnnotations.a=b,imagePullSecrets[0].name=pull,rbac.pullSecrets={pull},tolerations[0].operator=Exists,\
@@ -186,6 +187,31 @@ fn a_release_runs_on_its_own_rights_and_leaves_nothing_behind() {
 }
 
 #[test]
+fn a_release_runs_a_wasm_policy_and_comes_back_after_an_unregister() {
+    let cluster = ControlPlane::start(Kubernetes::V1_34);
+    install(&cluster, "helm", &[]);
+    let pod = ready_pod(&cluster, "wasmgate");
+    let policy = |name: &str, module: &str| {
+        let spec = json!({"module": module, "phase": "validating"});
+        let policy = json!({"apiVersion": "wasmgate.dev/v1", "kind": "WasmPolicy", "metadata": {"name": name}, "spec": spec});
+        cluster.create(POLICIES, &policy);
+        wait_for("it has a status", || {
+            Some(cluster.get(&format!("{POLICIES}/{name}"))?["status"]["conditions"].get(0)?.to_string())
+        })
+    };
+    assert!(policy("loaded", "builtin:coredns-loop").contains("Loaded"));
+    assert!(policy("absent", &format!("configmap://{NAMESPACE}/a/b")).contains("no such ConfigMap"));
+    wait_until("it is registered", || configurations(&cluster)[1].as_ref().unwrap()["webhooks"].is_array());
+    assert!(!pod.log().contains("forbidden"), "{}", pod.log());
+
+    wasmgate(&["unregister"]).env("KUBECONFIG", cluster.kubeconfig("admin")).run().success();
+    assert_eq!(configurations(&cluster), [None, None]);
+    install(&cluster, "helm", &[]);
+    let _restarted = ready_pod(&cluster, "wasmgate");
+    assert!(configurations(&cluster)[0].as_ref().unwrap()["webhooks"].is_array());
+}
+
+#[test]
 fn the_kustomization_applies_without_drift_on_old_and_new_servers() {
     for version in [Kubernetes::V1_34, Kubernetes::V1_21] {
         let cluster = ControlPlane::start(version);
@@ -196,5 +222,35 @@ fn the_kustomization_applies_without_drift_on_old_and_new_servers() {
         assert_eq!(kubectl(&["diff"]).stdout, "");
         kubectl(&["delete", "--wait=false"]);
         assert_eq!(configurations(&cluster), [None, None]);
+    }
+}
+
+/// A bridge is ready only if the release holds exactly the APIServices that it wants.
+#[test]
+fn the_release_owns_the_bridges_api_services() {
+    for (version, kinds, count) in
+        [(Kubernetes::V1_34, &["cronjobs", "all"][..], &[3, 8][..]), (Kubernetes::V1_21, &["all"], &[2])]
+    {
+        let cluster = ControlPlane::start(version);
+        let api_services = || {
+            let list =
+                cluster.get("/apis/apiregistration.k8s.io/v1/apiservices?labelSelector=wasmgate.dev/made-by");
+            list.unwrap()["items"].as_array().unwrap().iter().map(|it| it["spec"].clone()).collect::<Vec<_>>()
+        };
+        for (kinds, count) in kinds.iter().zip(count) {
+            let values = ["--set", &format!("bridge.enabled=true,bridge.kinds={{{kinds}}}")];
+            install(&cluster, "helm", &values);
+            let shipped = api_services();
+            let pod = ready_pod(&cluster, "wasmgate-bridge");
+            assert!(!pod.log().contains("forbidden"), "{}", pod.log());
+            install(&cluster, "helm", &values);
+            assert_eq!(shipped.len(), *count);
+            for (mut shipped, filled) in shipped.into_iter().zip(api_services()) {
+                shipped["caBundle"] = json!(filled["caBundle"].as_str().unwrap());
+                assert_eq!(shipped, filled);
+            }
+        }
+        cluster.helm("helm", &["uninstall", "wasmgate", "-n", NAMESPACE]).run().success();
+        assert_eq!(api_services(), [Value::Null; 0]);
     }
 }

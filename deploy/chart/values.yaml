@@ -56,6 +56,9 @@ serviceMonitor:
 # Serves removed API versions. While it is enabled and down, no namespace finishes deleting.
 bridge:
   enabled: false
+  # Besides Ingresses: workloads, cronjobs, poddisruptionbudgets, horizontalpodautoscalers, or all.
+  kinds: []
+  apiServiceAnnotations: {}
   replicas: 2
   resources:
     requests: {cpu: 20m, memory: 64Mi}

@@ -60,6 +60,9 @@ containers:
       {{- if $certificates.clientCAConfigMap }}
       - --client-ca-file=/etc/wasmgate/client-ca/ca.crt
       {{- end }}
+      {{- with .values.kinds }}
+      - --enable={{ join "," . }}
+      {{- end }}
       - --drain-seconds={{ int $all.drainSeconds }}
       - --log-format=json
       - --log-level={{ $all.logLevel }}
