@@ -11,7 +11,7 @@ with_guest_rustc = $(if $(guest_rustc),WASMGATE_GUEST_RUSTC="$(guest_rustc)")
 cargo = $(with_guest_rustc) $(CARGO)
 guests = $(with_guest_rustc) scripts/guests
 
-.PHONY: bench build examples test lint demo wasm-target
+.PHONY: bench build examples test test-node image dist lint demo wasm-target
 .NOTPARALLEL:
 
 build: wasm-target examples
@@ -24,6 +24,18 @@ test: wasm-target
 	scripts/tools test
 	$(guests) build $(CARGO)
 	$(cargo) test --workspace --locked
+
+# On the tests' own build. A node needs root: SUDO=sudo.
+test-node: wasm-target
+	scripts/tools test node
+	$(cargo) test --workspace --locked --test e2e --no-run
+	$(SUDO) env WASMGATE_TOOLS="$(WASMGATE_TOOLS)" scripts/test-node "$${CARGO_TARGET_DIR:-target}/debug/wasmgate"
+
+image: build
+	scripts/image target/release/wasmgate $(IMAGE)
+
+dist: build
+	scripts/dist target/release/wasmgate target/dist
 
 lint: wasm-target
 	$(CARGO) fmt --all --check

@@ -18,6 +18,7 @@ mod files_tools;
 mod harness;
 mod legacy;
 mod legacy_old_cluster;
+mod packages;
 mod protocol;
 mod registration;
 mod registry;
