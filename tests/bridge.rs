@@ -12,6 +12,7 @@ use crate::support::{ControlPlane, Kubernetes, Run, Server, repo, wait_until};
 
 const OLD: &str = "extensions/v1beta1";
 const NEW: &str = "networking.k8s.io/v1";
+const PROTOBUF: &str = "application/vnd.kubernetes.protobuf";
 /// With aggregator routing an API server does not follow an ExternalName, which here is 127.0.0.1.
 const BY_URL: [&str; 3] =
     ["--", "--enable-aggregator-routing=false", "--requestheader-uid-headers=X-Remote-Uid"];

@@ -2,7 +2,9 @@
 
 use serde_json::json;
 
-use super::{BY_URL, NEW, OLD, deployment, ingress, namespace, path, registered, wait_until_served};
+use super::{
+    BY_URL, NEW, OLD, PROTOBUF, accepted, deployment, ingress, namespace, path, registered, wait_until_served,
+};
 use crate::support::{ControlPlane, Kubernetes, Process, Run, Server, tool, wait_until, wasmgate};
 
 #[test]
@@ -67,7 +69,7 @@ fn versions_that_the_cluster_serves_are_left_alone() {
     let names: Vec<_> =
         registered(&cluster).iter().map(|service| service["metadata"]["name"].clone()).collect();
     assert_eq!(names, ["v1beta1.apps", "v1beta2.apps"]);
-    cluster.create(&path(OLD, "default", "ingresses"), &ingress("native"));
+    protobuf_reads_as_the_old_server_wrote_it(&cluster);
 
     let precious = "/api/v1/namespaces/wasmgate-system/configmaps";
     cluster.create(precious, &json!({"metadata": {"name": "precious"}}));
@@ -80,4 +82,45 @@ fn unregister(cluster: &ControlPlane, bridge: &mut Server, says: &[&str]) {
     wasmgate(&["unregister"]).env("KUBECONFIG", cluster.kubeconfig("admin")).run().success().says(says);
     bridge.process.wait_for_line("will not register it again");
     assert!(registered(cluster).is_empty());
+}
+
+fn protobuf_reads_as_the_old_server_wrote_it(cluster: &ControlPlane) {
+    let mut full = ingress("native");
+    let owner = json!({"apiVersion": "v1", "kind": "Pod", "name": "p", "uid": "1", "controller": true, "blockOwnerDeletion": false});
+    let resource = json!({"resource": {"apiGroup": "example.com", "kind": "Bucket", "name": "b"}});
+    let paths = json!([{"backend": resource}, {"backend": {"serviceName": "shop", "servicePort": "http"}}]);
+    json_patch::merge(
+        &mut full,
+        &json!({
+            "metadata": {"annotations": {"empty": ""}, "ownerReferences": [owner], "finalizers": ["x.example/a"]},
+            "spec": {"ingressClassName": "c", "tls": [{"hosts": ["shop.example"], "secretName": "s"}]},
+        }),
+    );
+    full["spec"]["rules"].as_array_mut().unwrap().push(json!({"http": {"paths": paths}}));
+    cluster.create(&path(OLD, "default", "ingresses"), &full);
+    let native = path(OLD, "default", "ingresses/native");
+    let addresses =
+        json!([{"ip": "192.0.2.1", "ports": [{"port": 443, "protocol": "TCP"}]}, {"hostname": "lb.example"}]);
+    let status = json!({"status": {"loadBalancer": {"ingress": addresses}}});
+    let mut expected = accepted(cluster.send("PATCH", &format!("{native}/status"), &status));
+    json_patch::merge(
+        &mut expected["metadata"],
+        &json!({"creationTimestamp": null, "generation": null, "managedFields": null}),
+    );
+
+    let encoded = cluster
+        .request_as("admin", "GET", &native)
+        .header("accept", PROTOBUF)
+        .send()
+        .unwrap()
+        .bytes()
+        .unwrap();
+    let mut decoded = wasmgate_bridge::decode_ingress(&encoded).unwrap();
+    // JSON spells the absent port of a resource backend as 0.
+    let port = "/spec/rules/1/http/paths/0/backend";
+    for object in [&mut decoded, &mut expected] {
+        json_patch::merge(object.pointer_mut(port).unwrap(), &json!({"servicePort": null}));
+    }
+    assert_eq!(decoded, expected);
+    assert!(wasmgate_bridge::decode_ingress(&encoded[..encoded.len() / 2]).is_err());
 }

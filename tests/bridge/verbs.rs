@@ -4,7 +4,7 @@ use std::io::{BufRead, BufReader};
 
 use serde_json::{Value, json};
 
-use super::{NEW, OLD, accepted, ingress, namespace, patch, path};
+use super::{NEW, OLD, PROTOBUF, accepted, ingress, namespace, patch, path};
 use crate::support::ControlPlane;
 
 pub fn every_patch_type_works(cluster: &ControlPlane) {
@@ -52,6 +52,12 @@ pub fn every_patch_type_works(cluster: &ControlPlane) {
 pub fn lists_and_watches_convert(cluster: &ControlPlane) {
     namespace(cluster, "lists");
     let all = path(OLD, "lists", "ingresses");
+    // A name and a backend, as a Go client would encode them.
+    let encoded = "k8s\0\x12\x14\n\x04\n\x02go\x12\x0c\n\n\n\x04shop\x12\x02\x10\x50";
+    let request =
+        cluster.request_as("admin", "POST", &format!("{all}?dryRun=All")).header("content-type", PROTOBUF);
+    let answer: Value = request.body(encoded).send().unwrap().json().unwrap();
+    assert_eq!(answer["spec"]["backend"], ingress("go")["spec"]["backend"], "{answer}");
     let empty = cluster.get(&all).unwrap();
     assert_eq!((empty["apiVersion"].as_str(), &empty["items"]), (Some(OLD), &json!([])));
     let created = ["a", "b", "c"].map(|name| cluster.create(&all, &ingress(name)));
@@ -74,7 +80,7 @@ pub fn lists_and_watches_convert(cluster: &ControlPlane) {
         form("PartialObjectMetadataList")
     );
     assert_eq!(get("", &accept).json::<Value>().unwrap()["items"][0]["kind"], "PartialObjectMetadata");
-    assert_eq!(get("", "application/vnd.kubernetes.protobuf").status(), 406);
+    assert_eq!(get("", PROTOBUF).status(), 406);
 
     let watch = |query: &str| {
         let lines = BufReader::new(get(&format!("?watch=true&{query}"), "*/*")).lines();
@@ -114,7 +120,8 @@ pub fn bad_requests_write_nothing(cluster: &ControlPlane) {
         ("application/json", "[".repeat(10_000), 400),
         ("application/json", r#"{"metadata": 1}"#.to_owned(), 400),
         ("application/json", ingress("bad").to_string().replace("Ingress", "Secret"), 400),
-        ("application/vnd.kubernetes.protobuf", "k8s\0".to_owned(), 415),
+        (PROTOBUF, "k8s\0\x12\x7f".to_owned(), 400),
+        ("application/cbor", String::new(), 415),
     ];
     for (media_type, body, expected) in bodies {
         let request = cluster.request_as("admin", "POST", &all).header("content-type", media_type);

@@ -135,8 +135,10 @@ impl<'a> Exchange<'a> {
 
     async fn raise(&mut self, media_type: String, body: Bytes) -> Result<Value, Status> {
         let resource = self.resource;
-        let raised =
-            self.bridge.converter.work(move |it| it.up(resource, media::parse_object(&media_type, body)?));
+        let raised = self
+            .bridge
+            .converter
+            .work(move |it| it.up(resource, media::parse_object(resource, &media_type, body)?));
         let Converted { object, warnings } = raised.await?;
         self.warnings = warnings;
         Ok(object)

@@ -10,6 +10,8 @@ use http_body_util::LengthLimitError;
 use serde_json::Value;
 use wasmgate_core::json::Document;
 
+use crate::catalog::Resource;
+use crate::protobuf::decode_ingress;
 use crate::status::Status;
 
 pub const JSON: &str = "application/json";
@@ -19,6 +21,7 @@ pub const STRATEGIC_PATCH: &str = "application/strategic-merge-patch+json";
 pub const APPLY_PATCH: &str = "application/apply-patch+yaml";
 pub const PATCHES: [&str; 4] = [JSON_PATCH, MERGE_PATCH, STRATEGIC_PATCH, APPLY_PATCH];
 const YAML: &str = "application/yaml";
+const PROTOBUF: &str = "application/vnd.kubernetes.protobuf";
 
 /// The API server's own limit.
 pub const MAX_REQUEST_BYTES: usize = 3 << 20;
@@ -78,12 +81,15 @@ pub fn parse_json(body: Bytes) -> Result<Value, Status> {
     parse(body).map_err(|cause| Status::bad_request(format!("the body: {cause}")))
 }
 
-pub fn parse_object(media_type: &str, body: Bytes) -> Result<Value, Status> {
+pub fn parse_object(resource: &Resource, media_type: &str, body: Bytes) -> Result<Value, Status> {
     match media_type {
         JSON => parse_json(body),
         YAML | APPLY_PATCH => parse(body.clone())
             .or_else(|_| parse_yaml(&body))
             .map_err(|cause| Status::bad_request(format!("the body: {cause}"))),
+        PROTOBUF if resource.kind == "Ingress" => {
+            decode_ingress(&body).map_err(|cause| Status::bad_request(format!("the body: {cause}")))
+        }
         other => Err(unsupported(other, &[JSON, YAML])),
     }
 }
