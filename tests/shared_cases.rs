@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use serde_json::{Value, json};
 
-use crate::support::{Server, Verdict, cases};
+use crate::support::{Run, Server, Verdict, cases, wasmgate};
 
 #[test]
 fn dns_cases() {
@@ -37,7 +37,7 @@ fn placeholder_cases() {
     }
 }
 
-/// Checks the outcome, and that a second pass over the result changes nothing.
+/// Checks the outcome, that a second pass over the result changes nothing, and that `fix` agrees.
 fn check(server: &Server, case: &Value) -> Verdict {
     let verdict = server.create(&case["object"]);
     let outcome = match (verdict.allowed, verdict.patch.is_some(), verdict.warnings.is_empty()) {
@@ -51,7 +51,17 @@ fn check(server: &Server, case: &Value) -> Verdict {
     assert!(!verdict.warns("the policy failed"), "{}: {verdict:?}", case["name"]);
     let second = server.create(&verdict.object);
     assert_eq!((second.allowed, &second.patch), (verdict.allowed, &None), "{}", case["name"]);
+    assert_fix_agrees(server, case, &verdict);
     verdict
+}
+
+fn assert_fix_agrees(server: &Server, case: &Value, verdict: &Verdict) {
+    let mut fix = wasmgate(&["fix", "-f", "-"]);
+    if server.folder().join("config.yaml").exists() {
+        fix.arg("--config").arg(server.folder().join("config.yaml"));
+    }
+    let fixed = fix.run_with_stdin(case["object"].to_string()).exits(i32::from(!verdict.allowed));
+    assert_eq!(fixed.json(), verdict.object, "{}", case["name"]);
 }
 
 fn texts(list: &Value) -> impl Iterator<Item = &str> {
