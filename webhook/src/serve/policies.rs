@@ -104,7 +104,10 @@ impl Policies {
             if let Some(metrics) = &metrics {
                 metrics.failed_loads.set(self.failed_loads() as i64);
             }
-            let resources = async { self.in_cluster.as_mut()?.resources.changed().await.into() };
+            let resources = async {
+                self.in_cluster.as_mut()?.resources.changed().await;
+                Some(())
+            };
             tokio::select! {
                 Some(()) = resources => {}
                 () = self.files.changed() => {
