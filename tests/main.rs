@@ -1,7 +1,6 @@
 //! End-to-end tests of the real binary. One module for each topic keeps it to a single link step.
 #![allow(clippy::unwrap_used, reason = "a panic is how a test's helper fails")]
 
-#[allow(dead_code, unused_imports)]
 mod support;
 
 mod authoring;

@@ -17,7 +17,7 @@ pub use command::{Output, Run, command, tool, wasmgate};
 pub use control_plane::{ControlPlane, Kubernetes, Turn};
 pub use process::Process;
 pub use review::{Verdict, create_review, plural, update_review};
-pub use server::{Server, ServerBuilder};
+pub use server::Server;
 
 /// Long enough for a loaded machine; only a failing test waits it out.
 pub const PATIENCE: Duration = Duration::from_secs(180);
