@@ -1,7 +1,6 @@
 //! A WasmPolicy for a module and, for one in a file, the ConfigMap that carries it.
 
 use std::io::Write;
-use std::path::Path;
 
 use anyhow::{Context, Result, anyhow, ensure};
 use base64::prelude::{BASE64_STANDARD, Engine};
@@ -56,11 +55,9 @@ pub fn run(args: &Args) -> Result<()> {
     let mut documents = Vec::new();
     match &source {
         Source::File(path) => {
-            spec["module"] = json!(format!("configmap://{}/{name}/{KEY}", args.namespace));
-            documents.push(to_yaml(&json!({
-                "apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": name, "namespace": args.namespace},
-                "binaryData": {KEY: BASE64_STANDARD.encode(pack(path)?)},
-            }))?);
+            let (config_map, reference) = config_map(name, &args.namespace, &read_module(path)?)?;
+            spec["module"] = json!(reference);
+            documents.push(config_map);
         }
         Source::Oci(_, registry) => {
             let stated = [
@@ -74,10 +71,23 @@ pub fn run(args: &Args) -> Result<()> {
         }
         Source::Builtin(_) => {}
     }
-    documents.push(to_yaml(&json!({
-        "apiVersion": format!("{API_GROUP}/v1"), "kind": "WasmPolicy", "metadata": {"name": name}, "spec": spec,
-    }))?);
+    documents.push(wasm_policy(name, &spec)?);
     print(&documents.join("---\n"))
+}
+
+/// The ConfigMap as YAML, and the `module` that refers to it.
+pub fn config_map(name: &str, namespace: &str, module: &[u8]) -> Result<(String, String)> {
+    let yaml = to_yaml(&json!({
+        "apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": name, "namespace": namespace},
+        "binaryData": {KEY: BASE64_STANDARD.encode(pack(module)?)},
+    }))?;
+    Ok((yaml, format!("configmap://{namespace}/{name}/{KEY}")))
+}
+
+pub fn wasm_policy(name: &str, spec: &Value) -> Result<String> {
+    to_yaml(&json!({
+        "apiVersion": format!("{API_GROUP}/v1"), "kind": "WasmPolicy", "metadata": {"name": name}, "spec": spec,
+    }))
 }
 
 fn read_settings(argument: &str) -> Result<Value> {
@@ -91,15 +101,15 @@ fn read_settings(argument: &str) -> Result<Value> {
 }
 
 /// Finds now what the cluster would refuse later.
-fn check(name: &str, mut spec: Value, module: &Module) -> Result<()> {
+pub fn check(name: &str, mut spec: Value, module: &Module) -> Result<()> {
     spec["name"] = json!(name);
     let facts = Facts::new(ClusterFacts::default());
     let policy = from_value::<PolicySpec>(&spec).and_then(|spec| Policy::new(&spec, module, &facts));
     policy.map(drop).map_err(|cause| anyhow!(cause))
 }
 
-fn pack(path: &Path) -> Result<Vec<u8>> {
-    let mut module = unpack(&read_module(path)?)?.into_owned();
+fn pack(module: &[u8]) -> Result<Vec<u8>> {
+    let mut module = unpack(module)?.into_owned();
     if module.len() > MAX_IN_ANNOTATION {
         let mut gzip = GzEncoder::new(Vec::new(), Compression::best());
         gzip.write_all(&module)?;

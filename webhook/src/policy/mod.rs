@@ -1,6 +1,7 @@
 //! The commands for policy authors.
 
 mod build;
+mod import;
 mod inspect;
 mod manifest;
 mod new;
@@ -35,6 +36,8 @@ pub enum Command {
     Manifest(manifest::Args),
     /// Store a module in an OCI registry
     Push(push::Args),
+    /// Turn Gatekeeper's ConstraintTemplates and constraints into policies, using opa
+    Import(import::Args),
 }
 
 #[derive(clap::Args)]
@@ -56,6 +59,7 @@ impl Command {
             Self::Inspect(args) => inspect::run(&args),
             Self::Manifest(args) => manifest::run(&args),
             Self::Push(args) => push::run(&args),
+            Self::Import(args) => import::run(&args),
         }
         .map(|()| ExitCode::SUCCESS)
     }

@@ -2,12 +2,14 @@
 
 use std::ops::Range;
 use std::sync::Arc;
+use std::time::Instant;
 
 use wasmgate_core::abi::level;
-use wasmgate_core::{Budget, Failure, Input, excerpt, one_line};
+use wasmgate_core::json::Document;
+use wasmgate_core::{Budget, Failure, Input, Limits, excerpt, one_line};
 use wasmtime::{
-    Caller, Engine, Error, Extern, Linker, Memory, Module, ResourceLimiter, Result, Store, Trap,
-    UpdateDeadline, format_err,
+    AsContextMut, Caller, Engine, Error, Extern, Instance, InstancePre, Linker, Memory, Module, ModuleExport,
+    ResourceLimiter, Result, Store, Trap, UpdateDeadline, WasmParams, WasmResults, format_err,
 };
 
 use crate::LoadError;
@@ -55,6 +57,46 @@ impl<T: Send + 'static> Guest<T> {
     }
 }
 
+/// Runs a module to learn about it, before it has a policy's settings and limits.
+pub fn while_loading<R>(run: impl FnOnce(&Input<'_>) -> R) -> R {
+    let nothing = Arc::new(Document::empty_map());
+    let limits = Limits { time_ms: Limits::MAX_TIME_MS, memory_mib: 256 };
+    run(&Input {
+        policy: &"".into(),
+        settings: &nothing,
+        facts: &nothing,
+        lookups: &Arc::default(),
+        inventory: &Arc::default(),
+        limits,
+        deadline: Instant::now() + limits.time(),
+    })
+}
+
+/// An export, found once so that no evaluation looks it up by name.
+pub fn export(module: &Module, name: &str) -> Result<ModuleExport, LoadError> {
+    module.get_export_index(name).ok_or_else(|| LoadError::NotAPolicy(format!("it does not export {name}")))
+}
+
+pub fn instantiate<T: 'static>(
+    linked: &InstancePre<Guest<T>>,
+    memory: &ModuleExport,
+    store: &mut Store<Guest<T>>,
+) -> Result<Instance> {
+    let instance = linked.instantiate(&mut *store)?;
+    store.data_mut().memory = instance.get_module_export(&mut *store, memory).and_then(Extern::into_memory);
+    Ok(instance)
+}
+
+pub fn call<P: WasmParams, R: WasmResults>(
+    mut store: impl AsContextMut,
+    instance: Instance,
+    export: &ModuleExport,
+    parameters: P,
+) -> Result<R> {
+    let function = instance.get_module_export(&mut store, export).and_then(Extern::into_func);
+    function.ok_or_else(|| format_err!("an export is not a function"))?.typed(&store)?.call(store, parameters)
+}
+
 impl LoadError {
     pub(crate) fn lacking(error: Error) -> Self {
         Self::Lacking(one_line(&format!("{error:#}"), 300))
@@ -88,7 +130,7 @@ impl Log {
 }
 
 /// A guest's linear memory. Every access is checked, and a bad one is an error for the guest.
-pub struct View<'a>(&'a mut [u8]);
+pub struct View<'a>(pub &'a mut [u8]);
 
 impl View<'_> {
     pub fn bytes(&self, pointer: u32, length: u32) -> Result<&[u8]> {

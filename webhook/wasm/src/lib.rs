@@ -1,9 +1,13 @@
 //! Runs policy modules: a clean instance for each evaluation, under a time and a memory limit.
 
 mod guest;
+mod kubewarden;
 mod native;
+mod rego;
 mod runtime;
 mod sections;
+mod splice;
 mod wasi;
 
+pub use rego::Bundle;
 pub use runtime::{LoadError, Loaded, MAX_INSTANCES, MAX_MODULE_BYTES, Runtime};

@@ -7,7 +7,10 @@ use std::time::Duration;
 use wasmgate_core::{Evaluator, Limits};
 use wasmtime::{Enabled, Engine, Module, PoolingAllocationConfig};
 
-use crate::native;
+use crate::kubewarden::metadata::Metadata;
+use crate::kubewarden::{command, wapc};
+use crate::rego::{self, Bundle};
+use crate::{native, sections};
 
 pub const MAX_MODULE_BYTES: usize = 64 << 20;
 /// Evaluations at one time. Each reserves 4 GiB of address space, not of memory.
@@ -66,18 +69,26 @@ impl Runtime {
         Ok(Self { engine })
     }
 
-    /// Compiles and links a module, which can take seconds.
-    pub fn load(&self, wasm: &[u8]) -> Result<Loaded, LoadError> {
+    /// Compiles and links a module, or the one in an OPA bundle, which can take seconds.
+    pub fn load(&self, bytes: &[u8]) -> Result<Loaded, LoadError> {
+        let bundle = match Bundle::is_one(bytes) {
+            true if bytes.len() > MAX_MODULE_BYTES => return Err(LoadError::TooLarge),
+            true => Some(Bundle::read(bytes)?),
+            false => None,
+        };
+        let wasm = bundle.as_ref().map_or(bytes, |bundle| &bundle.wasm);
         if !wasm.starts_with(b"\0asm") {
             return Err(LoadError::NotWasm);
         }
         if wasm.len() > MAX_MODULE_BYTES {
             return Err(LoadError::TooLarge);
         }
+        let rewritten = rego::with_own_memory(wasm);
+        let wasm = rewritten.as_deref().unwrap_or(wasm);
         let module = catch_unwind(AssertUnwindSafe(|| Module::from_binary(&self.engine, wasm)))
             .map_err(|_| LoadError::Compile("the compiler panicked".to_owned()))?
             .map_err(|error| LoadError::Compile(format!("{error:#}")))?;
-        link(wasm, &module)
+        link(wasm, &module, bundle.as_ref().and_then(|bundle| bundle.data.as_deref()))
     }
 
     /// Loads a module that this binary's own build compiled.
@@ -88,7 +99,7 @@ impl Runtime {
     pub unsafe fn load_precompiled(&self, wasm: &[u8], machine_code: &[u8]) -> Result<Loaded, LoadError> {
         // SAFETY: the caller vouches for the bytes.
         match unsafe { Module::deserialize(&self.engine, machine_code) } {
-            Ok(module) => link(wasm, &module),
+            Ok(module) => link(wasm, &module, None),
             Err(error) => {
                 tracing::warn!("compiling a built-in, whose machine code does not fit this host: {error:#}");
                 self.load(wasm)
@@ -97,8 +108,23 @@ impl Runtime {
     }
 }
 
-fn link(wasm: &[u8], module: &Module) -> Result<Loaded, LoadError> {
-    native::load(wasm, module)
+/// Recognises the module's ABI. `data` is that of its bundle.
+fn link(wasm: &[u8], module: &Module, data: Option<&[u8]>) -> Result<Loaded, LoadError> {
+    let metadata = Metadata::read(wasm)?;
+    if module.get_export(rego::VERSION_EXPORT).is_some() {
+        return rego::load(module, &metadata, data);
+    }
+    if module.get_export(wapc::ENTRY).is_some() {
+        return wapc::load(module, &metadata);
+    }
+    if command::is_declared(module, &metadata) {
+        return command::load(module, &metadata);
+    }
+    match native::load(wasm, module) {
+        Ok(own) if own.description.contains("abi") => Ok(own),
+        own if sections::custom(wasm, native::DESCRIPTION_SECTION).is_some() => own,
+        own => command::load_if_it_answers(module, &metadata).map_or(own, Ok),
+    }
 }
 
 fn pool() -> PoolingAllocationConfig {

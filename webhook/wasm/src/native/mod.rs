@@ -6,17 +6,15 @@ mod imports;
 mod session;
 
 use std::sync::Arc;
-use std::time::Instant;
 
-use wasmgate_core::json::Document;
-use wasmgate_core::{Evaluator, Failure, Input, Limits, Reply, Review};
-use wasmtime::{Extern, InstancePre, Module, ModuleExport, Store, format_err};
+use wasmgate_core::{Evaluator, Failure, Input, Reply, Review};
+use wasmtime::{Extern, InstancePre, Module, ModuleExport, Store};
 
 use crate::guest::{self, Guest};
 use crate::{LoadError, Loaded, sections, wasi};
 use session::Session;
 
-const DESCRIPTION_SECTION: &str = "wasmgate.policy";
+pub const DESCRIPTION_SECTION: &str = "wasmgate.policy";
 
 struct Native {
     instance: InstancePre<Guest<Session>>,
@@ -116,19 +114,7 @@ impl Native {
         let Entry::Command(start) = self.entry else {
             return Err(format!("it has no custom section named {DESCRIPTION_SECTION}"));
         };
-        let nothing = Arc::new(Document::empty_map());
-        let limits = Limits { time_ms: Limits::MAX_TIME_MS, memory_mib: 256 };
-        let input = Input {
-            policy: &"".into(),
-            settings: &nothing,
-            facts: &nothing,
-            lookups: &Arc::default(),
-            inventory: &Arc::default(),
-            limits,
-            deadline: Instant::now() + limits.time(),
-        };
-        let store = self.run_command(None, &input, start, "describe");
-        store
+        guest::while_loading(|input| self.run_command(None, input, start, "describe"))
             .map(|store| store.into_data().wasi.stdout)
             .map_err(|cause| format!("`describe` failed: {cause}"))
     }
@@ -163,13 +149,10 @@ impl Native {
         let result = self.instance.instantiate(&mut *store).and_then(|instance| {
             let memory = self.memory.and_then(|export| instance.get_module_export(&mut *store, &export));
             store.data_mut().memory = memory.and_then(Extern::into_memory);
-            exports.into_iter().flatten().try_for_each(|export| {
-                let function = instance.get_module_export(&mut *store, &export).and_then(Extern::into_func);
-                function
-                    .ok_or_else(|| format_err!("an export is missing"))?
-                    .typed::<(), ()>(&*store)?
-                    .call(&mut *store, ())
-            })
+            exports
+                .into_iter()
+                .flatten()
+                .try_for_each(|export| guest::call(&mut *store, instance, &export, ()))
         });
         wasi::allow_clean_exit(result).map_err(|error| guest::failure(error, store.data()))
     }

@@ -1,0 +1,3 @@
+module example.com/wasi-guest
+
+go 1.21

@@ -1,0 +1,132 @@
+//! A ConstraintTemplate's Rego, and what it needs around it.
+
+use std::io::ErrorKind;
+use std::path::Path;
+use std::process::Command;
+
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use serde::Deserialize;
+use serde_json::Value;
+use wasmgate_core::{Kind, from_value};
+use wasmgate_wasm::Bundle;
+
+use crate::load::{read_module, unpack};
+
+const TARGET: &str = "admission.k8s.gatekeeper.sh";
+const SYNC_ANNOTATION: &str = "metadata.gatekeeper.sh/requires-sync-data";
+/// Gatekeeper adds these to a review. Reading one here would be undefined, and so admit.
+const EXTRA_INPUTS: [&str; 2] = ["namespaceObject", "_unstable"];
+
+pub struct Template<'a> {
+    pub lookups: Vec<Kind>,
+    /// Of a constraint's parameters.
+    pub schema: &'a Value,
+    source: Source,
+}
+
+#[derive(Deserialize)]
+struct Source {
+    rego: String,
+    libs: Option<Vec<String>>,
+    version: Option<String>,
+}
+
+#[derive(Deserialize)]
+struct SyncSet {
+    groups: Vec<String>,
+    versions: Vec<String>,
+    kinds: Vec<String>,
+}
+
+impl<'a> Template<'a> {
+    pub fn read(object: &'a Value, stated_lookups: &[Kind]) -> Result<Self> {
+        let items = |list: &'a Value| list.as_array().into_iter().flatten();
+        let target = items(&object["spec"]["targets"]).find(|target| target["target"] == TARGET);
+        let target = target.with_context(|| format!("it has no target {TARGET}"))?;
+        let code = items(&target["code"]).find(|code| code["engine"] == "Rego");
+        let source = code.map_or(target, |code| &code["source"]);
+        ensure!(source["rego"].is_string(), "it has no Rego, and wasmgate does not run Gatekeeper's CEL");
+        let source: Source = from_value(source).map_err(|cause| anyhow!(cause))?;
+        if let Some(name) = EXTRA_INPUTS.iter().find(|name| source.mentions(name)) {
+            bail!("it reads the review's {name}, which wasmgate does not provide; use data.inventory");
+        }
+        let lookups = match object["metadata"]["annotations"][SYNC_ANNOTATION].as_str() {
+            _ if !source.mentions("data.inventory") && !source.mentions("data[\"inventory\"]") => Vec::new(),
+            _ if !stated_lookups.is_empty() => stated_lookups.to_vec(),
+            Some(annotation) => synced_kinds(annotation).context(SYNC_ANNOTATION)?,
+            None => {
+                bail!("it reads data.inventory but has no {SYNC_ANNOTATION}; name the kinds with --lookup")
+            }
+        };
+        Ok(Self { lookups, schema: &object["spec"]["crd"]["spec"]["validation"]["openAPIV3Schema"], source })
+    }
+
+    pub fn compile(&self, opa: &Path) -> Result<Vec<u8>> {
+        let package =
+            code_lines(&self.source.rego).find_map(|line| match line.split_once(char::is_whitespace) {
+                Some(("package", rest)) => rest.split(['#', ' ', '\t']).find(|word| !word.is_empty()),
+                _ => None,
+            });
+        let entrypoint =
+            format!("{}/violation", package.context("its Rego has no package")?.replace('.', "/"));
+        let scratch = tempfile::tempdir()?;
+        // A path with a folder in it is the user's, and must not be taken from the scratch folder.
+        let program = if opa.components().count() > 1 { std::path::absolute(opa)? } else { opa.to_owned() };
+        let mut build = Command::new(program);
+        build.current_dir(&scratch).args(["build", "--target=wasm", &format!("--entrypoint={entrypoint}")]);
+        if self.source.version.as_deref() != Some("v1") {
+            build.arg("--v0-compatible");
+        }
+        for (position, text) in self.source.files().enumerate() {
+            let name =
+                position.checked_sub(1).map_or("template.rego".to_owned(), |lib| format!("lib{lib}.rego"));
+            std::fs::write(scratch.path().join(&name), text)?;
+            build.arg(name);
+        }
+        let output = build.output().map_err(|error| match error.kind() {
+            ErrorKind::NotFound => {
+                anyhow!("{} was not found; install OPA 1.0 or later, or use --opa", opa.display())
+            }
+            _ => anyhow!("cannot run {}: {error}", opa.display()),
+        })?;
+        let said = [output.stdout, output.stderr].concat();
+        ensure!(output.status.success(), "opa build failed: {}", String::from_utf8_lossy(&said).trim());
+        Ok(Bundle::read(&unpack(&read_module(&scratch.path().join("bundle.tar.gz"))?)?)?.wasm)
+    }
+}
+
+impl Source {
+    fn files(&self) -> impl Iterator<Item = &String> {
+        std::iter::once(&self.rego).chain(self.libs.iter().flatten())
+    }
+
+    fn mentions(&self, text: &str) -> bool {
+        self.files().flat_map(|file| code_lines(file)).any(|line| line.contains(text))
+    }
+}
+
+fn code_lines(rego: &str) -> impl Iterator<Item = &str> {
+    rego.lines().map(str::trim).filter(|line| !line.starts_with('#'))
+}
+
+/// The annotation lists every version that would do, removed ones too, and a lookup of a version that is
+/// not served fails. So each kind gets its stable versions, or its last one if it has none.
+fn synced_kinds(annotation: &str) -> Result<Vec<Kind>> {
+    let requirements: Vec<Vec<SyncSet>> = serde_json::from_str(annotation.trim().trim_matches('"'))?;
+    let mut all = Vec::new();
+    for SyncSet { groups, versions, kinds } in requirements.iter().flatten() {
+        for (group, version) in groups.iter().flat_map(|group| versions.iter().map(move |it| (group, it))) {
+            let api_version = format!("{group}/{version}");
+            all.extend(kinds.iter().map(|kind| Kind::new(api_version.trim_start_matches('/'), kind)));
+        }
+    }
+    let is_stable = |kind: &Kind| !["alpha", "beta"].iter().any(|it| kind.group_and_version().1.contains(it));
+    let is_best = |kind: &&Kind| {
+        let rivals = all.iter().filter(|other| other.kind == kind.kind);
+        is_stable(kind) || rivals.max_by_key(|other| is_stable(other)) == Some(kind)
+    };
+    let mut chosen: Vec<_> = all.iter().filter(is_best).cloned().collect();
+    chosen.sort();
+    chosen.dedup();
+    Ok(chosen)
+}

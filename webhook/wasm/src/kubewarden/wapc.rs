@@ -1,0 +1,137 @@
+//! waPC: the guest pulls its payload from the host, and pushes its answer.
+
+use std::sync::Arc;
+
+use wasmgate_core::abi::level;
+use wasmgate_core::{Failure, Input, excerpt};
+use wasmtime::{InstancePre, Linker, Module, ModuleExport, Result, Store, bail};
+
+use super::host::{self, Host};
+use super::metadata::Metadata;
+use super::{Kubewarden, Operation, Transport};
+use crate::guest::{self, Guest, split};
+use crate::{LoadError, Loaded, wasi};
+
+pub const ENTRY: &str = "__guest_call";
+const MODULE: &str = "wapc";
+
+type Caller<'a> = wasmtime::Caller<'a, Guest<Exchange>>;
+type Slot = fn(&mut Exchange) -> &mut Option<Vec<u8>>;
+
+struct Wapc {
+    instance: InstancePre<Guest<Exchange>>,
+    memory: ModuleExport,
+    start_up: Vec<ModuleExport>,
+    entry: ModuleExport,
+}
+
+struct Exchange {
+    host: Host,
+    operation: &'static str,
+    payload: Vec<u8>,
+    guest_response: Option<Vec<u8>>,
+    guest_error: Option<Vec<u8>>,
+    host_response: Option<Vec<u8>>,
+    host_error: Option<Vec<u8>>,
+}
+
+pub fn load(module: &Module, metadata: &Metadata) -> Result<Loaded, LoadError> {
+    let start_up = ["_initialize", "_start", "wapc_init"];
+    let wapc = Wapc {
+        instance: Guest::linker(module, define)?.instantiate_pre(module).map_err(LoadError::lacking)?,
+        memory: guest::export(module, "memory")?,
+        start_up: start_up.into_iter().filter_map(|name| module.get_export_index(name)).collect(),
+        entry: guest::export(module, ENTRY)?,
+    };
+    let evaluator = Arc::new(Kubewarden(wapc));
+    Ok(Loaded { interface: "Kubewarden (waPC)", description: metadata.description(), evaluator })
+}
+
+impl Transport for Wapc {
+    fn call(&self, operation: Operation, payload: Vec<u8>, input: &Input<'_>) -> Result<Vec<u8>, Failure> {
+        let exchange = Exchange {
+            host: Host::new(input),
+            operation: match operation {
+                Operation::Validate => "validate",
+                Operation::ValidateSettings => "validate_settings",
+            },
+            payload,
+            guest_response: None,
+            guest_error: None,
+            host_response: None,
+            host_error: None,
+        };
+        let mut store = Guest::store(self.instance.module().engine(), input, exchange);
+        self.run(&mut store).map_err(|error| guest::failure(error, store.data()))
+    }
+}
+
+impl Wapc {
+    fn run(&self, store: &mut Store<Guest<Exchange>>) -> Result<Vec<u8>> {
+        let instance = guest::instantiate(&self.instance, &self.memory, store)?;
+        for export in &self.start_up {
+            wasi::allow_clean_exit(guest::call(&mut *store, instance, export, ()))?;
+        }
+        let Exchange { operation, payload, .. } = &store.data().abi;
+        let lengths = (operation.len() as u32, payload.len() as u32);
+        let status: u32 = guest::call(&mut *store, instance, &self.entry, lengths)?;
+        let exchange = &mut store.data_mut().abi;
+        match (exchange.guest_response.take(), &exchange.guest_error) {
+            (Some(response), _) if status != 0 => Ok(response),
+            (_, Some(error)) => {
+                // The Rust SDK quotes a payload that it cannot read, and failures are logged.
+                let payload = String::from_utf8_lossy(&exchange.payload);
+                bail!("{}", excerpt(String::from_utf8_lossy(error).replace(&*payload, "(...)").as_bytes()))
+            }
+            _ => bail!("it gave no reply to `{}`", exchange.operation),
+        }
+    }
+}
+
+fn define(linker: &mut Linker<Guest<Exchange>>) -> Result<()> {
+    linker.func_wrap(MODULE, "__guest_request", |mut caller: Caller<'_>, operation: u32, payload: u32| {
+        let (mut memory, guest) = split(&mut caller)?;
+        memory.write(operation, guest.abi.operation.as_bytes())?;
+        memory.write(payload, &guest.abi.payload)
+    })?;
+    linker.func_wrap(MODULE, "__console_log", |mut caller: Caller<'_>, text: u32, length: u32| {
+        let (memory, guest) = split(&mut caller)?;
+        memory.bytes(text, length).map(|text| guest.log.write(level::INFO, text))
+    })?;
+    define_push(linker, "__guest_response", |exchange| &mut exchange.guest_response)?;
+    define_push(linker, "__guest_error", |exchange| &mut exchange.guest_error)?;
+    define_pull(linker, "__host_response", |exchange| &mut exchange.host_response)?;
+    define_pull(linker, "__host_error", |exchange| &mut exchange.host_error)?;
+    host::define(
+        linker,
+        (MODULE, "__host_call"),
+        |exchange| &exchange.host,
+        |guest, answer| {
+            guest.abi.host_error = answer.as_ref().err().map(|error| error.clone().into_bytes());
+            guest.abi.host_response = answer.ok();
+            Ok(guest.abi.host_response.is_some().into())
+        },
+    )
+}
+
+fn define_push(linker: &mut Linker<Guest<Exchange>>, name: &str, slot: Slot) -> Result<()> {
+    linker.func_wrap(MODULE, name, move |mut caller: Caller<'_>, pointer: u32, length: u32| {
+        let (memory, guest) = split(&mut caller)?;
+        let bytes = memory.bytes(pointer, length)?;
+        guest.budget.charge(bytes.len())?;
+        *slot(&mut guest.abi) = Some(bytes.to_vec());
+        Result::<()>::Ok(())
+    })?;
+    Ok(())
+}
+
+fn define_pull(linker: &mut Linker<Guest<Exchange>>, name: &str, slot: Slot) -> Result<()> {
+    linker.func_wrap(MODULE, &format!("{name}_len"), move |mut caller: Caller<'_>| {
+        slot(&mut caller.data_mut().abi).as_ref().map_or(0, |bytes| bytes.len() as u32)
+    })?;
+    linker.func_wrap(MODULE, name, move |mut caller: Caller<'_>, pointer: u32| {
+        let (mut memory, guest) = split(&mut caller)?;
+        memory.write(pointer, slot(&mut guest.abi).as_deref().unwrap_or_default())
+    })?;
+    Ok(())
+}

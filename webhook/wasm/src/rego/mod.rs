@@ -1,0 +1,56 @@
+//! Rego that `opa build -t wasm` compiled, in Gatekeeper's style or OPA's.
+
+mod builtins;
+mod bundle;
+mod machine;
+mod memory;
+mod sprintf;
+mod style;
+mod term;
+
+use std::sync::Arc;
+
+use wasmgate_core::json::Document;
+use wasmgate_core::{Evaluator, Failure, Input, Reply, Review};
+use wasmtime::Module;
+
+use crate::kubewarden::metadata::Metadata;
+use crate::{LoadError, Loaded};
+pub use bundle::Bundle;
+use machine::Machine;
+pub use memory::with_own_memory;
+use style::Style;
+
+pub const VERSION_EXPORT: &str = "opa_wasm_abi_version";
+
+struct Rego {
+    machine: Machine,
+    entrypoint: u32,
+    style: Style,
+    /// The bundle's own data.
+    data: Document,
+}
+
+pub fn load(module: &Module, metadata: &Metadata, data: Option<&[u8]>) -> Result<Loaded, LoadError> {
+    let data = Document::parse(data.unwrap_or(b"{}").to_vec())
+        .map_err(|error| LoadError::NotAPolicy(format!("the bundle's data.json is {error}")))?;
+    let (machine, entrypoints) = Machine::link(module)?;
+    let (entrypoint, style) = Style::choose(&entrypoints, metadata.execution_mode.as_deref())?;
+    let evaluator = Arc::new(Rego { machine, entrypoint, style, data });
+    Ok(Loaded { interface: style.interface(), description: metadata.description(), evaluator })
+}
+
+impl Evaluator for Rego {
+    fn evaluate(&self, review: &Review, input: Input<'_>) -> Result<Reply, Failure> {
+        let (document, data) = (self.style.input(review, &input), self.style.data(self.data.root(), &input)?);
+        let results = self.machine.evaluate(self.entrypoint, &document, &data, &input)?;
+        let results = Document::parse(results).map_err(|error| format!("its result is {error}"))?;
+        let result = results.root().first_child().and_then(|first| first.get("result"));
+        self.style.reply(result.ok_or("its result is undefined")?, review, &input)
+    }
+
+    /// Rego has no way to refuse settings.
+    fn check_settings(&self, _: Input<'_>) -> Result<(), Failure> {
+        Ok(())
+    }
+}
