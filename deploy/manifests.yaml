@@ -281,7 +281,7 @@ spec:
               memory: 512Mi
             requests:
               cpu: 100m
-              memory: 128Mi
+              memory: 64Mi
           securityContext:
             allowPrivilegeEscalation: false
             capabilities: {drop: [ALL]}

@@ -18,8 +18,9 @@ imagePullSecrets: []
 config:
 
 replicas: 2
+# The requests cover the built-ins at several hundred requests a second; see docs/performance.md.
 resources:
-  requests: {cpu: 100m, memory: 128Mi}
+  requests: {cpu: 100m, memory: 64Mi}
   # A CPU limit would slow every write in the cluster.
   limits: {memory: 512Mi}
 port: 8443
