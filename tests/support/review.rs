@@ -57,8 +57,6 @@ pub struct Verdict {
     pub patch: Option<json_patch::Patch>,
     /// The request's object with the patch applied.
     pub object: Value,
-    /// The whole AdmissionReview that came back.
-    pub answer: Value,
 }
 
 impl Verdict {
@@ -84,7 +82,6 @@ impl Verdict {
             warnings: warnings.map(|warning| warning.as_str().unwrap().to_owned()).collect(),
             patch,
             object,
-            answer,
         }
     }
 
