@@ -185,7 +185,7 @@ fn what_cannot_be_had_is_explained() {
         .says(&["Linux only", "KUBEBUILDER_ASSETS"]);
     Machine::new("FreeBSD", "amd64").tools(&["etcd"]).exits(1).says(&["etcd for FreeBSD"]);
     Machine::new("Linux", "riscv64").tools(&["etcd"]).exits(1).says(&["etcd for riscv64"]);
-    Machine::linux().tools(&["kubelet"]).exits(1).says(&["no program or group named kubelet"]);
+    Machine::linux().tools(&["kubecat"]).exits(1).says(&["no program or group named kubecat"]);
 }
 
 #[test]
