@@ -28,8 +28,7 @@ pub mod abi;
 pub mod entry;
 mod host;
 pub mod log;
-#[doc(hidden)]
-pub mod merge;
+mod merge;
 mod node;
 mod request;
 #[cfg(not(target_family = "wasm"))]

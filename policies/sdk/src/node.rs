@@ -4,7 +4,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use crate::abi::{NOWHERE, action, form, kind, report};
+use crate::abi::{self, NOWHERE, action, form, kind, report};
 use crate::host;
 
 /// A place in the input, whether or not a value is there.
@@ -97,9 +97,7 @@ impl Node {
     pub fn parse<T: DeserializeOwned>(self) -> Result<T, String> {
         let json = self.json();
         // Tracking the path is slow, so it is done only to word an error.
-        serde_json::from_str(&json).or_else(|_| {
-            serde_path_to_error::deserialize(&mut serde_json::Deserializer::from_str(&json)).map_err(describe)
-        })
+        serde_json::from_str(&json).or_else(|_| abi::parse_naming_the_key(&json))
     }
 
     fn kind(self) -> u32 {
@@ -199,14 +197,4 @@ impl Iterator for Children {
 
 fn to_json(value: impl Serialize) -> String {
     serde_json::to_string(&value).expect("an edit's value must be expressible as JSON")
-}
-
-fn describe(error: serde_path_to_error::Error<serde_json::Error>) -> String {
-    let cause = error.inner().to_string();
-    // The position refers to text that the user never saw.
-    let cause = cause.rsplit_once(" at line ").map_or(cause.as_str(), |(cause, _)| cause);
-    match error.path().iter().next() {
-        Some(_) => format!("{}: {cause}", error.path()),
-        None => cause.to_owned(),
-    }
 }

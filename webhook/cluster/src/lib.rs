@@ -19,3 +19,4 @@ pub use secret::{Revision, SharedSecret};
 
 /// The name of each object that registration makes.
 pub const NAME: &str = "wasmgate";
+const MANAGED_BY: &str = "app.kubernetes.io/managed-by";

@@ -14,7 +14,7 @@ use tokio::task::JoinSet;
 use wasmgate_core::{Chain, Kind, KubeVersion, Phase};
 
 use crate::mirror::{Update, mirror};
-use crate::{Cluster, Error, NAME};
+use crate::{Cluster, Error, MANAGED_BY, NAME};
 use conditions::Conditions;
 use rules::Served;
 pub use webhooks::Endpoint;
@@ -24,7 +24,6 @@ const API_VERSION: &str = "admissionregistration.k8s.io/v1";
 const PHASES: [Phase; 2] = [Phase::Mutating, Phase::Validating];
 /// Tells running replicas that a deletion is meant, so that they do not register again.
 pub(crate) const UNREGISTERED: &str = "wasmgate.dev/unregistered";
-const MANAGED_BY: &str = "app.kubernetes.io/managed-by";
 /// The first version with matchConditions on by default.
 const MATCH_CONDITIONS: KubeVersion = KubeVersion(28);
 const RESYNC_INTERVAL: Duration = Duration::from_secs(30);

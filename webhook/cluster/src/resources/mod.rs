@@ -11,12 +11,11 @@ use serde_json::{Value, json};
 use tokio::sync::oneshot;
 use wasmgate_core::{API_GROUP, Kind};
 
-use crate::{Cluster, Error, NAME};
+use crate::{Cluster, Error, MANAGED_BY, NAME};
 pub use feed::{CONFIG_MAP_PREFIX, PolicyResource, PolicyResources};
 pub use status::{PolicyStatus, PolicyStatuses};
 
 const DEFINITIONS: &str = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions";
-const MANAGED_BY: &str = "app.kubernetes.io/managed-by";
 
 impl Cluster {
     /// Tries until the definition is there. A webhook may refuse it, even this one while it starts, so
