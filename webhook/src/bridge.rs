@@ -50,8 +50,9 @@ struct ApiServer(Relay);
 pub async fn run(args: Args) -> Result<()> {
     let converter = converter(&Config::read(args.config.as_deref())?)?;
     let families: Vec<_> = args.enable.iter().flat_map(|kinds| kinds.families()).copied().collect();
-    let cluster = Cluster::find().await?;
-    let bridge = Arc::new(Bridge::new(ApiServer(Relay::find().await?), converter, &families));
+    let target = args.frontend.cluster.target();
+    let cluster = Cluster::find(&target).await?;
+    let bridge = Arc::new(Bridge::new(ApiServer(Relay::find(&target).await?), converter, &families));
     let mut frontend = Frontend::bind(&args.frontend, BRIDGE_NAME).await?;
 
     // Before the first handshake: a connection that was asked for no certificate would stay anonymous.

@@ -3,6 +3,7 @@ use std::process::ExitCode;
 use anyhow::Result;
 use clap::{Parser, Subcommand};
 
+use crate::cluster_flags::ClusterFlags;
 use crate::{bridge, files, logging, policy, serve, unregister};
 
 pub const COULD_NOT_RUN: u8 = 2;
@@ -31,7 +32,7 @@ enum Command {
     #[command(subcommand)]
     Policy(policy::Command),
     /// Remove from the cluster whatever --register made
-    Unregister,
+    Unregister(ClusterFlags),
 }
 
 impl Cli {
@@ -43,7 +44,7 @@ impl Cli {
             Command::Check(args) => files::check(&args),
             Command::Fix(args) => files::fix(&args),
             Command::Policy(command) => command.run(),
-            Command::Unregister => block_on(unregister::run()),
+            Command::Unregister(flags) => block_on(unregister::run(&flags.target())),
         }
     }
 }

@@ -1,5 +1,6 @@
 mod bridge;
 mod cli;
+mod cluster_flags;
 mod config;
 mod files;
 mod load;
@@ -19,7 +20,8 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 fn main() -> ExitCode {
     // It fails only if a provider is installed already.
     let _ = wasmgate_server::crypto_provider().install_default();
-    cli::Cli::parse().run().unwrap_or_else(|error| {
+    let words = cluster_flags::command_first(std::env::args_os().collect());
+    cli::Cli::parse_from(words).run().unwrap_or_else(|error| {
         eprintln!("error: {error:#}");
         ExitCode::from(cli::COULD_NOT_RUN)
     })

@@ -1,8 +1,8 @@
 use anyhow::{Context, Result};
-use wasmgate_cluster::Cluster;
+use wasmgate_cluster::{Cluster, Target};
 
-pub async fn run() -> Result<()> {
-    let cluster = Cluster::find().await?;
+pub async fn run(target: &Target) -> Result<()> {
+    let cluster = Cluster::find(target).await?;
     let mut removed = cluster.unregister_webhooks().await.context("cannot unregister")?;
     removed.extend(cluster.unregister_bridge().await.context("cannot unregister the bridge")?);
     removed.extend(cluster.undefine_policies().await.context("cannot remove the WasmPolicy definition")?);

@@ -2,10 +2,12 @@ use std::time::Duration;
 
 use kube::api::{ApiResource, DynamicObject};
 use kube::core::GroupVersionKind;
-use kube::{Api, Client, Config};
+use kube::{Api, Client};
 use serde_json::Value;
 use wasmgate_core::kinds::Resource;
 use wasmgate_core::{Kind, KubeVersion};
+
+use crate::Target;
 
 /// For one call that is not a watch.
 const CALL_TIME: Duration = Duration::from_secs(15);
@@ -17,8 +19,10 @@ pub struct Cluster {
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
-    #[error("found no cluster; set KUBECONFIG or run in a pod: {0}")]
-    NoCluster(String),
+    #[error("found no cluster; give --kubeconfig, set KUBECONFIG or run in a pod")]
+    NoCluster,
+    #[error("cannot use the kubeconfig: {0}")]
+    Kubeconfig(String),
     #[error("the API server answered {code}: {message}")]
     Refused { code: u16, message: String },
     #[error("cannot reach the API server: {0}")]
@@ -26,12 +30,16 @@ pub enum Error {
 }
 
 impl Cluster {
-    /// Finds the cluster through the kubeconfig, or else the pod's service account. It sends nothing yet.
-    pub async fn find() -> Result<Self, Error> {
-        let config = Config::infer().await.map_err(|error| Error::NoCluster(error.to_string()))?;
-        Client::try_from(config)
+    /// It sends nothing yet.
+    pub async fn find(target: &Target) -> Result<Self, Error> {
+        Client::try_from(target.config().await?)
             .map(|client| Self { client })
-            .map_err(|error| Error::NoCluster(causes(&error)))
+            .map_err(|error| Error::Kubeconfig(causes(&error)))
+    }
+
+    /// That of the context or the pod, or else `default`.
+    pub fn default_namespace(&self) -> &str {
+        self.client.default_namespace()
     }
 
     pub async fn version(&self) -> Result<KubeVersion, Error> {

@@ -8,6 +8,7 @@ mod registration;
 mod relay;
 mod resources;
 mod secret;
+mod target;
 
 pub use aggregation::{BRIDGE_NAME, BridgeRegistrar};
 pub use client::{Cluster, Error};
@@ -16,6 +17,7 @@ pub use registration::{Endpoint, Registrar};
 pub use relay::Relay;
 pub use resources::{CONFIG_MAP_PREFIX, PolicyResource, PolicyResources, PolicyStatus, PolicyStatuses};
 pub use secret::{Revision, SharedSecret};
+pub use target::Target;
 
 /// The name of each object that registration makes.
 pub const NAME: &str = "wasmgate";

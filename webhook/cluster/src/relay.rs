@@ -3,13 +3,13 @@
 use std::collections::BTreeMap;
 
 use http::{Request, Response};
+use kube::Client;
 use kube::client::Body;
-use kube::{Client, Config};
 use serde_json::Value;
 use wasmgate_core::Kind;
 
 use crate::mirror::{Update, mirror};
-use crate::{Cluster, Error};
+use crate::{Cluster, Error, Target};
 
 const NAMESPACE: &str = "kube-system";
 const NAME: &str = "extension-apiserver-authentication";
@@ -18,15 +18,15 @@ const NAME: &str = "extension-apiserver-authentication";
 pub struct Relay(Client);
 
 impl Relay {
-    pub async fn find() -> Result<Self, Error> {
-        let mut config = Config::infer().await.map_err(|error| Error::NoCluster(error.to_string()))?;
+    pub async fn find(target: &Target) -> Result<Self, Error> {
+        let mut config = target.config().await?;
         // Whether to try again is for the caller to decide.
         config.default_retry = false;
         // These would be added to the identity of every caller.
         let own = &mut config.auth_info;
         (own.impersonate, own.impersonate_uid) = (None, None);
         (own.impersonate_groups, own.impersonate_user_extra) = (None, None);
-        Client::try_from(config).map(Self).map_err(|error| Error::NoCluster(error.to_string()))
+        Client::try_from(config).map(Self).map_err(|error| Error::Kubeconfig(error.to_string()))
     }
 
     pub async fn send(&self, request: Request<Vec<u8>>) -> Result<Response<Body>, Error> {

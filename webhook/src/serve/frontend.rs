@@ -14,6 +14,7 @@ use wasmgate_server::{Health, Listener, Metrics, Router, Tls, Uri};
 
 use super::certificates::{self, Certificates};
 use super::stamp::Stamp;
+use crate::cluster_flags::ClusterFlags;
 
 const DEFAULT_NAMESPACE: &str = "wasmgate-system";
 const POD_NAMESPACE_FILE: &str = "/var/run/secrets/kubernetes.io/serviceaccount/namespace";
@@ -41,6 +42,8 @@ pub struct Args {
     /// How long to keep answering after SIGTERM, while the API server learns that this replica is going
     #[arg(long, value_name = "SECONDS", default_value_t = 5)]
     drain_seconds: u16,
+    #[command(flatten)]
+    pub cluster: ClusterFlags,
 }
 
 pub struct Frontend {
@@ -109,9 +112,15 @@ impl Frontend {
             background.spawn(listener.serve(routes, None, health.clone(), std::future::pending::<()>()));
         }
         let names = args.certificate_names(default_service);
-        let certificates =
-            Certificates::open(&args.certificates, &args.namespace(), names, tls.clone(), metrics.clone())
-                .await?;
+        let certificates = Certificates::open(
+            &args.certificates,
+            &args.cluster.target(),
+            &args.namespace(),
+            names,
+            tls.clone(),
+            metrics.clone(),
+        )
+        .await?;
         let ca_bundle = certificates.ca_bundle();
         let certified = certificates.certified();
         background.spawn(certificates.follow());

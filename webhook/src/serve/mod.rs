@@ -36,7 +36,8 @@ pub struct Args {
 }
 
 pub async fn run(args: Args) -> Result<()> {
-    let cluster = if args.register { Some(Cluster::find().await?) } else { None };
+    let cluster =
+        if args.register { Some(Cluster::find(&args.frontend.cluster.target()).await?) } else { None };
     let own_namespace = args.frontend.namespace();
     let mut policies = Policies::load(args.config, &own_namespace)?;
     let mut frontend = Frontend::bind(&args.frontend, wasmgate_cluster::NAME).await?;

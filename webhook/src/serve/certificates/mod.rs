@@ -12,7 +12,7 @@ use anyhow::{Context, Result, ensure};
 use time::OffsetDateTime;
 use tokio::sync::watch;
 use wasmgate_certs::{Bundle, Plan};
-use wasmgate_cluster::{Cluster, SharedSecret};
+use wasmgate_cluster::{Cluster, SharedSecret, Target};
 use wasmgate_server::{Metrics, Tls};
 
 use super::stamp::Stamp;
@@ -43,6 +43,7 @@ impl Certificates {
     /// A bad folder fails here. A Secret is first read by `follow`, since the API server may be away.
     pub async fn open(
         args: &Args,
+        target: &Target,
         namespace: &str,
         names: Vec<String>,
         tls: Arc<Tls>,
@@ -53,7 +54,7 @@ impl Certificates {
                 Store::Folder(folder.clone(), Stamp::of(ENTRIES.map(|name| folder.join(name))))
             }
             (None, Some(name)) => Store::Secret(SharedSecret::watch(
-                Cluster::find().await.context("--cert-secret")?,
+                Cluster::find(target).await.context("--cert-secret")?,
                 namespace,
                 name,
             )),

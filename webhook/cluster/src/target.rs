@@ -1,0 +1,66 @@
+//! Which cluster to talk to, chosen as kubectl chooses it.
+
+use std::path::{Path, PathBuf};
+
+use kube::Config;
+use kube::config::{KubeConfigOptions, Kubeconfig, KubeconfigError};
+
+use crate::Error;
+
+/// The default is the current context of the usual kubeconfig, or else the pod's service account.
+#[derive(Clone, Debug, Default)]
+pub struct Target {
+    pub kubeconfig: Option<PathBuf>,
+    pub context: Option<String>,
+}
+
+impl Target {
+    pub(crate) async fn config(&self) -> Result<Config, Error> {
+        let kubeconfig = match &self.kubeconfig {
+            Some(file) => read(file)?,
+            None => usual_files().iter().try_fold(Kubeconfig::default(), |merged, file| {
+                merged.merge(read(file)?).map_err(|error| unusable(file, &error))
+            })?,
+        };
+        let known: Vec<_> = kubeconfig.contexts.iter().map(|context| context.name.as_str()).collect();
+        let listed = if known.is_empty() { "it has none".to_owned() } else { format!("it has {known:?}") };
+        let context =
+            [&self.context, &kubeconfig.current_context].into_iter().flatten().find(|name| !name.is_empty());
+        let Some(context) = context.cloned() else {
+            let no_context = format!("no context is current, so name one with --context; {listed}");
+            return match Config::incluster() {
+                Ok(config) if self.kubeconfig.is_none() => Ok(config),
+                _ if self.kubeconfig.is_some() || !known.is_empty() => Err(Error::Kubeconfig(no_context)),
+                _ => Err(Error::NoCluster),
+            };
+        };
+        if !known.contains(&context.as_str()) {
+            return Err(Error::Kubeconfig(format!("there is no context {context:?}; {listed}")));
+        }
+        let options = KubeConfigOptions { context: Some(context), ..KubeConfigOptions::default() };
+        let config = Config::from_custom_kubeconfig(kubeconfig, &options).await;
+        config.map_err(|error| Error::Kubeconfig(error.to_string()))
+    }
+}
+
+/// Those of `$KUBECONFIG` that exist, or else the one in the home folder.
+fn usual_files() -> Vec<PathBuf> {
+    let mut files: Vec<PathBuf> = match std::env::var_os("KUBECONFIG").filter(|list| !list.is_empty()) {
+        Some(list) => std::env::split_paths(&list).collect(),
+        None => std::env::home_dir().map(|home| home.join(".kube/config")).into_iter().collect(),
+    };
+    files.retain(|file| file.exists());
+    files
+}
+
+fn read(file: &Path) -> Result<Kubeconfig, Error> {
+    Kubeconfig::read_from(file).map_err(|error| match error {
+        KubeconfigError::ReadConfig(cause, _) => unusable(file, &cause),
+        other => unusable(file, &other),
+    })
+}
+
+/// Only the first line: a parser's further lines quote the file, credentials and all.
+fn unusable(file: &Path, cause: &dyn std::error::Error) -> Error {
+    Error::Kubeconfig(format!("{}: {}", file.display(), cause.to_string().lines().next().unwrap_or_default()))
+}
