@@ -3,6 +3,7 @@
 
 mod support;
 
+mod audit;
 mod authoring;
 mod authoring_cases;
 mod bridge;

@@ -4,7 +4,7 @@ use anyhow::Result;
 use clap::{Parser, Subcommand};
 
 use crate::cluster_flags::ClusterFlags;
-use crate::{bridge, files, logging, policy, serve, unregister};
+use crate::{audit, bridge, files, logging, policy, serve, unregister};
 
 pub const COULD_NOT_RUN: u8 = 2;
 
@@ -28,6 +28,8 @@ enum Command {
     Check(files::CheckArgs),
     /// Repair manifests or node files, keeping their comments and layout
     Fix(files::FixArgs),
+    /// Say what in a cluster would be refused or changed, and find removed APIs in Helm releases
+    Audit(audit::Args),
     /// Write, test and publish policies
     #[command(subcommand)]
     Policy(policy::Command),
@@ -43,6 +45,7 @@ impl Cli {
             Command::Bridge(args) => block_on(bridge::run(args)),
             Command::Check(args) => files::check(&args),
             Command::Fix(args) => files::fix(&args),
+            Command::Audit(args) => audit::run(&args),
             Command::Policy(command) => command.run(),
             Command::Unregister(flags) => block_on(unregister::run(&flags.target())),
         }

@@ -1,3 +1,4 @@
+mod audit;
 mod bridge;
 mod cli;
 mod cluster_flags;

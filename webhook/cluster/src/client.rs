@@ -17,7 +17,7 @@ pub struct Cluster {
     pub(crate) client: Client,
 }
 
-#[derive(Debug, thiserror::Error)]
+#[derive(Clone, Debug, thiserror::Error)]
 pub enum Error {
     #[error("found no cluster; give --kubeconfig, set KUBECONFIG or run in a pod")]
     NoCluster,
@@ -27,6 +27,8 @@ pub enum Error {
     Refused { code: u16, message: String },
     #[error("cannot reach the API server: {0}")]
     Unreachable(String),
+    #[error("cannot use the API server's answer: {0}")]
+    Unusable(String),
 }
 
 impl Cluster {
@@ -102,7 +104,7 @@ impl Cluster {
         Ok(list["resources"].as_array().cloned().unwrap_or_default())
     }
 
-    async fn call(
+    pub(crate) async fn call(
         &self,
         method: &str,
         path: &str,

@@ -8,6 +8,7 @@ mod registration;
 mod relay;
 mod resources;
 mod secret;
+mod store;
 mod target;
 
 pub use aggregation::{BRIDGE_NAME, BridgeRegistrar};
@@ -17,6 +18,7 @@ pub use registration::{Endpoint, Registrar};
 pub use relay::Relay;
 pub use resources::{CONFIG_MAP_PREFIX, PolicyResource, PolicyResources, PolicyStatus, PolicyStatuses};
 pub use secret::{Revision, SharedSecret};
+pub use store::{Collection, Discovery, Gap, Pages, Patched, Query, Store};
 pub use target::Target;
 
 /// The name of each object that registration makes.

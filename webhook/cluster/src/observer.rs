@@ -24,7 +24,7 @@ pub struct Observer {
 }
 
 #[derive(Clone, PartialEq, Eq, Hash)]
-enum Need {
+pub(crate) enum Need {
     Fact(Fact),
     Objects(Kind),
 }
@@ -70,7 +70,7 @@ impl Observer {
     }
 }
 
-fn needs(chain: &Chain) -> Vec<Need> {
+pub(crate) fn needs(chain: &Chain) -> Vec<Need> {
     let stated = chain.stated_facts();
     let is_unstated = |fact: &Fact| match fact {
         Fact::ClusterDns => stated.cluster_dns.is_none(),
@@ -119,7 +119,7 @@ async fn observe_nodes(cluster: &Cluster, inventory: &Inventory, tried: impl Fn(
     mirror(cluster.api(&kind, None), &kind, None, node_facts, report).await;
 }
 
-fn node_facts(node: Value) -> NodeFacts {
+pub(crate) fn node_facts(node: Value) -> NodeFacts {
     let text = |value: &Value| value.as_str().filter(|text| !text.is_empty()).map(str::to_owned);
     let annotations = node["metadata"]["annotations"].as_object().into_iter().flatten();
     let annotations = annotations.filter(|(key, _)| key.starts_with(NODE_ANNOTATION_PREFIX));
@@ -133,13 +133,16 @@ fn node_facts(node: Value) -> NodeFacts {
 /// The Service is `kube-dns` almost everywhere, whichever server stands behind it.
 async fn observe_dns(cluster: &Cluster, inventory: &Inventory, tried: impl Fn()) {
     let (kind, mut services) = (Kind::new("v1", "Service"), BTreeMap::new());
-    let address = |service: Value| service["spec"]["clusterIP"].as_str()?.parse().ok();
     let report = |update: Update<_>| {
         update.apply_to(&mut services);
         inventory.observe(|facts| facts.cluster_dns = services.values().copied().next().flatten());
         tried();
     };
-    mirror(cluster.api(&kind, Some("kube-system")), &kind, Some("kube-dns"), address, report).await;
+    mirror(cluster.api(&kind, Some("kube-system")), &kind, Some("kube-dns"), dns_address, report).await;
+}
+
+pub(crate) fn dns_address(service: Value) -> Option<std::net::IpAddr> {
+    service["spec"]["clusterIP"].as_str()?.parse().ok()
 }
 
 async fn observe_objects(cluster: &Cluster, inventory: &Inventory, kind: &Kind, tried: impl Fn()) {

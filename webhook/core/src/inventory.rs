@@ -61,6 +61,11 @@ impl ObjectName {
     pub fn new(namespace: &str, name: &str) -> Self {
         Self { namespace: namespace.to_owned(), name: name.to_owned() }
     }
+
+    pub fn of(object: &Value) -> Self {
+        let text = |key| object["metadata"][key].as_str().unwrap_or_default();
+        Self::new(text("namespace"), text("name"))
+    }
 }
 
 impl Inventory {

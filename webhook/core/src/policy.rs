@@ -95,6 +95,11 @@ impl Policy {
         })
     }
 
+    /// Whether its rules take this kind of request, whatever the object holds.
+    pub fn covers(&self, review: &Review) -> bool {
+        self.matcher.covers(review)
+    }
+
     pub(crate) fn evaluate(
         &self,
         review: &Review,

@@ -2,7 +2,7 @@
 
 mod inputs;
 mod judge;
-mod objects;
+pub mod objects;
 mod output;
 mod places;
 mod recognise;

@@ -3,7 +3,7 @@
 mod certificates;
 pub mod frontend;
 mod policies;
-mod resource_loader;
+pub mod resource_loader;
 mod resources;
 mod stamp;
 

@@ -15,6 +15,7 @@ use crate::Cluster;
 use crate::mirror::{Update, mirror};
 
 pub const CONFIG_MAP_PREFIX: &str = "configmap://";
+const NO_CONFIG_MAP: &str = "there is no such ConfigMap";
 const DEFAULT_KEY: &str = "policy.wasm";
 
 /// By name.
@@ -51,6 +52,26 @@ struct Feed {
 }
 
 impl PolicyResource {
+    fn new(policy: &Value, module: Option<ModuleBytes>) -> Self {
+        Self {
+            uid: policy["metadata"]["uid"].as_str().unwrap_or_default().to_owned(),
+            generation: policy["metadata"]["generation"].as_i64().unwrap_or_default(),
+            spec: policy["spec"].clone(),
+            status: policy["status"].clone(),
+            module,
+        }
+    }
+
+    /// With its module as that is now.
+    pub(crate) async fn read(cluster: &Cluster, policy: &Value) -> Self {
+        let module = match Reference::of(&policy["spec"]) {
+            Some(Ok(reference)) => Some(reference.read(cluster).await),
+            Some(Err(cause)) => Some(Err(cause)),
+            None => None,
+        };
+        Self::new(policy, module)
+    }
+
     pub fn is_waiting_for_module(&self) -> bool {
         self.module.is_none() && Reference::of(&self.spec).is_some()
     }
@@ -93,7 +114,7 @@ impl Feed {
             Event::Policies(update) => update.apply_to(self.policies.get_or_insert_default()),
             Event::Module(reference, update) => {
                 let Some((_, module)) = self.modules.get_mut(&reference) else { return };
-                let missing = || Err("there is no such ConfigMap".to_owned());
+                let missing = || Err(NO_CONFIG_MAP.to_owned());
                 *module = match update {
                     Update::All(all) => Some(all.into_values().next().unwrap_or_else(missing)),
                     Update::Put(_, bytes) => Some(bytes),
@@ -119,15 +140,12 @@ impl Feed {
     }
 
     fn resources(&self) -> Option<PolicyResources> {
-        let resource = |policy: &Value| PolicyResource {
-            uid: policy["metadata"]["uid"].as_str().unwrap_or_default().to_owned(),
-            generation: policy["metadata"]["generation"].as_i64().unwrap_or_default(),
-            spec: policy["spec"].clone(),
-            status: policy["status"].clone(),
-            module: Reference::of(&policy["spec"]).and_then(|reference| match reference {
+        let resource = |policy: &Value| {
+            let module = Reference::of(&policy["spec"]).and_then(|reference| match reference {
                 Ok(reference) => self.modules.get(&reference)?.1.clone(),
                 Err(cause) => Some(Err(cause)),
-            }),
+            });
+            PolicyResource::new(policy, module)
         };
         Some(
             self.policies
@@ -150,17 +168,23 @@ impl Reference {
             _ => Err(format!("expected {CONFIG_MAP_PREFIX}NAMESPACE/NAME/KEY")),
         })
     }
+
+    async fn read(&self, cluster: &Cluster) -> ModuleBytes {
+        let ObjectName { namespace, name } = &self.config_map;
+        let found = cluster.get(&format!("/api/v1/namespaces/{namespace}/configmaps/{name}")).await;
+        self.module_in(&found.map_err(|error| error.to_string())?.ok_or(NO_CONFIG_MAP)?)
+    }
+
+    fn module_in(&self, config_map: &Value) -> ModuleBytes {
+        let decoded =
+            config_map["binaryData"][&self.key].as_str().and_then(|text| STANDARD.decode(text).ok());
+        decoded.map(Arc::from).ok_or_else(|| format!("the ConfigMap's binaryData has no key {:?}", self.key))
+    }
 }
 
 async fn follow_module(cluster: Cluster, reference: Reference, events: mpsc::UnboundedSender<Event>) {
     let (kind, ObjectName { namespace, name }) = (Kind::new("v1", "ConfigMap"), &reference.config_map);
-    let bytes = |config_map: Value| {
-        let decoded =
-            config_map["binaryData"][&reference.key].as_str().and_then(|text| STANDARD.decode(text).ok());
-        decoded
-            .map(Arc::from)
-            .ok_or_else(|| format!("the ConfigMap's binaryData has no key {:?}", reference.key))
-    };
+    let bytes = |config_map: Value| reference.module_in(&config_map);
     let report = |update| _ = events.send(Event::Module(reference.clone(), update));
     mirror(cluster.api(&kind, Some(namespace)), &kind, Some(name), bytes, report).await;
 }

@@ -76,7 +76,7 @@ impl Cluster {
     }
 }
 
-fn kind() -> Kind {
+pub(crate) fn kind() -> Kind {
     Kind::new(&format!("{API_GROUP}/v1"), "WasmPolicy")
 }
 

@@ -1,0 +1,126 @@
+//! The policies that `serve --register` would have in force, and what they need from the cluster.
+
+use std::io;
+use std::sync::Arc;
+
+use anyhow::Result;
+use tokio::sync::watch;
+use wasmgate_cluster::{Discovery, Gap, Store};
+use wasmgate_core::matching::{Rule, RuleOperation};
+use wasmgate_core::{Chain, ClusterFacts, Inventory, Kind, KubeVersion, Mode, Policy};
+
+use super::removed::Removed;
+use super::report::Report;
+use super::{Args, Part};
+use crate::config::Config;
+use crate::load::Loader;
+use crate::serve::resource_loader::{Attempt, ResourceLoader};
+
+pub struct Policies {
+    /// In the order in which they run.
+    pub in_force: Vec<Arc<Policy>>,
+    pub removed: Removed,
+    loader: Arc<Loader>,
+    stated: ClusterFacts,
+    inventory: Arc<Inventory>,
+    own_namespace: String,
+}
+
+impl Policies {
+    /// Those of the config, so that a fault in it shows before the cluster is asked anything.
+    pub fn load(args: &Args) -> Result<Self> {
+        let (config, loader) = (Config::read(args.config.as_deref())?, Arc::new(Loader::new()?));
+        let inventory = Arc::<Inventory>::default();
+        Ok(Self {
+            in_force: loader.policies(&config)?,
+            removed: Removed::new(&loader, &config.cluster, &inventory)?,
+            loader,
+            stated: config.cluster,
+            inventory,
+            own_namespace: args.own_namespace.clone(),
+        })
+    }
+
+    /// Adds the cluster's own policies and facts, and drops the policies that cannot run.
+    pub async fn complete(
+        &mut self,
+        args: &Args,
+        store: &Store,
+        version: KubeVersion,
+        discovery: &Discovery,
+        report: &mut Report,
+    ) -> io::Result<()> {
+        self.inventory.observe(|facts| facts.kube_version = Some(version));
+        if args.includes(Part::WasmPolicies) {
+            self.add_wasm_policies(store, discovery, report).await?;
+        }
+        let creates = |rule: &Rule| {
+            rule.operations.iter().any(|it| [RuleOperation::Create, RuleOperation::Any].contains(it))
+        };
+        for idle in self.in_force.extract_if(.., |policy| !policy.matcher.spec.rules.iter().any(creates)) {
+            report
+                .progress
+                .say(&format!("{} has no rule for CREATE, so no stored object is its business", idle.name));
+        }
+        for gap in store.take_inventory(&self.chain(self.in_force.clone()), discovery, args.scope()).await {
+            self.do_without(&gap, report)?;
+        }
+        Ok(())
+    }
+
+    pub fn chain(&self, policies: Vec<Arc<Policy>>) -> Chain {
+        Chain::new(policies, self.stated.clone(), self.inventory.clone()).protecting(&self.own_namespace)
+    }
+
+    /// Whether the user has asked for removed APIs to be converted, and not only watched.
+    pub fn enforce_conversion(&self) -> bool {
+        self.in_force.iter().any(|policy| policy.mode == Mode::Enforce && self.removed.is_the_job_of(policy))
+    }
+
+    async fn add_wasm_policies(
+        &mut self,
+        store: &Store,
+        discovery: &Discovery,
+        report: &mut Report,
+    ) -> io::Result<()> {
+        let resources = match store.policies(discovery).await {
+            Ok(resources) => resources,
+            Err(error) => return report.not_checked("the cluster's WasmPolicies", &error),
+        };
+        let loader = ResourceLoader {
+            loader: self.loader.clone(),
+            cluster: store.cluster.clone(),
+            own_namespace: self.own_namespace.clone(),
+            chain: watch::channel(Arc::new(self.chain(Vec::new()))).1,
+        };
+        let mut ordered: Vec<_> = self.in_force.iter().map(|policy| (0, policy.clone())).collect();
+        let is_taken = |name: &str| self.in_force.iter().any(|policy| *policy.name == *name);
+        for (name, resource) in resources.iter().filter(|(name, _)| !is_taken(name)) {
+            match loader.load(name, resource).await {
+                Attempt::Loaded { policy, .. } => {
+                    ordered.push((resource.spec["order"].as_i64().unwrap_or_default(), policy));
+                }
+                Attempt::Failed(failure) => {
+                    report
+                        .policy_not_run(name, format!("this WasmPolicy did not load: {}", failure.cause))?;
+                }
+            }
+        }
+        ordered.sort_by_key(|(order, _)| *order);
+        self.in_force = ordered.into_iter().map(|(_, policy)| policy).collect();
+        Ok(())
+    }
+
+    /// A policy can tell that a fact is unknown. Without its lookups it would fail on every object.
+    fn do_without(&mut self, gap: &Gap, report: &mut Report) -> io::Result<()> {
+        let Some(kind) = &gap.kind else { return report.not_checked(&gap.what, &gap.error) };
+        let needs_it = |policy: &Arc<Policy>| {
+            policy.lookups.contains(kind)
+                || (*kind == Kind::namespace() && self.chain(vec![policy.clone()]).needs_namespaces())
+        };
+        let (stranded, able): (Vec<_>, Vec<_>) = self.in_force.iter().cloned().partition(needs_it);
+        self.in_force = able;
+        let cause = format!("it did not run, since it reads {}: {}", gap.what, gap.error);
+        stranded.iter().try_for_each(|policy| report.policy_not_run(&policy.name, cause.clone()))
+    }
+}

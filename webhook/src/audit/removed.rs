@@ -1,0 +1,52 @@
+//! Asks the built-in `legacy-apis` about manifests that tools have left in the cluster.
+
+use std::sync::Arc;
+
+use anyhow::Result;
+use serde_json::Value;
+use wasmgate_cluster::Collection;
+use wasmgate_core::{
+    Chain, ClusterFacts, Inventory, KubeVersion, Policy, PolicySpec, RequestBuilder, Verdict,
+};
+
+use crate::config::Config;
+use crate::load::Loader;
+
+const NAME: &str = "legacy-apis";
+
+pub struct Removed(Chain);
+
+impl Removed {
+    pub fn new(loader: &Loader, stated: &ClusterFacts, inventory: &Arc<Inventory>) -> Result<Self> {
+        let spec = PolicySpec::new(NAME, &format!("{}{NAME}", PolicySpec::BUILTIN_PREFIX));
+        let config = Config { file: None, cluster: stated.clone(), policies: vec![spec] };
+        Ok(Self(Chain::new(loader.policies(&config)?, config.cluster, inventory.clone())))
+    }
+
+    pub fn policy(&self) -> &Arc<Policy> {
+        &self.0.policies()[0]
+    }
+
+    /// Whether a policy is this one, under whatever name.
+    pub fn is_the_job_of(&self, policy: &Policy) -> bool {
+        policy.matcher.spec.rules == self.policy().matcher.spec.rules
+    }
+
+    /// By the plural alone, since some resources changed their group. Nobody applies an Event.
+    pub fn had_an_old_version(&self, collection: &Collection) -> bool {
+        let (group, plural) = (collection.group(), &collection.resource.plural);
+        let rules = &self.policy().matcher.spec.rules;
+        plural != "events"
+            && rules.iter().any(|rule| rule.api_groups.iter().any(|it| it == group))
+            && rules.iter().any(|rule| rule.resources.contains(plural))
+    }
+
+    pub fn target(&self) -> Option<KubeVersion> {
+        self.0.stated_facts().kube_version.or(self.0.inventory().observed_facts().kube_version)
+    }
+
+    pub fn judge(&self, manifest: &Value) -> Result<Verdict, String> {
+        let review = RequestBuilder::create(manifest).build().map_err(|error| error.to_string())?;
+        Ok(self.0.admit(&review))
+    }
+}
