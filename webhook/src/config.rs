@@ -16,7 +16,7 @@ pub struct Config {
 }
 
 #[derive(Deserialize)]
-#[serde(deny_unknown_fields, expecting = "a map with `cluster` and `policies`")]
+#[serde(deny_unknown_fields)]
 struct Contents {
     cluster: Option<ClusterFacts>,
     policies: Option<Vec<PolicySpec>>,

@@ -95,9 +95,8 @@ impl Node {
 
     /// A typed copy, such as a k8s-openapi struct. The error names the field that does not fit.
     pub fn parse<T: DeserializeOwned>(self) -> Result<T, String> {
-        let json = self.json();
         // Tracking the path is slow, so it is done only to word an error.
-        serde_json::from_str(&json).or_else(|_| abi::parse_naming_the_key(&json))
+        serde_json::from_str(&self.json()).or_else(|_| abi::from_value(&self.value()))
     }
 
     fn kind(self) -> u32 {

@@ -14,7 +14,6 @@ mod policy;
 mod response;
 mod review;
 mod spec;
-mod typed;
 mod verdict;
 
 pub use budget::Budget;
@@ -26,9 +25,8 @@ pub use inventory::{Inventory, Kind, ObjectName};
 pub use policy::{Module, Policy};
 pub use review::{Operation, RequestBuilder, Review, ReviewError};
 pub use spec::{FailurePolicy, Limits, Mode, PolicySpec, Registry};
-pub use typed::from_value;
 pub use verdict::{Finding, Outcome, Run, Severity, Verdict, excerpt, one_line};
-pub use wasmgate_sdk::abi::{self, Action, Edit, Path, Step};
+pub use wasmgate_sdk::abi::{self, Action, Edit, Path, Step, from_value};
 
 /// The API group of wasmgate's own kinds.
 pub const API_GROUP: &str = "wasmgate.dev";

@@ -2,9 +2,11 @@
 
 mod edit;
 mod path;
+mod typed;
 
 pub use edit::{Action, Edit, EditError, apply};
 pub use path::{Path, Step};
+pub use typed::from_value;
 
 /// The low bits of a handle give the kind of value that it names.
 pub mod kind {
@@ -57,17 +59,4 @@ pub mod level {
     pub const INFO: u32 = 1;
     pub const WARN: u32 = 2;
     pub const ERROR: u32 = 3;
-}
-
-/// Reads a type from JSON text. The error is `key.path: cause`.
-pub fn parse_naming_the_key<T: serde::de::DeserializeOwned>(json: &str) -> Result<T, String> {
-    serde_path_to_error::deserialize(&mut serde_json::Deserializer::from_str(json)).map_err(|error| {
-        let cause = error.inner().to_string();
-        // The position refers to text that the user never saw.
-        let cause = cause.rsplit_once(" at line ").map_or(cause.as_str(), |(cause, _)| cause);
-        match error.path().iter().next() {
-            Some(_) => format!("{}: {cause}", error.path()),
-            None => cause.to_owned(),
-        }
-    })
 }

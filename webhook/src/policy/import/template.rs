@@ -112,7 +112,8 @@ fn code_lines(rego: &str) -> impl Iterator<Item = &str> {
 /// The annotation lists every version that would do, removed ones too, and a lookup of a version that is
 /// not served fails. So each kind gets its stable versions, or its last one if it has none.
 fn synced_kinds(annotation: &str) -> Result<Vec<Kind>> {
-    let requirements: Vec<Vec<SyncSet>> = serde_json::from_str(annotation.trim().trim_matches('"'))?;
+    let json = serde_json::from_str(annotation.trim().trim_matches('"'))?;
+    let requirements: Vec<Vec<SyncSet>> = from_value(&json).map_err(|cause| anyhow!(cause))?;
     let mut all = Vec::new();
     for SyncSet { groups, versions, kinds } in requirements.iter().flatten() {
         for (group, version) in groups.iter().flat_map(|group| versions.iter().map(move |it| (group, it))) {

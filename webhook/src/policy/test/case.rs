@@ -41,7 +41,7 @@ pub struct Case {
 }
 
 #[derive(Deserialize, Serialize)]
-#[serde(deny_unknown_fields, expecting = "a map with `username` and `groups`")]
+#[serde(deny_unknown_fields)]
 struct User {
     username: String,
     #[serde(default, skip_serializing_if = "String::is_empty")]
