@@ -5,7 +5,7 @@ use wasmgate_sdk::{Node, Request};
 
 use crate::Settings;
 use crate::advice::{Advice, Adviser, Readers};
-use crate::document::{Document, KEY, KIND, Scalar};
+use crate::document::{Document, KEY, KIND, Malformed, Scalar};
 
 /// Real configurations are a few KiB. This bounds the time that parsing can take.
 const LARGEST_TEXT: usize = 64 << 10;
@@ -37,8 +37,9 @@ fn check(request: Request, file: Node, adviser: &Adviser, effect: &str) {
     let document = match Document::find(&text) {
         Ok(Some(document)) if !document.is_for_windows() => document,
         Ok(_) => return,
-        Err(cause) => {
-            return file.warn(&format!("{KEY} was not checked, as this is not valid YAML: {cause}"));
+        Err(Malformed { span, cause }) => {
+            return file
+                .warn_part(span, &format!("{KEY} was not checked, as this is not valid YAML: {cause}"));
         }
     };
     if let Some(entry) = document.entry("resolverConfig") {

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::ops::Range;
 
-use granit_parser::{Event, Parser, ScalarStyle, StructureStyle};
+use granit_parser::{Event, Parser, ScalarStyle, ScanError, StructureStyle};
 use wasmgate_sdk::Value;
 
 pub const KEY: &str = "resolvConf";
@@ -33,9 +33,26 @@ pub enum Scalar<'a> {
     Other,
 }
 
+pub struct Malformed {
+    /// The line at fault, less its indentation.
+    pub span: Range<usize>,
+    pub cause: String,
+}
+
+impl Malformed {
+    fn new(text: &str, skipped: usize, error: &ScanError) -> Self {
+        // A fault at the very end belongs to the last line.
+        let text = text.trim_end();
+        let at = text.floor_char_boundary(error.marker().byte_offset().map_or(text.len(), |at| at + skipped));
+        let end = text[at..].find(['\r', '\n']).map_or(text.len(), |length| at + length);
+        let line = text[..end].rsplit(['\r', '\n']).next().unwrap_or_default().trim_start();
+        Self { span: end - line.len()..end, cause: error.info() }
+    }
+}
+
 impl<'a> Document<'a> {
     /// The first document of the kubelet's kind.
-    pub fn find(text: &'a str) -> Result<Option<Self>, String> {
+    pub fn find(text: &'a str) -> Result<Option<Self>, Malformed> {
         let body = text.trim_start_matches('\u{feff}');
         let skipped = text.len() - body.len();
         let mut document = Self { text, is_flow: false, entries: Vec::new() };
@@ -43,7 +60,7 @@ impl<'a> Document<'a> {
         let mut depth = 0_usize;
         let mut is_map = false;
         for event in Parser::new_from_str(body) {
-            let (event, span) = event.map_err(|error| error.to_string())?;
+            let (event, span) = event.map_err(|error| Malformed::new(text, skipped, &error))?;
             if depth == 1 && is_map && event.is_node() {
                 let span = span.byte_range().map_or(0..0, |span| span.start + skipped..span.end + skipped);
                 match (key.take(), Scalar::of(&event)) {

@@ -96,6 +96,19 @@ fn what_is_not_understood_is_not_edited() {
     }
 }
 
+#[test]
+fn a_syntax_fault_is_quoted_by_its_line() {
+    for (source, line) in [
+        ("kind: K\nb:\n  a: b: c\nz: 1\n", "a: b: c"),
+        ("\u{feff}# é\r\nkind: K\r\na: b: c\r\nz: 1\r\n", "a: b: c"),
+        ("kind: K\na: [\n\n", "a: ["),
+    ] {
+        let warning = set(&spell_out(source)).warnings.remove(0);
+        assert!(warning.message.contains("not valid YAML"), "{warning:?}");
+        assert_eq!(warning.value.trim_matches('"'), line);
+    }
+}
+
 const PIECES: &[&str] = &[
     "\n",
     "\r\n",
