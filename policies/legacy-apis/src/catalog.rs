@@ -134,7 +134,8 @@ static FAMILIES: &[Family] = &[
     renamed(&["NetworkPolicy"], &[EXTENSIONS, current("networking.k8s.io/v1", 8)]),
     both_ways(
         &["Deployment", "ReplicaSet"],
-        &[EXTENSIONS, APPS_V1BETA1, APPS_V1BETA2, APPS_V1],
+        // In 1.5 that version held only StatefulSet.
+        &[EXTENSIONS, Version { since: Release(6), ..APPS_V1BETA1 }, APPS_V1BETA2, APPS_V1],
         kinds::workload::convert,
     ),
     both_ways(&["DaemonSet"], &[EXTENSIONS, APPS_V1BETA2, APPS_V1], kinds::workload::convert),

@@ -16,6 +16,7 @@ fn the_newest_version_that_the_target_serves_is_chosen() {
         ("Ingress", "extensions/v1beta1", "1.13", "extensions/v1beta1"),
         ("Ingress", "extensions/v1beta1", "1.18", "networking.k8s.io/v1beta1"),
         ("Ingress", "extensions/v1beta1", "v1.19.3-eks", "networking.k8s.io/v1"),
+        ("Deployment", "extensions/v1beta1", "1.5", "extensions/v1beta1"),
         ("CronJob", "batch/v1beta1", "1.20", "batch/v1beta1"),
         ("CronJob", "batch/v1beta1", "1.21", "batch/v1"),
         ("CronJob", "batch/v1", "1.20", "batch/v1"),
