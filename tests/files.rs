@@ -71,7 +71,8 @@ fn check_shows_file_line_and_source() {
         assert!(text.contains(part), "no {part:?} in {text}");
     }
     let report = folder.run(&["check", "-f", "pool.yaml", "-f", "old.yaml", "-o", "json"]).exits(1).json();
-    assert_eq!(report["summary"], json!({"files": 2, "objects": 3, "refused": 1, "changed": 1, "errors": 0}));
+    let summary = json!({"files": 2, "objects": 3, "refused": 1, "changed": 1, "notChecked": 0, "errors": 0});
+    assert_eq!(report["summary"], summary);
     assert_eq!(report["findings"][0]["source"], "  cidr: ${POD_CIDR}");
     assert_eq!(report["findings"][0]["path"], "spec.cidr");
 }
@@ -110,6 +111,31 @@ fn what_is_not_an_object_is_never_passed() {
     let folder = Folder::of(&[("values.yaml", "replicas: 1\n")]);
     folder.run(&["check", "-f", "values.yaml"]).exits(2).says(&["values.yaml:1:1"]);
     folder.run(&["check", "-f", "absent.yaml"]).exits(2).says(&["absent.yaml: cannot be read"]);
+}
+
+#[test]
+fn a_misspelt_kind_is_never_passed() {
+    for kind in ["INGRESS", "Ingres"] {
+        let text = OLD.replace("kind: Ingress", &format!("kind: {kind}"));
+        assert!(on_stdin("check", &text).exits(1).stdout.contains("did you mean Ingress?"));
+        assert_eq!(on_stdin("fix", &text).exits(1).stdout, text);
+    }
+}
+
+#[test]
+fn a_config_of_the_wrong_form_is_explained_in_yamls_terms() {
+    let policy = |rest| format!("policies:\n- name: a\n  module: builtin:coredns-loop\n  {rest}\n");
+    for (config, cause) in [
+        ("cluster: big".to_owned(), "cluster: expected a map (with keys such as `clusterDNS`"),
+        ("cluster:\n- clusterDNS: 10.0.0.10".to_owned(), "`nodes`), not a list"),
+        ("policies: {name: a}".to_owned(), "policies: expected a list, not a map"),
+        (policy("limits: {timeMs: 2s}"), "limits.timeMs: expected a whole number, not \"2s\""),
+        (policy("mode: off"), "mode: expected one of `enforce`, `monitor`, not false"),
+        (policy("settings: {trustOsImage: maybe}"), "trustOsImage: expected true or false"),
+    ] {
+        let folder = Folder::of(&[("config.yaml", &config), ("good.yaml", GOOD)]);
+        folder.run(&["check", "-f", "good.yaml", "--config", "config.yaml"]).exits(2).says(&[cause]);
+    }
 }
 
 #[test]

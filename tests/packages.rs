@@ -28,6 +28,10 @@ fn the_archive_does_the_main_job_outside_the_checkout() {
     let fixed = fix.env_clear().args(["fix", "-f", "-"]).run_with_stdin(old.to_string()).success().json();
     assert_eq!(fixed["spec"]["defaultBackend"]["service"]["name"], "shop");
     in_folder(&tool("kustomize")).arg("build").arg(unpacked.join("deploy")).run().success();
+    let mut kubectl = in_folder(&tool("kubectl"));
+    let usage = kubectl.env("PATH", &unpacked).args(["wasmgate", "--help"]).run().success().stdout;
+    assert!(usage.contains("Usage: kubectl wasmgate "), "{usage}");
+    assert!(unpacked.join("kubectl_complete-wasmgate").is_file());
     assert!(unpacked.join("LICENSE").is_file() && unpacked.join("docs/install.md").is_file());
 }
 

@@ -4,7 +4,7 @@ use anyhow::Result;
 use clap::{Parser, Subcommand};
 
 use crate::cluster_flags::ClusterFlags;
-use crate::{audit, bridge, files, logging, policy, serve, unregister};
+use crate::{audit, bridge, files, logging, policy, serve, shell, unregister};
 
 pub const COULD_NOT_RUN: u8 = 2;
 
@@ -35,6 +35,8 @@ enum Command {
     Policy(policy::Command),
     /// Remove from the cluster whatever --register made
     Unregister(ClusterFlags),
+    /// Print a script that completes commands and flags in a shell
+    Completions(shell::CompletionsArgs),
 }
 
 impl Cli {
@@ -48,6 +50,7 @@ impl Cli {
             Command::Audit(args) => audit::run(&args),
             Command::Policy(command) => command.run(),
             Command::Unregister(flags) => block_on(unregister::run(&flags.target())),
+            Command::Completions(args) => shell::completions(&args),
         }
     }
 }

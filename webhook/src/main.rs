@@ -9,11 +9,10 @@ mod logging;
 mod oci;
 mod policy;
 mod serve;
+mod shell;
 mod unregister;
 
 use std::process::ExitCode;
-
-use clap::Parser;
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
@@ -21,8 +20,7 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 fn main() -> ExitCode {
     // It fails only if a provider is installed already.
     let _ = wasmgate_server::crypto_provider().install_default();
-    let words = cluster_flags::command_first(std::env::args_os().collect());
-    cli::Cli::parse_from(words).run().unwrap_or_else(|error| {
+    shell::run(std::env::args_os().collect()).unwrap_or_else(|error| {
         eprintln!("error: {error:#}");
         ExitCode::from(cli::COULD_NOT_RUN)
     })

@@ -21,8 +21,27 @@ impl Document<'_> {
     /// Aliases and merge keys are followed. A block is shown by its key, and a place that does not exist
     /// by its nearest ancestor.
     pub fn locate(&self, path: &[Step], part: Option<Range<usize>>) -> Range<usize> {
+        let (node, value, key, found) = self.descend(path);
+        let range = match (&node.kind, value, part) {
+            (Kind::Scalar(style), Value::String(text), Some(part)) if found => {
+                locate_part(self.source, node, *style, text, part)
+            }
+            _ => None,
+        };
+        let range = range.unwrap_or_else(|| self.headline(node, key));
+        self.offset + range.start..self.offset + range.end
+    }
+
+    /// The same, but it shows the key rather than its value.
+    pub fn locate_key(&self, path: &[Step]) -> Range<usize> {
+        let (node, _, key, _) = self.descend(path);
+        let range = key.map_or_else(|| self.headline(node, None), |key| key.span.clone());
+        self.offset + range.start..self.offset + range.end
+    }
+
+    /// The node, value and key at `path` or at its nearest ancestor, and whether it is the former.
+    fn descend(&self, path: &[Step]) -> (&Node, &Value, Option<&Node>, bool) {
         let (mut node, mut value, mut key) = (&self.tree.root, &self.tree.value, None);
-        let mut found = true;
         for step in path {
             let next = match (step, &node.kind) {
                 (Step::Key(name), _) => {
@@ -33,20 +52,10 @@ impl Document<'_> {
                 }
                 _ => None,
             };
-            let Some(next) = next else {
-                found = false;
-                break;
-            };
+            let Some(next) = next else { return (node, value, key, false) };
             (node, value, key) = (self.resolve(next.0), next.1, next.2);
         }
-        let range = match (&node.kind, value, part) {
-            (Kind::Scalar(style), Value::String(text), Some(part)) if found => {
-                locate_part(self.source, node, *style, text, part)
-            }
-            _ => None,
-        };
-        let range = range.unwrap_or_else(|| self.headline(node, key));
-        self.offset + range.start..self.offset + range.end
+        (node, value, key, true)
     }
 
     fn headline(&self, node: &Node, key: Option<&Node>) -> Range<usize> {

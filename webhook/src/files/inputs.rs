@@ -13,21 +13,38 @@ pub const STDIN: &str = "-";
 const MAX_FILE_MIB: u64 = 256;
 
 pub struct Input {
-    /// `None` for standard input.
-    pub path: Option<PathBuf>,
+    pub origin: Origin,
     /// Whether the user named it, rather than a folder that holds it.
     pub named: bool,
     /// Or why it cannot be read.
     pub text: Result<Text, String>,
 }
 
+pub enum Origin {
+    File(PathBuf),
+    Stdin,
+    /// The output of kustomize. A remote folder has no file here.
+    Kustomization {
+        folder: PathBuf,
+        file: Option<PathBuf>,
+    },
+}
+
 impl Input {
     pub fn name(&self) -> String {
-        self.path.as_ref().map_or("<stdin>".to_owned(), |path| path.display().to_string())
+        match &self.origin {
+            Origin::File(path) => path.display().to_string(),
+            Origin::Stdin => "<stdin>".to_owned(),
+            Origin::Kustomization { folder, .. } => format!("<kustomize {}>", folder.display()),
+        }
+    }
+
+    pub fn path(&self) -> Option<&Path> {
+        if let Origin::File(path) = &self.origin { Some(path) } else { None }
     }
 
     pub fn file_name(&self) -> Option<&str> {
-        self.path.as_ref()?.file_name()?.to_str()
+        self.path()?.file_name()?.to_str()
     }
 
     pub fn as_str(&self) -> &str {
@@ -100,7 +117,8 @@ impl Walk {
             }
             Err(error) => Err(format!("cannot be read: {error}")),
         };
-        self.inputs.push(Input { path: path.map(Path::to_owned), named, text });
+        let origin = path.map_or(Origin::Stdin, |path| Origin::File(path.to_owned()));
+        self.inputs.push(Input { origin, named, text });
     }
 }
 

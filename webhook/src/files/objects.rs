@@ -103,5 +103,6 @@ fn is_valid(key: &str, name: &str) -> bool {
         "kind" => byte.is_ascii_alphanumeric() || byte == b'-',
         _ => byte.is_ascii_lowercase() || byte.is_ascii_digit() || b"-./".contains(&byte),
     };
-    name.bytes().all(is_allowed) && name.ends_with(|last: char| last.is_ascii_alphanumeric())
+    let is_word = |word: &str| word.ends_with(|last: char| last.is_ascii_alphanumeric());
+    name.bytes().all(is_allowed) && name.split('/').all(is_word) && name.matches('/').count() < 2
 }

@@ -90,7 +90,7 @@ pub fn diff(file: &Judged) -> String {
 }
 
 pub fn write_back(file: &mut Judged) {
-    let (Some(path), Ok(text), false) = (&file.input.path, &file.input.text, file.repairs.is_empty()) else {
+    let (Some(path), Ok(text), false) = (file.input.path(), &file.input.text, file.repairs.is_empty()) else {
         return;
     };
     if file.notes.iter().any(|note| note.level == Level::Error) {

@@ -26,6 +26,31 @@ pub fn with_parts<'v>(verdict: &'v Verdict, original: &Value) -> Vec<(&'v Findin
     verdict.findings.iter().enumerate().map(part).collect()
 }
 
+/// Where a field of the repaired object was written. A policy may have moved it, as in a conversion.
+pub fn as_written(path: &Path, repaired: &Value, original: &Value) -> Path {
+    let (Some(Step::Key(key)), Some(value), None) = (path.0.last(), path.find(repaired), path.find(original))
+    else {
+        return path.clone();
+    };
+    let mut ancestors = (0..path.0.len()).rev().map(|length| Path(path.0[..length].to_vec()));
+    let moved = ancestors.find_map(|ancestor| search(ancestor.find(original)?, &ancestor, key, value));
+    moved.unwrap_or_else(|| path.clone())
+}
+
+fn search(within: &Value, at: &Path, key: &str, value: &Value) -> Option<Path> {
+    let below = |step, inner| search(inner, &at.join(step), key, value);
+    match within {
+        _ if within.get(key) == Some(value) => Some(at.join(Step::Key(key.to_owned()))),
+        Value::Object(fields) => {
+            fields.iter().find_map(|(name, inner)| below(Step::Key(name.clone()), inner))
+        }
+        Value::Array(items) => {
+            items.iter().enumerate().find_map(|(index, inner)| below(Step::Index(index), inner))
+        }
+        _ => None,
+    }
+}
+
 /// A finding about a node file, without the path into the object that carried its text.
 pub fn about_the_file(finding: &Finding) -> Finding {
     let place = finding.path.to_string();

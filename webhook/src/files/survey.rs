@@ -38,7 +38,7 @@ impl<'a> Survey<'a> {
     /// `None` for a file in a folder that has nothing to do with Kubernetes.
     pub fn of(input: &'a Input) -> Option<Self> {
         let text = input.as_str();
-        let node_file = NodeFile::of(input.path.as_deref(), text);
+        let node_file = NodeFile::of(input.path(), text);
         let mut parts: Vec<_> = match node_file {
             Some(kind) => {
                 let fault = (kind == NodeFile::Cni).then(|| json_fault(text)).flatten();
@@ -49,9 +49,8 @@ impl<'a> Survey<'a> {
         if !input.named && input.text.is_ok() && !parts.iter().any(|part| part.is_ours(text)) {
             return None;
         }
-        let is_template = !input.named
-            && text.contains("{{")
-            && input.path.as_deref().is_some_and(recognise::is_chart_template);
+        let is_template =
+            !input.named && text.contains("{{") && input.path().is_some_and(recognise::is_chart_template);
         if is_template {
             parts.clear();
         }

@@ -67,7 +67,7 @@ fn api_versions(groups: &Value) -> Vec<String> {
     all
 }
 
-fn root(api_version: &str) -> String {
+pub(super) fn root(api_version: &str) -> String {
     match api_version.split_once('/') {
         Some((group, version)) => format!("/apis/{}/{}", escape(group), escape(version)),
         None => format!("/api/{}", escape(api_version)),

@@ -3,6 +3,7 @@
 mod discovery;
 mod inventory;
 mod pages;
+mod schemas;
 mod split;
 
 use std::time::Duration;

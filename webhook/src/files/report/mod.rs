@@ -1,4 +1,8 @@
-//! Findings as text with their source lines, or as JSON.
+//! Findings as text with their source lines, or in a format for programs.
+
+mod annotation;
+mod github;
+mod sarif;
 
 use std::io::IsTerminal;
 use std::ops::Range;
@@ -7,20 +11,25 @@ use std::sync::Arc;
 use annotate_snippets::{AnnotationKind, Origin, Renderer, Snippet};
 use serde::Serialize;
 use serde_json::{Value, json};
-use wasmgate_core::{Finding, Path, Severity, Verdict, one_line};
+use wasmgate_core::{Finding, Path, Severity, one_line};
 
+pub use self::github::github;
+pub use self::sarif::sarif;
 use super::judge::Judged;
 
+/// The rule of a note that comes from no policy and no check.
+const INPUT: &str = "input";
 /// Of a longer line, such as a whole minified file, only the position is shown.
 const MAX_LINE: usize = 2000;
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
-#[serde(rename_all = "lowercase")]
+#[serde(rename_all = "kebab-case")]
 pub enum Level {
     /// Something could not be read or written.
     Error,
     Refused,
     Changed,
+    NotChecked,
     Warning,
 }
 
@@ -29,10 +38,17 @@ pub struct Note {
     pub message: String,
     /// `None` when it is about the whole file.
     pub range: Option<Range<usize>>,
-    pub policy: Option<(Arc<str>, Path)>,
+    pub author: Author,
+    pub path: Option<Path>,
     pub subject: Option<Subject>,
     /// Its source must not reach a CI log.
     pub is_secret: bool,
+}
+
+pub enum Author {
+    Policy(Arc<str>),
+    /// The name of one of wasmgate's own checks.
+    Check(&'static str),
 }
 
 #[derive(Serialize)]
@@ -45,11 +61,13 @@ pub struct Subject {
 }
 
 #[derive(Default, Serialize)]
+#[serde(rename_all = "camelCase")]
 pub struct Totals {
     files: usize,
     objects: usize,
     pub refused: usize,
     pub changed: usize,
+    pub not_checked: usize,
     pub errors: usize,
 }
 
@@ -60,21 +78,38 @@ impl Note {
             level: Level::Error,
             message,
             range: Some(range),
-            policy: None,
+            author: Author::Check(INPUT),
+            path: None,
             subject: None,
             is_secret: false,
         }
     }
 
-    pub fn of(finding: &Finding, verdict: &Verdict, range: Range<usize>) -> Self {
-        let (level, remark) = match finding.severity {
-            Severity::Denial => (Level::Refused, ""),
-            Severity::Change if verdict.is_allowed() => (Level::Changed, ""),
-            Severity::Change => (Level::Warning, " (not applied while the object is refused)"),
-            Severity::Warning => (Level::Warning, ""),
+    pub fn of(finding: &Finding, range: Range<usize>) -> Self {
+        let level = match finding.severity {
+            Severity::Denial => Level::Refused,
+            Severity::Change => Level::Changed,
+            Severity::Warning => Level::Warning,
         };
-        let policy = Some((finding.policy.clone(), finding.path.clone()));
-        Self { level, policy, ..Self::error(range, &format!("{finding}{remark}")) }
+        let (author, path) = (Author::Policy(finding.policy.clone()), Some(finding.path.clone()));
+        Self { level, author, path, ..Self::error(range, &finding.to_string()) }
+    }
+
+    pub fn of_check(name: &'static str, level: Level, path: Path, message: &str) -> Self {
+        Self {
+            level,
+            author: Author::Check(name),
+            path: Some(path),
+            range: None,
+            ..Self::error(0..0, message)
+        }
+    }
+
+    pub fn rule(&self) -> &str {
+        match &self.author {
+            Author::Policy(name) => name,
+            Author::Check(name) => name,
+        }
     }
 }
 
@@ -105,6 +140,7 @@ impl Totals {
             objects: sum.objects + file.objects,
             refused: sum.refused + file.refused,
             changed: sum.changed + file.changed,
+            not_checked: sum.not_checked + file.not_checked,
             errors: sum.errors + file.notes.iter().filter(|note| note.level == Level::Error).count(),
         })
     }
@@ -112,10 +148,12 @@ impl Totals {
     pub fn line(&self, changed: &str) -> String {
         let count =
             |number: usize, noun: &str| format!("{number} {noun}{}", if number == 1 { "" } else { "s" });
-        let errors =
-            if self.errors > 0 { format!(", {}", count(self.errors, "error")) } else { String::new() };
+        let unless_none =
+            |number: usize, text: String| if number > 0 { format!(", {text}") } else { String::new() };
+        let rest = unless_none(self.not_checked, format!("{} not checked", self.not_checked))
+            + &unless_none(self.errors, count(self.errors, "error"));
         let (objects, files) = (count(self.objects, "object"), count(self.files, "file"));
-        format!("{objects} in {files}: {} refused, {} {changed}{errors}\n", self.refused, self.changed)
+        format!("{objects} in {files}: {} refused, {} {changed}{rest}\n", self.refused, self.changed)
     }
 }
 
@@ -128,6 +166,7 @@ pub fn text(files: &[Judged], is_wanted: impl Fn(Level) -> bool, stream: &impl I
             Level::Error => annotate_snippets::Level::ERROR,
             Level::Refused => annotate_snippets::Level::ERROR.with_name("refused"),
             Level::Changed => annotate_snippets::Level::INFO.with_name("change"),
+            Level::NotChecked => annotate_snippets::Level::WARNING.with_name("not checked"),
             Level::Warning => annotate_snippets::Level::WARNING,
         };
         let name = one_line(&file.input.name(), usize::MAX);
@@ -161,8 +200,9 @@ pub fn json(files: &[Judged], totals: &Totals) -> String {
             "column": place.as_ref().map(|place| place.column),
             "source": shown.map(|place| place.text),
             "object": note.subject,
-            "policy": note.policy.as_ref().map(|(policy, _)| &**policy),
-            "path": note.policy.as_ref().map(|(_, path)| path.to_string()),
+            "rule": note.rule(),
+            "policy": matches!(note.author, Author::Policy(_)).then(|| note.rule()),
+            "path": note.path.as_ref().map(Path::to_string),
             "message": note.message,
         })
     };
@@ -175,6 +215,13 @@ struct Place<'a> {
     /// The line, and the part of it that the note is about.
     text: &'a str,
     marked: Range<usize>,
+}
+
+impl Place<'_> {
+    /// The column after the marked part.
+    fn end_column(&self) -> usize {
+        self.column + self.text.get(self.marked.clone()).map_or(0, |marked| marked.chars().count())
+    }
 }
 
 fn placed<'a>(files: &'a [Judged]) -> impl Iterator<Item = (&'a Judged<'a>, &'a Note, Option<Place<'a>>)> {

@@ -1,0 +1,106 @@
+//! Whether an unknown field can go, and what goes with it.
+
+use std::collections::BTreeSet;
+
+use serde_json::Value;
+use wasmgate_sdk::abi::{Path, Step};
+
+use crate::fields::{Hint, Place};
+
+const HANDLERS: [&str; 5] = ["exec", "grpc", "httpGet", "sleep", "tcpSocket"];
+
+#[derive(Debug, PartialEq)]
+pub struct Removal {
+    /// The field, or an ancestor that is not valid without it.
+    pub path: Path,
+    /// What the user would not expect.
+    pub effect: Option<&'static str>,
+}
+
+pub(crate) fn of(key: &str, place: &Place, hint: Option<&Hint>) -> Result<Removal, String> {
+    if let Some(Hint::Indentation(_) | Hint::Spelling { is_certain: true, .. }) = hint {
+        return Err("it looks like a slip, not a newer field".to_owned());
+    }
+    if key == "sops" && place.path.is_root() {
+        return Err("the file cannot be decrypted without it".to_owned());
+    }
+    let is_set = |name: &str| place.fields.get(name).is_some_and(|value| !value.is_null());
+    let kept: Vec<_> = place.shape.names().filter(|name| is_set(name)).collect();
+    if let Some(removal) = in_a_pod(key, place, &kept) {
+        return Ok(removal);
+    }
+    let parent = if place.path.is_root() { "the object".to_owned() } else { place.path.to_string() };
+    let chooses_it = |name: &&&str| {
+        ["type", "mode"].contains(name)
+            && place.fields[**name].as_str().is_some_and(|choice| choice.eq_ignore_ascii_case(key))
+    };
+    // `{}` as a selector or as a NetworkPolicy's rule matches everything.
+    let needs_content = match place.path.0.last() {
+        Some(Step::Key(name)) => name.to_lowercase().ends_with("selector"),
+        last => last.is_some(),
+    };
+    if let Some(name) = place.shape.required().find(|name| !is_set(name)) {
+        Err(format!("{parent} would still lack its required field {name}"))
+    } else if let Some(name) = kept.iter().find(chooses_it) {
+        Err(format!("{} asks for it", place.path_of(name)))
+    } else if kept.is_empty() && needs_content {
+        Err(format!("an empty {parent} is invalid or means something else"))
+    } else {
+        Ok(Removal { path: place.path_of(key), effect: None })
+    }
+}
+
+/// A Pod has maps that need one of several fields, which no schema says.
+fn in_a_pod(key: &str, place: &Place, kept: &[&str]) -> Option<Removal> {
+    let is_choice = place.fields[key].is_object();
+    let has_handlers = place.shape.has("exec") && place.shape.has("httpGet");
+    let (levels_up, effect) = match tail(place.path) {
+        _ if is_choice && has_handlers && !kept.iter().any(|name| HANDLERS.contains(name)) => {
+            (1, "a probe or hook needs an action, so it is gone too")
+        }
+        ["env", "", "valueFrom"] if kept.is_empty() => {
+            (2, "the variable has no value left, so it is gone too")
+        }
+        ["projected", "sources", ""] if kept.is_empty() => {
+            (1, "the volume no longer has this source's files")
+        }
+        [_, "volumes", ""] if is_choice && kept == ["name"] && place.shape.has("emptyDir") => {
+            (0, "the volume is now an emptyDir")
+        }
+        [_, "initContainers", ""] if key == "restartPolicy" && place.fields[key] == "Always" => {
+            (0, "this is no longer a sidecar, so the Pod's containers wait until it exits")
+        }
+        _ => return None,
+    };
+    let mut path = place.path_of(key);
+    path.0.truncate(path.0.len() - levels_up);
+    Some(Removal { path, effect: Some(effect) })
+}
+
+/// Newer containers have a `restartPolicy` of their own, which is not the Pod's indented too far.
+pub(crate) fn is_containers_own(key: &str, place: &Place) -> bool {
+    key == "restartPolicy"
+        && (tail(place.path)[1] == "initContainers" || place.fields.contains_key("restartPolicyRules"))
+}
+
+/// The last three keys. An index is empty.
+fn tail(path: &Path) -> [&str; 3] {
+    [3, 2, 1].map(|back| match path.0.len().checked_sub(back).map(|at| &path.0[at]) {
+        Some(Step::Key(key)) => key.as_str(),
+        _ => "",
+    })
+}
+
+pub fn without<'a>(object: &Value, removals: impl Iterator<Item = &'a Removal>) -> Value {
+    let mut object = object.clone();
+    let paths: BTreeSet<_> = removals.map(|removal| &removal.path).collect();
+    // From the end, so that no index moves before its turn.
+    for (last, parent) in paths.into_iter().rev().filter_map(|path| path.0.split_last()) {
+        match (object.pointer_mut(&Path(parent.to_vec()).pointer()), last) {
+            (Some(Value::Object(fields)), Step::Key(key)) => drop(fields.shift_remove(key)),
+            (Some(Value::Array(items)), Step::Index(at)) if *at < items.len() => drop(items.remove(*at)),
+            _ => {}
+        }
+    }
+    object
+}

@@ -1,0 +1,27 @@
+//! Findings as workflow commands, which GitHub Actions shows as annotations.
+
+use super::annotation::{Annotation, annotations};
+use crate::files::judge::Judged;
+
+pub fn github(files: &[Judged]) -> String {
+    annotations(files).map(|annotation| command(&annotation)).collect()
+}
+
+fn command(annotation: &Annotation) -> String {
+    let mut properties = vec![format!("title={}", property(&format!("wasmgate {}", annotation.rule)))];
+    if let Some(file) = &annotation.file {
+        properties.push(format!("file={}", property(&file.to_string_lossy())));
+        properties.extend(annotation.place.iter().map(|place| {
+            format!("line={},col={},endColumn={}", place.line, place.column, place.end_column())
+        }));
+    }
+    format!("::{} {}::{}\n", annotation.severity, properties.join(","), data(&annotation.message))
+}
+
+fn data(text: &str) -> String {
+    text.replace('%', "%25").replace('\r', "%0D").replace('\n', "%0A")
+}
+
+fn property(text: &str) -> String {
+    data(text).replace(':', "%3A").replace(',', "%2C")
+}

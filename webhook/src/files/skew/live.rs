@@ -1,0 +1,138 @@
+//! Asks a cluster for its facts, and for each schema when it is first needed.
+
+use std::collections::{BTreeSet, HashMap};
+
+use anyhow::Result;
+use serde_json::Value;
+use tokio::runtime::Runtime;
+use wasmgate_cluster::{Discovery, Error, Gap, Store, Target};
+use wasmgate_core::{Chain, Fact, Inventory, Kind, KubeVersion, Policy, Verdict};
+use wasmgate_schema::{Catalog, Lookup, Unserved};
+
+/// Its document is small, and describes the `metadata` that CRDs leave out.
+const FOR_METADATA: &str = "coordination.k8s.io/v1";
+
+pub struct Live {
+    pub version: KubeVersion,
+    store: Store,
+    discovery: Discovery,
+    gaps: Vec<Gap>,
+    /// Whether each kind is served.
+    kinds: HashMap<Kind, Result<bool, Error>>,
+    /// The v3 documents asked for, by apiVersion.
+    documents: HashMap<String, Result<(), Error>>,
+    v2: Option<Result<(), Error>>,
+    runtime: Runtime,
+}
+
+impl Live {
+    pub fn connect(target: &Target) -> Result<Self> {
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+        let store = runtime.block_on(Store::find(target))?;
+        let version = runtime.block_on(store.cluster.version())?;
+        let discovery = runtime.block_on(store.discover())?;
+        let (kinds, documents) = Default::default();
+        Ok(Self { version, store, discovery, gaps: Vec::new(), kinds, documents, v2: None, runtime })
+    }
+
+    pub fn default_namespace(&self) -> &str {
+        self.store.cluster.default_namespace()
+    }
+
+    /// The inputs are about to be applied, so they replace the stored objects of their names.
+    pub fn take_inventory(&mut self, chain: &Chain, objects: &[&Value], namespace: &str) {
+        let namespaces: BTreeSet<_> = objects
+            .iter()
+            .map(|object| object["metadata"]["namespace"].as_str().unwrap_or(namespace))
+            .collect();
+        let within = namespaces.first().filter(|_| namespaces.len() == 1).copied();
+        self.gaps = self.runtime.block_on(self.store.take_inventory(chain, &self.discovery, within));
+        let inputs = Inventory::of_objects(objects.iter().copied(), namespace);
+        let lookups = chain.policies().iter().flat_map(|policy| policy.lookups.iter());
+        for kind in lookups.chain([&Kind::namespace()]) {
+            for (name, json) in inputs.list(kind, None).unwrap_or_default() {
+                chain.inventory().update(kind, name, Some(json));
+            }
+        }
+    }
+
+    pub fn gaps(&self, chain: &Chain, verdict: &Verdict) -> Vec<String> {
+        let known = chain.stated_facts().or(&chain.inventory().observed_facts());
+        let is_unknown = |fact: &Fact| match fact {
+            Fact::ClusterDns => known.cluster_dns.is_none(),
+            Fact::KubeVersion => known.kube_version.is_none(),
+            Fact::Nodes => known.nodes.is_none(),
+        };
+        let needs = |policy: &Policy, gap: &Gap| {
+            let Some(run) = verdict.runs.iter().find(|run| run.policy == policy.name) else { return false };
+            match &gap.kind {
+                None => policy.facts.iter().any(is_unknown),
+                // A selector fails for want of its Namespace's labels.
+                Some(kind) => {
+                    policy.lookups.contains(kind) || (*kind == Kind::namespace() && run.outcome.is_failure())
+                }
+            }
+        };
+        let pairs = chain.policies().iter().flat_map(|policy| self.gaps.iter().map(move |gap| (policy, gap)));
+        pairs
+            .filter(|(policy, gap)| needs(policy, gap))
+            .map(|(policy, gap)| format!("{} needs {}: {}", policy.name, gap.what, gap.error))
+            .collect()
+    }
+
+    pub fn find<'c>(&mut self, kind: &Kind, catalog: &'c mut Catalog) -> Result<Lookup<'c>, String> {
+        if !self.kinds.contains_key(kind) {
+            let is_served = self.learn(kind, catalog);
+            self.kinds.insert(kind.clone(), is_served);
+        }
+        match &self.kinds[kind] {
+            Err(error) => Err(format!("cannot read the schema of {kind}: {error}")),
+            Ok(true) => match catalog.find(&kind.api_version, &kind.kind) {
+                Lookup::Unserved(_) if !catalog.has_crd(&kind.api_version, &kind.kind) => {
+                    Ok(Lookup::NotCovered)
+                }
+                found => Ok(found),
+            },
+            Ok(false) => {
+                let stored = self.discovery.resources.iter().flatten();
+                let stored = stored.map(|it| (it.kind.api_version.clone(), it.kind.kind.clone()));
+                let served: Vec<_> = stored.chain(catalog.served()).collect();
+                Ok(Lookup::Unserved(Unserved::among(&kind.api_version, &kind.kind, &served)))
+            }
+        }
+    }
+
+    /// Adds the kind's schema to the catalog, and returns whether it is served.
+    fn learn(&mut self, kind: &Kind, catalog: &mut Catalog) -> Result<bool, Error> {
+        if !catalog.has_crd(&kind.api_version, &kind.kind) {
+            let collection = self.discovery.resolve(kind).map_err(Error::clone)?;
+            if collection.is_none() && !self.runtime.block_on(self.store.serves(kind))? {
+                return Ok(false);
+            }
+            // A CRD is exact where its published schema is not, but not everyone may read it.
+            let crd =
+                collection.and_then(|collection| self.runtime.block_on(self.store.crd(collection)).ok()?);
+            if !crd.is_some_and(|crd| catalog.add_crd(&crd)) {
+                return self.read_document(&kind.api_version, catalog).map(|()| true);
+            }
+        }
+        self.read_document(FOR_METADATA, catalog).map(|()| true)
+    }
+
+    fn read_document(&mut self, api_version: &str, catalog: &mut Catalog) -> Result<(), Error> {
+        let mut add = |document: Option<Value>| _ = document.map(|document| catalog.add_openapi(document));
+        let read = self.documents.entry(api_version.to_owned()).or_insert_with(|| {
+            match self.runtime.block_on(self.store.openapi_v3(api_version))? {
+                None => self
+                    .v2
+                    .get_or_insert_with(|| self.runtime.block_on(self.store.openapi_v2()).map(add))
+                    .clone(),
+                document => {
+                    add(document);
+                    Ok(())
+                }
+            }
+        });
+        read.clone()
+    }
+}
