@@ -72,10 +72,6 @@ pub fn versions(resources: &[&'static Resource]) -> Vec<&'static str> {
     versions
 }
 
-pub fn group_and_version(api_version: &str) -> (&str, &str) {
-    api_version.split_once('/').unwrap_or(("", api_version))
-}
-
 impl Resource {
     pub fn is_namespaced(&self) -> bool {
         self.kind != "IngressClass"

@@ -1,8 +1,9 @@
 //! The discovery documents. The API server derives its aggregated ones from these.
 
 use serde_json::{Value, json};
+use wasmgate_core::kinds::group_and_version;
 
-use crate::catalog::{self, Resource, group_and_version};
+use crate::catalog::{self, Resource};
 
 const VERBS: [&str; 8] = ["create", "delete", "deletecollection", "get", "list", "patch", "update", "watch"];
 

@@ -2,7 +2,9 @@
 
 use http::StatusCode;
 
-use crate::catalog::{Resource, group_and_version};
+use wasmgate_core::kinds::group_and_version;
+
+use crate::catalog::Resource;
 use crate::status::Status;
 
 pub enum Route<'a> {

@@ -7,8 +7,9 @@ use http::header::CONTENT_TYPE;
 use http::{HeaderValue, Method, Response, StatusCode};
 use serde_json::{Value, json};
 use wasmgate_core::Finding;
+use wasmgate_core::kinds::group_and_version;
 
-use crate::catalog::{Resource, group_and_version};
+use crate::catalog::Resource;
 
 #[derive(Debug)]
 pub struct Status {

@@ -9,6 +9,7 @@ use bytes::Bytes;
 use http::header::ACCEPT;
 use http::{Request, Response};
 use serde_json::Value;
+use wasmgate_core::kinds::group_and_version;
 
 use crate::catalog::{self, Resource};
 use crate::media::{JSON, parse_answer};
@@ -62,7 +63,7 @@ impl Bridge {
         let specs = registered["items"].as_array().into_iter().flatten().map(|service| &service["spec"]);
         let mut served_by_cluster = catalog::versions(&self.enabled);
         served_by_cluster.retain(|old| {
-            let (group, version) = catalog::group_and_version(old);
+            let (group, version) = group_and_version(old);
             specs
                 .clone()
                 .any(|spec| spec["group"] == group && spec["version"] == version && spec["service"].is_null())

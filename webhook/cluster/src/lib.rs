@@ -7,6 +7,7 @@ mod observer;
 mod registration;
 mod relay;
 mod resources;
+mod rounds;
 mod secret;
 mod store;
 mod target;

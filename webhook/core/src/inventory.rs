@@ -53,7 +53,7 @@ impl Kind {
     }
 
     pub fn group_and_version(&self) -> (&str, &str) {
-        self.api_version.split_once('/').unwrap_or(("", &self.api_version))
+        crate::kinds::group_and_version(&self.api_version)
     }
 }
 

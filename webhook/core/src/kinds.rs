@@ -51,6 +51,11 @@ impl Resource {
     }
 }
 
+/// The group is empty for `v1`.
+pub fn group_and_version(api_version: &str) -> (&str, &str) {
+    api_version.split_once('/').unwrap_or(("", api_version))
+}
+
 fn plural(singular: &str) -> String {
     match singular.strip_suffix('y') {
         Some(stem) if !stem.ends_with(['a', 'e', 'o', 'u']) => format!("{stem}ies"),

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use wasmgate_cluster::{Collection, Discovery};
 use wasmgate_core::Policy;
+use wasmgate_core::kinds::group_and_version;
 use wasmgate_core::matching::PROTECTED;
 
 use super::policies::Policies;
@@ -55,7 +56,7 @@ pub fn listings<'a>(args: &Args, discovery: &'a Discovery, policies: &Policies) 
 
 /// Whether anything would have been listed in an API version that did not answer.
 pub fn may_need(args: &Args, api_version: &str, policies: &Policies) -> bool {
-    let group = api_version.split_once('/').map_or("", |(group, _)| group);
+    let group = group_and_version(api_version).0;
     let for_last_applied = args.includes(Part::LastApplied).then(|| policies.removed.policy());
     let rules =
         policies.in_force.iter().chain(for_last_applied).flat_map(|policy| &policy.matcher.spec.rules);

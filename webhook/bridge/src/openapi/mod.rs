@@ -8,6 +8,7 @@ mod paths;
 use std::hash::{DefaultHasher, Hash, Hasher};
 
 use serde_json::{Map, Value, json};
+use wasmgate_core::kinds::group_and_version;
 
 use crate::catalog::{self, Resource};
 pub use built_in::BuiltIn;
@@ -76,12 +77,12 @@ fn move_references(schema: &mut Value) {
 }
 
 fn kind_of(resource: &Resource, suffix: &str) -> Value {
-    let (group, version) = catalog::group_and_version(resource.old);
+    let (group, version) = group_and_version(resource.old);
     json!({"group": group, "kind": format!("{}{suffix}", resource.kind), "version": version})
 }
 
 /// What the names of a version's definitions start with: `io.k8s.api.networking.v1.`
 fn package(api_version: &str) -> String {
-    let (group, version) = catalog::group_and_version(api_version);
+    let (group, version) = group_and_version(api_version);
     format!("io.k8s.api.{}.{version}.", group.trim_end_matches(".k8s.io"))
 }

@@ -3,8 +3,6 @@
 mod external_name;
 mod removal;
 
-use std::time::Duration;
-
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use serde_json::{Value, json};
@@ -13,6 +11,7 @@ use wasmgate_core::Kind;
 
 use crate::mirror::{Update, mirror};
 use crate::registration::UNREGISTERED;
+use crate::rounds::Rounds;
 use crate::{Cluster, Endpoint, Error, NAME};
 
 /// The name of the bridge's Service.
@@ -25,8 +24,6 @@ const OWNER_LABEL: &str = "wasmgate.dev/made-by";
 /// Below every built-in group and version, so that a bare `ingress` still means the current one.
 const GROUP_PRIORITY: u32 = 100;
 const VERSION_PRIORITY: u32 = 1;
-const RESYNC_INTERVAL: Duration = Duration::from_secs(30);
-const PAUSES: std::ops::Range<Duration> = Duration::from_millis(100)..Duration::from_secs(15);
 
 pub struct BridgeRegistrar {
     pub cluster: Cluster,
@@ -45,30 +42,14 @@ impl BridgeRegistrar {
         let cluster = self.cluster.clone();
         let register = async {
             let _ = (self.versions.changed().await, unregistered.changed().await);
-            let (mut pause, mut is_first) = (PAUSES.start, true);
-            while !*unregistered.borrow_and_update() {
-                let result = self.reconcile(is_first).await;
-                match &result {
-                    Ok(None) => return,
-                    Ok(Some(_)) => {
-                        is_first = false;
-                        registered();
-                    }
-                    Err(error) if error.has_code(409) => {}
-                    Err(error) => tracing::warn!("cannot register the bridge: {error}"),
+            let (mut rounds, mut is_first) = (Rounds::new("bridge", unregistered), true);
+            while rounds.go_on() {
+                let Some(wrote) = self.reconcile(is_first).await.transpose() else { return };
+                if wrote.is_ok() {
+                    is_first = false;
+                    registered();
                 }
-                pause = if matches!(result, Ok(Some(false))) {
-                    PAUSES.start
-                } else {
-                    (pause * 2).min(PAUSES.end)
-                };
-                tokio::time::sleep(pause).await;
-                tokio::select! {
-                    Ok(()) = self.versions.changed() => {}
-                    Ok(()) = self.ca_bundle.changed() => {}
-                    Ok(()) = unregistered.changed() => {}
-                    () = tokio::time::sleep(RESYNC_INTERVAL * result.is_ok().into()) => {}
-                }
+                rounds.rest(wrote, &mut self.versions, &mut self.ca_bundle).await;
             }
         };
         tokio::select! {

@@ -14,6 +14,7 @@ use tokio::task::JoinSet;
 use wasmgate_core::{Chain, Kind, KubeVersion, Phase};
 
 use crate::mirror::{Update, mirror};
+use crate::rounds::Rounds;
 use crate::{Cluster, Error, MANAGED_BY, NAME};
 use conditions::Conditions;
 use rules::Served;
@@ -26,8 +27,6 @@ const PHASES: [Phase; 2] = [Phase::Mutating, Phase::Validating];
 pub(crate) const UNREGISTERED: &str = "wasmgate.dev/unregistered";
 /// The first version with matchConditions on by default.
 const MATCH_CONDITIONS: KubeVersion = KubeVersion(28);
-const RESYNC_INTERVAL: Duration = Duration::from_secs(30);
-const PAUSES: std::ops::Range<Duration> = Duration::from_millis(100)..Duration::from_secs(15);
 
 pub struct Registrar {
     pub cluster: Cluster,
@@ -48,34 +47,17 @@ enum Applied {
 impl Registrar {
     /// Calls `registered` with the chain after each pass that leaves the cluster in step. Ends after an `unregister`.
     pub async fn run(mut self, registered: impl Fn(&Chain)) {
-        let (notify, mut unregistered) = watch::channel(false);
+        let (notify, unregistered) = watch::channel(false);
         let mut watches = JoinSet::new();
         for phase in PHASES {
             watches.spawn(watch_configuration(self.cluster.clone(), phase, notify.clone()));
         }
         watches.spawn(watch_api_groups(self.cluster.clone(), notify));
-        let (mut pause, mut conditions_dropped) = (PAUSES.start, false);
-        while !*unregistered.borrow_and_update() {
+        let (mut rounds, mut conditions_dropped) = (Rounds::new("webhook", unregistered), false);
+        while rounds.go_on() {
             let chain = self.chain.borrow_and_update().clone();
-            let result = self.reconcile(&chain, &mut conditions_dropped).await;
-            match &result {
-                Ok(_) => registered(&chain),
-                Err(error) if error.has_code(409) => {}
-                Err(error) => tracing::warn!("cannot register the webhook: {error}"),
-            }
-            // Growing pauses keep a disagreement with another writer from becoming a storm of writes.
-            pause = if matches!(result, Ok(false)) { PAUSES.start } else { (pause * 2).min(PAUSES.end) };
-            let outside_change = async {
-                tokio::time::sleep(pause).await;
-                if result.is_ok() {
-                    let _ = tokio::time::timeout(RESYNC_INTERVAL, unregistered.changed()).await;
-                }
-            };
-            tokio::select! {
-                Ok(()) = self.chain.changed() => pause = PAUSES.start,
-                Ok(()) = self.ca_bundle.changed() => pause = PAUSES.start,
-                () = outside_change => {}
-            }
+            let wrote = self.reconcile(&chain, &mut conditions_dropped).await.inspect(|_| registered(&chain));
+            rounds.rest(wrote, &mut self.chain, &mut self.ca_bundle).await;
         }
         tracing::warn!("the webhook was unregistered; this process will not register it again");
     }
