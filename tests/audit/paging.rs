@@ -63,7 +63,7 @@ pub fn each_object_is_seen_once_though_the_token_expires(cluster: &ControlPlane)
 }
 
 pub fn large_objects_shrink_the_page(cluster: &ControlPlane) {
-    let stored = fill(cluster, "large", 10, &json!({"text": "x".repeat(1_000_000)}));
+    let stored = fill(cluster, "large", 6, &json!({"text": "x".repeat(1_000_000)}));
     let config = config(cluster, json!([echo_policy("all", denial("no"), json!({}))]));
     assert_eq!(names(&audit(cluster, "large", &[config]).exits(1).json()), stored);
     empty(cluster, "large");

@@ -32,11 +32,11 @@ impl Removed {
         policy.matcher.spec.rules == self.policy().matcher.spec.rules
     }
 
-    /// By the plural alone, since some resources changed their group. Nobody applies an Event.
+    /// By the plural alone, since some resources changed their group. Nobody applies an Event or a Lease.
     pub fn had_an_old_version(&self, collection: &Collection) -> bool {
         let (group, plural) = (collection.group(), &collection.resource.plural);
         let rules = &self.policy().matcher.spec.rules;
-        plural != "events"
+        !["events", "leases"].contains(&plural.as_str())
             && rules.iter().any(|rule| rule.api_groups.iter().any(|it| it == group))
             && rules.iter().any(|rule| rule.resources.contains(plural))
     }

@@ -4,7 +4,7 @@
 use std::ops::Range;
 use std::time::Duration;
 
-use futures_util::AsyncReadExt;
+use futures_util::{AsyncBufRead, AsyncBufReadExt};
 use serde::Deserialize;
 use serde_json::Value;
 use wasmgate_core::json::Document;
@@ -15,9 +15,9 @@ use crate::Error;
 
 const FIRST_LIMIT: usize = 50;
 const MAX_LIMIT: usize = 500;
-const USUAL_PAGE_BYTES: usize = 2 << 20;
+const USUAL_PAGE_BYTES: usize = 1 << 20;
 /// A longer page is dropped, and asked for again with fewer objects.
-const MAX_PAGE_BYTES: usize = 8 << 20;
+const MAX_PAGE_BYTES: usize = 4 << 20;
 /// For a page of one, which is the whole list from a server that does not page.
 const MAX_LIST_BYTES: usize = 64 << 20;
 /// A little over the time after which the API server gives up by itself.
@@ -106,11 +106,7 @@ impl Pages<'_> {
                 Ok(stream) => stream,
                 Err(error) => return fresh_token(&error).map(Answer::Expired).ok_or_else(|| error.into()),
             };
-            // Room that is never written costs nothing, while growing would leave copies behind.
-            let mut body = Vec::with_capacity(MAX_PAGE_BYTES + 1);
-            let read = std::pin::pin!(stream).take(most as u64 + 1).read_to_end(&mut body).await;
-            read.map_err(|error| Error::Unreachable(error.to_string()))?;
-            Ok(if body.len() > most { Answer::TooLong } else { Answer::Body(body) })
+            read_up_to(most, stream).await.map_err(|error| Error::Unreachable(error.to_string()))
         };
         let answer = tokio::time::timeout(PAGE_TIME, exchange).await;
         answer.map_err(|_| Error::Unreachable(format!("no answer in {} s", PAGE_TIME.as_secs())))?
@@ -141,6 +137,21 @@ impl Pages<'_> {
         object["apiVersion"] = self.collection.kind.api_version.as_str().into();
         object["kind"] = self.collection.kind.kind.as_str().into();
         Ok(object)
+    }
+}
+
+async fn read_up_to(most: usize, stream: impl AsyncBufRead) -> std::io::Result<Answer> {
+    // Room that is never written costs nothing, while growing would leave copies behind.
+    let (mut stream, mut body) = (std::pin::pin!(stream), Vec::with_capacity(MAX_PAGE_BYTES));
+    loop {
+        let chunk = stream.fill_buf().await?;
+        let length = chunk.len();
+        match length {
+            0 => return Ok(Answer::Body(body)),
+            _ if body.len() + length > most => return Ok(Answer::TooLong),
+            _ => body.extend_from_slice(chunk),
+        }
+        stream.consume_unpin(length);
     }
 }
 
