@@ -58,9 +58,7 @@ impl Policies {
             rule.operations.iter().any(|it| [RuleOperation::Create, RuleOperation::Any].contains(it))
         };
         for idle in self.in_force.extract_if(.., |policy| !policy.matcher.spec.rules.iter().any(creates)) {
-            report
-                .progress
-                .say(&format!("{} has no rule for CREATE, so no stored object is its business", idle.name));
+            report.progress.say(&format!("{} has no rule for CREATE, so it is not run", idle.name));
         }
         for gap in store.take_inventory(&self.chain(self.in_force.clone()), discovery, args.scope()).await {
             self.do_without(&gap, report)?;
