@@ -12,6 +12,7 @@ mod chart;
 mod cluster;
 mod coredns;
 mod demo;
+mod doctor;
 mod files;
 mod files_nodes;
 mod files_pipelines;

@@ -9,6 +9,7 @@ mod parse;
 
 use time::{Duration, OffsetDateTime};
 
+pub use parse::validity_periods;
 use parse::{Authority, Facts};
 
 /// PEM text, as it is stored.

@@ -1,4 +1,5 @@
 use std::net::IpAddr;
+use std::ops::Range;
 
 use rcgen::{KeyPair, PublicKeyData};
 use time::{Duration, OffsetDateTime};
@@ -45,6 +46,16 @@ pub fn are_certificates(pem: &str) -> bool {
     let is_readable =
         |block: String| parse_x509_pem(block.as_bytes()).is_ok_and(|(_, pem)| pem.parse_x509().is_ok());
     blocks(pem).next().is_some() && blocks(pem).all(is_readable)
+}
+
+/// When each readable certificate in PEM text is valid.
+pub fn validity_periods(pem: &str) -> Vec<Range<OffsetDateTime>> {
+    let period = |block: String| {
+        let (_, pem) = parse_x509_pem(block.as_bytes()).ok()?;
+        let certificate = pem.parse_x509().ok()?;
+        Some(certificate.validity().not_before.to_datetime()..certificate.validity().not_after.to_datetime())
+    };
+    blocks(pem).filter_map(period).collect()
 }
 
 pub fn leaf(certificate: &str, key: &str) -> Option<Facts> {

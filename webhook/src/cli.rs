@@ -4,7 +4,7 @@ use anyhow::Result;
 use clap::{Parser, Subcommand};
 
 use crate::cluster_flags::ClusterFlags;
-use crate::{audit, bridge, files, logging, policy, serve, shell, unregister};
+use crate::{audit, bridge, doctor, files, logging, policy, serve, shell, unregister};
 
 pub const COULD_NOT_RUN: u8 = 2;
 
@@ -30,6 +30,8 @@ enum Command {
     Fix(files::FixArgs),
     /// Say what in a cluster would be refused or changed, and find removed APIs in Helm releases
     Audit(audit::Args),
+    /// Say what is already broken in a cluster or on a node, and how to cure it
+    Doctor(doctor::Args),
     /// Write, test and publish policies
     #[command(subcommand)]
     Policy(policy::Command),
@@ -48,6 +50,7 @@ impl Cli {
             Command::Check(args) => files::check(&args),
             Command::Fix(args) => files::fix(&args),
             Command::Audit(args) => audit::run(&args),
+            Command::Doctor(args) => finish(doctor::run(args)),
             Command::Policy(command) => command.run(),
             Command::Unregister(flags) => block_on(unregister::run(&flags.target())),
             Command::Completions(args) => shell::completions(&args),
@@ -56,9 +59,13 @@ impl Cli {
 }
 
 fn block_on(command: impl Future<Output = Result<()>>) -> Result<ExitCode> {
+    finish(command).map(|()| ExitCode::SUCCESS)
+}
+
+fn finish<T>(command: impl Future<Output = Result<T>>) -> Result<T> {
     let runtime = tokio::runtime::Builder::new_multi_thread().enable_all().build()?;
     let result = runtime.block_on(command);
     // A compile or a pull that is under way must not hold up the exit.
     runtime.shutdown_background();
-    result.map(|()| ExitCode::SUCCESS)
+    result
 }

@@ -3,6 +3,7 @@ mod bridge;
 mod cli;
 mod cluster_flags;
 mod config;
+mod doctor;
 mod files;
 mod load;
 mod logging;

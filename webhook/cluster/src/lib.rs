@@ -17,7 +17,9 @@ pub use client::{Cluster, Error};
 pub use observer::Observer;
 pub use registration::{Endpoint, Registrar};
 pub use relay::Relay;
-pub use resources::{CONFIG_MAP_PREFIX, PolicyResource, PolicyResources, PolicyStatus, PolicyStatuses};
+pub use resources::{
+    CONFIG_MAP_PREFIX, PolicyResource, PolicyResources, PolicyStatus, PolicyStatuses, is_name,
+};
 pub use secret::{Revision, SharedSecret};
 pub use store::{Collection, Discovery, Gap, Pages, Patched, Query, Store};
 pub use target::Target;

@@ -187,7 +187,7 @@ fn socket_address(text: &str) -> Result<SocketAddr> {
     addresses.min().context("the host has no address")
 }
 
-fn dns_label(text: &str) -> Result<String> {
+pub fn dns_label(text: &str) -> Result<String> {
     let fits = text.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-'))
         && text.trim_matches('-') == text;
     ensure!(

@@ -85,7 +85,7 @@ fn collection() -> String {
 }
 
 /// Only such text may go into a URL or a field selector.
-fn is_name(text: &str) -> bool {
+pub fn is_name(text: &str) -> bool {
     let alphanumeric = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit();
     text.starts_with(alphanumeric) && text.chars().all(|c| alphanumeric(c) || matches!(c, '-' | '.'))
 }

@@ -118,7 +118,7 @@ impl Store {
         }
     }
 
-    async fn each(
+    pub async fn each(
         &self,
         collection: &Collection,
         query: Query<'_>,

@@ -3,6 +3,7 @@
 mod discovery;
 mod inventory;
 mod pages;
+mod probing;
 mod schemas;
 mod split;
 

@@ -40,7 +40,7 @@ impl Selector {
         self.matches(|key| object.str_at(&["metadata", "labels", key]))
     }
 
-    pub(crate) fn matches<'a>(&self, label: impl Fn(&str) -> Option<Cow<'a, str>>) -> bool {
+    pub fn matches<'a>(&self, label: impl Fn(&str) -> Option<Cow<'a, str>>) -> bool {
         let holds = |requirement: &Requirement| {
             let value = label(&requirement.key);
             let listed =

@@ -1,0 +1,68 @@
+//! The built-in policies that judge DNS and CIDRs, each in a chain of its own.
+
+use std::sync::Arc;
+
+use anyhow::Result;
+use serde_json::Value;
+use wasmgate_core::{Chain, Inventory, Limits, PolicySpec, RequestBuilder, Review, Verdict};
+
+use crate::config::Config;
+use crate::load::Loader;
+
+/// Nobody's write waits for the answer, so a busy machine need not cut a policy short.
+const TIME_MS: u32 = 5000;
+
+/// They share one inventory, so a fact that is read for one is known to all.
+pub struct Builtins {
+    pub coredns_loop: Builtin,
+    pub kubelet_resolv_conf: Builtin,
+    pub cidr_placeholders: Builtin,
+}
+
+pub struct Builtin(pub Chain);
+
+impl Builtins {
+    /// Takes only settings from the config: a fault is there whether or not a policy is enforced on it.
+    pub fn load(config: &Config) -> Result<Self> {
+        let (loader, inventory) = (Loader::new()?, Arc::<Inventory>::default());
+        let load = |name: &str| -> Result<Builtin> {
+            let module = format!("{}{name}", PolicySpec::BUILTIN_PREFIX);
+            let configured = config.policies.iter().find(|spec| spec.module == module);
+            let spec = PolicySpec {
+                settings: configured.and_then(|spec| spec.settings.clone()),
+                limits: Limits { time_ms: TIME_MS, ..Limits::default() },
+                ..PolicySpec::new(configured.map_or(name, |spec| &spec.name), &module)
+            };
+            let policies = loader.policies(&Config { policies: vec![spec], ..config.clone() })?;
+            Ok(Builtin(Chain::new(policies, config.cluster.clone(), inventory.clone())))
+        };
+        Ok(Self {
+            coredns_loop: load("coredns-loop")?,
+            kubelet_resolv_conf: load("kubelet-resolv-conf")?,
+            cidr_placeholders: load("cidr-placeholders")?,
+        })
+    }
+}
+
+impl Builtin {
+    /// As if it were new. The error says why there is no verdict.
+    pub fn judge_object(&self, kind: &str, object: &Value) -> Result<Verdict, String> {
+        let mut object = object.clone();
+        (object["apiVersion"], object["kind"]) = ("v1".into(), kind.into());
+        // Policies spare what a controller made, so that it can still be written.
+        object["metadata"]["ownerReferences"] = Value::Null;
+        self.judge(&RequestBuilder::create(&object).build().map_err(|error| error.to_string())?)
+    }
+
+    pub fn judge_file(&self, name: &str, text: &str) -> Result<Verdict, String> {
+        self.judge(&Review::for_node_file(name, text).map_err(|error| error.to_string())?)
+    }
+
+    fn judge(&self, review: &Review) -> Result<Verdict, String> {
+        let verdict = self.0.admit(review);
+        match verdict.runs.iter().any(|run| run.outcome.is_failure()) {
+            true => Err(verdict.findings.iter().map(ToString::to_string).collect()),
+            false => Ok(verdict),
+        }
+    }
+}

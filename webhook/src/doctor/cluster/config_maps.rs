@@ -1,0 +1,101 @@
+//! What the built-ins make of stored Corefiles and kubelet configurations.
+
+use serde_json::{Map, Value, json};
+use wasmgate_cluster::Discovery;
+use wasmgate_core::{Severity, Verdict};
+
+use super::Visit;
+use crate::doctor::finding::{Finding, Subject};
+
+pub const PLACEHOLDER: &str = "cidr-placeholder";
+/// `audit` is the command that lists them all.
+const MOST_PLACEHOLDERS: usize = 20;
+/// How the DNS policies say that they could not parse a text.
+const UNREAD: [&str; 2] = ["was not checked", "mend the syntax"];
+
+pub async fn check(visit: &Visit) -> Vec<Finding> {
+    let gaps = visit.store.take_inventory(&visit.builtins.coredns_loop.0, &Discovery::default(), None).await;
+    let mut findings: Vec<_> = gaps.iter().map(|gap| Finding::not_checked(&gap.what, &gap.error)).collect();
+    let mut placeholders = Vec::new();
+    let examine = |config_map: Value| {
+        findings.extend(dns_faults(visit, &config_map));
+        if placeholders.len() < MOST_PLACEHOLDERS {
+            placeholders.extend(placeholder(visit, &config_map));
+        }
+    };
+    let unread = visit.walk("ConfigMap", "Corefiles and the kubelet's resolvConf", examine).await;
+    [findings, placeholders, unread].concat()
+}
+
+fn dns_faults(visit: &Visit, config_map: &Value) -> Vec<Finding> {
+    let subject = Subject::of("ConfigMap", config_map);
+    let checks = [
+        (
+            &visit.builtins.coredns_loop,
+            "coredns-loop",
+            "Then restart CoreDNS, unless its Corefile has `reload`.",
+        ),
+        (
+            &visit.builtins.kubelet_resolv_conf,
+            "kubelet-resolv-conf",
+            "Then, on each node, `wasmgate doctor --node` tells whether its own copy needs the change too.",
+        ),
+    ];
+    let mut findings = Vec::new();
+    for (builtin, cause, afterwards) in checks {
+        let verdict = match builtin.judge_object("ConfigMap", config_map) {
+            Ok(verdict) => verdict,
+            Err(error) => {
+                findings.push(Finding::not_checked(cause, error).about(&subject));
+                continue;
+            }
+        };
+        for said in &verdict.findings {
+            let message = said.text.strip_prefix("changed ").unwrap_or(&said.text);
+            let finding = match said.severity {
+                // A warning that points at no part of the text says why the policy could not read it.
+                Severity::Warning if said.span.is_none() || UNREAD.iter().any(|it| message.contains(it)) => {
+                    Finding::not_checked(cause, message)
+                }
+                Severity::Warning if message.contains("unless its pod mounts it") => {
+                    Finding::note(cause, message)
+                }
+                _ => {
+                    with_cure(Finding::fault(cause, message), visit, config_map, &verdict).advise(afterwards)
+                }
+            };
+            findings.push(finding.about(&subject));
+        }
+    }
+    findings
+}
+
+fn with_cure(finding: Finding, visit: &Visit, config_map: &Value, verdict: &Verdict) -> Finding {
+    let subject = Subject::of("ConfigMap", config_map);
+    if config_map["immutable"] == true {
+        return finding.advise(
+            "The ConfigMap is immutable: save it, mend the copy, and use `kubectl replace --force`.",
+        );
+    }
+    let Some(repaired) = verdict.changed_object() else {
+        return finding.run("Make that change:", visit.commands.on("edit", &subject, &[]));
+    };
+    let entries = repaired["data"].as_object().into_iter().flatten();
+    let changed = entries.filter(|(key, value)| config_map["data"][key.as_str()] != **value);
+    let data: Map<_, _> = changed.map(|(key, value)| (key.clone(), value.clone())).collect();
+    let patch =
+        json!({"metadata": {"resourceVersion": config_map["metadata"]["resourceVersion"]}, "data": data});
+    finding.run("Store the policy's repair:", visit.commands.patch(&subject, &patch))
+}
+
+/// Only a note, until a pod turns out to be stuck on it.
+fn placeholder(visit: &Visit, config_map: &Value) -> Option<Finding> {
+    let finding = match visit.builtins.cidr_placeholders.judge_object("ConfigMap", config_map) {
+        Ok(verdict) => {
+            let denial = verdict.findings.iter().find(|said| said.severity == Severity::Denial)?;
+            Finding::note(PLACEHOLDER, &denial.text)
+        }
+        Err(error) => Finding::not_checked("CIDR placeholders", error),
+    };
+    Some(finding.about(&Subject::of("ConfigMap", config_map)))
+}

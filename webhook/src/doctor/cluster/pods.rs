@@ -1,0 +1,196 @@
+//! Pods that are stuck on a CIDR or a resolv.conf, and a CoreDNS that keeps crashing.
+
+use std::collections::{BTreeMap, HashMap};
+
+use futures_util::future::join_all;
+use serde_json::Value;
+use wasmgate_core::{Severity, one_line};
+
+use super::config_maps::PLACEHOLDER;
+use super::{Visit, condition, items, some_of, text};
+use crate::doctor::finding::{Finding, Subject};
+
+const MOST_NAMED: usize = 5;
+/// Replicas crash for the same reason.
+const MOST_LOGS: usize = 3;
+const LOOP: &str = "plugin/loop";
+
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+enum Trouble {
+    /// The value that a program refused; it may be empty.
+    Cidr(String),
+    /// What the policy says of the pod's own spec.
+    Placeholder(String),
+    MissingResolvConf,
+}
+
+struct Stuck {
+    pod: Subject,
+    node: String,
+    evidence: String,
+}
+
+/// The telling message for each pod, by namespace, name and uid.
+type Events = HashMap<[String; 3], String>;
+
+/// `earlier` may name the ConfigMap that a bad value comes from.
+pub async fn check(visit: &Visit, earlier: &[Finding]) -> Vec<Finding> {
+    let mut events = Events::new();
+    let note = |event: Value| {
+        let (pod, message) = (&event["involvedObject"], text(&event["message"]));
+        if pod["kind"] == "Pod" && trouble_in(message).is_some() {
+            events.insert(["namespace", "name", "uid"].map(|key| text(&pod[key]).into()), message.into());
+        }
+    };
+    let mut findings = visit.walk("Event", "the events of stuck pods", note).await;
+    let (mut stuck, mut crashing) = (BTreeMap::<Trouble, Vec<Stuck>>::new(), Vec::new());
+    let examine = |pod: Value| {
+        if !is_stuck(&pod) {
+            return;
+        }
+        let subject = Subject::of("Pod", &pod);
+        match trouble_of(visit, &pod, &events) {
+            Ok(Some((trouble, evidence))) => {
+                let node = text(&pod["spec"]["nodeName"]).to_owned();
+                stuck.entry(trouble).or_default().push(Stuck { pod: subject, node, evidence });
+            }
+            Ok(None) if crashing.len() < MOST_LOGS && crashed_coredns(&pod).is_some() => crashing.push(pod),
+            Ok(None) => {}
+            Err(error) => findings.push(Finding::not_checked("CIDR placeholders", error).about(&subject)),
+        }
+    };
+    let unread = visit.walk("Pod", "stuck pods", examine).await;
+    findings.extend(unread);
+    findings.extend(stuck.iter().map(|(trouble, pods)| describe(visit, trouble, pods, earlier)));
+    findings.extend(join_all(crashing.iter().map(|pod| explain_crash(visit, pod))).await);
+    findings
+}
+
+fn is_stuck(pod: &Value) -> bool {
+    let is_waiting = || containers(pod).any(|container| container["state"]["running"].is_null());
+    pod["metadata"]["deletionTimestamp"].is_null()
+        && match text(&pod["status"]["phase"]) {
+            "Pending" => true,
+            "Running" => {
+                let has_restarted = || containers(pod).any(|it| it["restartCount"].as_u64() > Some(0));
+                condition(pod, "Ready")["status"] != "True" && (is_waiting() || has_restarted())
+            }
+            _ => false,
+        }
+}
+
+fn containers(pod: &Value) -> impl Iterator<Item = &Value> {
+    ["initContainerStatuses", "containerStatuses"].into_iter().flat_map(|key| items(&pod["status"][key]))
+}
+
+fn messages(container: &Value) -> [&str; 3] {
+    let (state, last) = (&container["state"], &container["lastState"]);
+    [&state["waiting"], &state["terminated"], &last["terminated"]].map(|it| text(&it["message"]))
+}
+
+fn trouble_of(visit: &Visit, pod: &Value, events: &Events) -> Result<Option<(Trouble, String)>, String> {
+    let verdict = visit.builtins.cidr_placeholders.judge_object("Pod", pod)?;
+    if let Some(denial) = verdict.findings.iter().find(|said| said.severity == Severity::Denial) {
+        return Ok(Some((Trouble::Placeholder(denial.text.clone()), denial.text.clone())));
+    }
+    let [namespace, name, uid] = ["namespace", "name", "uid"].map(|key| text(&pod["metadata"][key]));
+    // Once the pod has an address, what the events say about its sandbox is over.
+    let event = [uid, ""].into_iter().find_map(|uid| events.get(&[namespace, name, uid].map(str::to_owned)));
+    let event = event.filter(|_| pod["status"]["podIP"].is_null() || pod["spec"]["hostNetwork"] == true);
+    let conditions = items(&pod["status"]["conditions"]).iter().chain([&pod["status"]]);
+    let mut evidence = (event.map(String::as_str).into_iter())
+        .chain(containers(pod).flat_map(messages).flat_map(str::lines))
+        .chain(conditions.map(|it| text(&it["message"])));
+    Ok(evidence.find_map(|message| Some((trouble_in(message)?, one_line(message, 600)))))
+}
+
+/// These are the words of Go's `net.ParseCIDR` and `os.Open`, which every runtime and plugin passes on.
+fn trouble_in(message: &str) -> Option<Trouble> {
+    let lower = message.to_ascii_lowercase();
+    if lower.contains("invalid cidr") {
+        let value = message.rsplit_once("invalid CIDR address:").map_or("", |(_, rest)| rest);
+        let value = value.split_whitespace().next().unwrap_or_default();
+        return Some(Trouble::Cidr(value.trim_matches(['"', '\\', ',', ';']).to_owned()));
+    }
+    // The runtime keeps a resolv.conf of its own for each sandbox, in a folder named by its ID.
+    let missing =
+        lower.split_once("resolv.conf: no such file").and_then(|(before, _)| before.rsplit_once("open "));
+    missing
+        .filter(|(before, folder)| before.contains("sandbox") && !folder.contains("container"))
+        .map(|_| Trouble::MissingResolvConf)
+}
+
+fn describe(visit: &Visit, trouble: &Trouble, pods: &[Stuck], earlier: &[Finding]) -> Finding {
+    let Stuck { pod, evidence, .. } = &pods[0];
+    let name = |pod: &Subject| format!("{}/{}", pod.namespace.as_deref().unwrap_or_default(), pod.name);
+    let others: Vec<_> = pods[1..].iter().map(|it| name(&it.pod)).collect();
+    let others =
+        if others.is_empty() { String::new() } else { format!(" (like {})", some_of(&others, MOST_NAMED)) };
+    let mut nodes: Vec<_> = pods.iter().map(|it| it.node.clone()).filter(|node| !node.is_empty()).collect();
+    nodes.sort();
+    nodes.dedup();
+    let nodes = if nodes.is_empty() { "its node".to_owned() } else { some_of(&nodes, MOST_NAMED) };
+    let fault =
+        |cause, what| Finding::fault(cause, format!("it is stuck{others} on {what}: {evidence}")).about(pod);
+    let on_node = "wasmgate doctor --node".to_owned();
+    match trouble {
+        Trouble::Placeholder(_) => fault("invalid-cidr", "an invalid CIDR").advise(
+            "Write the real CIDR in the pod's manifest, or in the template of the workload that owns it.",
+        ),
+        Trouble::MissingResolvConf => {
+            fault("kubelet-resolv-conf", "the kubelet's resolvConf, which is missing")
+                .run(format!("On {nodes}, this names the file that the kubelet needs:"), on_node)
+        }
+        Trouble::Cidr(value) => {
+            let holds_it =
+                |it: &&Finding| it.cause == PLACEHOLDER && !value.is_empty() && it.message.contains(value);
+            let sources =
+                earlier.iter().filter(holds_it).filter_map(|it| it.object.as_ref()).take(MOST_NAMED);
+            let finding = sources.fold(fault("invalid-cidr", "an invalid CIDR"), |finding, source| {
+                let text = format!(
+                    "{source} holds that value. Write the real CIDR, and restart the pods that read it:"
+                );
+                finding.run(text, visit.commands.on("edit", source, &[]))
+            });
+            finding
+                .run(format!("On {nodes}, this finds a placeholder in the CNI and kubelet files:"), on_node)
+        }
+    }
+}
+
+fn crashed_coredns(pod: &Value) -> Option<&Value> {
+    let labels = &pod["metadata"]["labels"];
+    let is_coredns = matches!(text(&labels["k8s-app"]), "kube-dns" | "coredns" | "node-local-dns")
+        || labels["app.kubernetes.io/name"] == "coredns";
+    containers(pod).filter(|_| is_coredns).find(|it| {
+        it["state"]["waiting"]["reason"] == "CrashLoopBackOff"
+            || it["state"]["terminated"]["exitCode"].as_i64().is_some_and(|code| code != 0)
+    })
+}
+
+async fn explain_crash(visit: &Visit, pod: &Value) -> Finding {
+    let subject = Subject::of("Pod", pod);
+    let container = crashed_coredns(pod).unwrap_or(&Value::Null);
+    let mut log = messages(container).join("\n");
+    let mut last_words = "the log shows no loop".to_owned();
+    if !log.contains(LOOP) {
+        let (namespace, name) = (text(&pod["metadata"]["namespace"]), text(&container["name"]));
+        let path =
+            format!("/api/v1/namespaces/{namespace}/pods/{}/log?container={name}&tailLines=20", subject.name);
+        match visit.store.text(&path).await {
+            Ok(text) => log = text,
+            Err(error) => {
+                last_words = format!("a loop is the usual reason, but the log was not checked: {error}")
+            }
+        }
+    }
+    let finding = match log.lines().find(|line| line.contains(LOOP)) {
+        Some(line) => Finding::fault("coredns-loop", format!("CoreDNS stops on a forwarding loop: {}", one_line(line, 300))).run(
+            "If its Corefile has no fault, the node's resolv.conf names a loopback resolver. On that node, this gives the cure:",
+            "wasmgate doctor --node".to_owned(),
+        ),
+        None => Finding::fault("coredns-crashing", format!("CoreDNS keeps crashing; {last_words}"))
+            .run("Read its last words:", visit.commands.on("logs", &subject, &[])),
+    };
+    finding.about(&subject)
+}

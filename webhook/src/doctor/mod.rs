@@ -1,0 +1,65 @@
+//! `wasmgate doctor`: what is already broken in a cluster or on a node, and the cure.
+
+mod builtins;
+mod cluster;
+mod finding;
+mod node;
+mod report;
+mod shell;
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::Result;
+
+use crate::cluster_flags::ClusterFlags;
+use crate::config::Config;
+use crate::files::print;
+use builtins::Builtins;
+use report::Report;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Look at this host's files instead of a cluster
+    #[arg(long, conflicts_with_all = ["namespace", "all_namespaces"])]
+    node: bool,
+    /// With --node: the folder that holds the host's files, such as a mount or an image [default: /]
+    #[arg(long, value_name = "DIR", requires = "node")]
+    root: Option<PathBuf>,
+    /// Leave out the webhooks and pods that concern only other namespaces [default: all namespaces]
+    #[arg(short, long, value_name = "NAME", value_parser = crate::serve::frontend::dns_label)]
+    namespace: Option<String>,
+    /// Look at all namespaces, even with --namespace
+    #[arg(short = 'A', long)]
+    all_namespaces: bool,
+    /// A config file, of which the cluster facts and the settings of the built-ins count
+    #[arg(long, value_name = "FILE")]
+    config: Option<PathBuf>,
+    /// How to print the findings
+    #[arg(short, long, value_name = "FORMAT", default_value = "text")]
+    output: Format,
+    #[command(flatten)]
+    cluster: ClusterFlags,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Format {
+    Text,
+    Json,
+}
+
+pub async fn run(args: Args) -> Result<ExitCode> {
+    let builtins = Builtins::load(&Config::read(args.config.as_deref())?)?;
+    let target = args.cluster.target();
+    let report = if args.node {
+        node::examine(&args.root.unwrap_or_else(|| "/".into()), &builtins, &target)?
+    } else {
+        let namespace = args.namespace.filter(|_| !args.all_namespaces);
+        Report::new(cluster::examine(&target, namespace, builtins).await, None)
+    };
+    print(&match args.output {
+        Format::Text => report.text(),
+        Format::Json => format!("{:#}\n", serde_json::to_value(&report)?),
+    })?;
+    Ok(report.exit_code())
+}
