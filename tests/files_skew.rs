@@ -103,6 +103,22 @@ fn findings_agree_with_1_34() {
     judges_the_repaired_object(&cluster);
     reads_saved_v3_documents(&cluster);
     uses_the_clusters_facts_and_names_what_it_may_not_read(&cluster);
+    a_dead_aggregated_api_hides_only_its_own_kinds(&cluster);
+}
+
+fn a_dead_aggregated_api_hides_only_its_own_kinds(cluster: &ControlPlane) {
+    let spec = json!({
+        "group": "dead.example.com", "version": "v1", "groupPriorityMinimum": 1, "versionPriority": 1,
+        "service": {"namespace": "default", "name": "absent"},
+    });
+    let service = json!({"metadata": {"name": "v1.dead.example.com"}, "spec": spec});
+    cluster.create("/apis/apiregistration.k8s.io/v1/apiservices", &service);
+    let both = format!("{GOOD}---\n{}", GOOD.replace("v1", "dead.example.com/v1"));
+    let check = || against(cluster, "admin", &CHECK, &both);
+    wait_until("the group is announced", || check().code == 2);
+    let report = check();
+    assert_eq!(report.json()["summary"]["notChecked"], 1);
+    tells(report, 2, "answered 503");
 }
 
 fn agrees_with_strict_validation(cluster: &ControlPlane) {
