@@ -174,6 +174,23 @@ fn placeholders_in_a_nodes_files_are_named_with_their_lines() {
 }
 
 #[test]
+fn a_subnet_that_host_local_would_refuse_is_named() {
+    let cni = "/etc/cni/net.d/10-pods.conflist";
+    let host = |subnet: &str| {
+        let ipam = json!({"type": "host-local", "ranges": [[{"subnet": "fd00::/64"}], [{"subnet": subnet}]]});
+        Host::new().file(ETC, REAL).file(cni, &json!({"plugins": [{"ipam": ipam}]}).to_string())
+    };
+    for subnet in ["10.200.0.0/24", "usePodCidr"] {
+        host(subnet).examine(0);
+    }
+    for subnet in ["SUBNET", "10.200.0.0", "10.200.0.0/33", "10.300.0.0/24"] {
+        let report = host(subnet).examine(1);
+        assert_eq!(faults(&report), [format!("invalid-cidr {cni}")]);
+        assert_says(&about(&report, cni)["message"], &[subnet]);
+    }
+}
+
+#[test]
 fn nothing_outside_the_root_is_read_and_the_unread_is_not_healthy() {
     let outside = Host::new().file("/good", REAL);
     let good = format!("{}/good", outside.0.path().display());

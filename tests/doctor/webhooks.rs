@@ -92,7 +92,7 @@ pub fn healthy_ones_raise_no_alarm(cluster: &ControlPlane, server: &StandIn) {
     validating("unused", through("ready", 443, server), rule("CREATE", "example.test", "v1", "widgets"));
     let spec = json!({"type": "object", "required": ["size", "mode", "hosts"], "properties": {
         "size": {"type": "integer", "minimum": 3}, "mode": {"type": "string", "enum": ["fast"]},
-        "hosts": {"type": "array", "minItems": 1, "items": {"type": "string"}}}});
+        "hosts": {"type": "array", "minItems": 1, "items": {"type": "string", "format": "byte"}}}});
     let schema = json!({"openAPIV3Schema": {"type": "object", "properties": {"spec": spec}}});
     let gadgets = json!({"metadata": {"name": "gadgets.custom.test"}, "spec": {"group": "custom.test", "scope": "Cluster",
         "names": {"kind": "Gadget", "plural": "gadgets"},

@@ -1,5 +1,6 @@
 //! `doctor --node`: a host's own files, with no cluster.
 
+mod cni;
 mod kubelet;
 mod placeholders;
 mod resolvers;

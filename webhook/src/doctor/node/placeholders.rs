@@ -2,9 +2,9 @@
 
 use wasmgate_core::Severity;
 
-use super::file_name;
 use super::kubelet::Kubelet;
 use super::root::Root;
+use super::{cni, file_name};
 use crate::doctor::builtins::Builtins;
 use crate::doctor::finding::{Finding, Level};
 use crate::files::about_the_file;
@@ -27,11 +27,7 @@ pub fn check(root: &Root, kubelet: &Kubelet, builtins: &Builtins) -> Vec<Finding
     for path in CNI_FOLDERS.iter().flat_map(|folder| root.list(folder, &[".conf", ".conflist", ".json"])) {
         let Some(text) = root.read(&path) else { continue };
         let found = judge(builtins, &path, file_name(&path), &text, Level::Fault);
-        if let (true, Err(error)) = (found.is_empty(), serde_json::from_str::<serde::de::IgnoredAny>(&text)) {
-            let finding = Finding::fault("cni-syntax", format!("it is not valid JSON: {error}"));
-            findings.push(finding.in_file(&path).advise("Mend it, or move it out of this folder."));
-        }
-        findings.extend(found);
+        findings.extend(if found.is_empty() { cni::check(&path, &text) } else { found });
     }
     // The policy only warns where something may yet expand a token. Of these, only a pod runs a shell.
     let final_files = kubelet.files.iter().cloned().chain(OTHER_FILES.map(str::to_owned));

@@ -79,7 +79,8 @@ fn least(schema: &Value) -> Value {
         return given.clone();
     }
     match text(&schema["type"]) {
-        "string" => "probe".into(),
+        // It is valid base64 too.
+        "string" => "test".into(),
         "boolean" => false.into(),
         "array" if schema["minItems"].as_u64() > Some(0) => json!([least(&schema["items"])]),
         "array" => json!([]),
