@@ -8,13 +8,15 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use crate::json::{Document, Node, ParseError};
-use crate::kinds::Resource;
+use crate::kinds::{Resource, group_and_version};
 use crate::{API_GROUP, Edit, Kind, Path, abi};
 
 #[derive(Clone)]
 pub struct Review {
     document: Arc<Document>,
     request: u32,
+    /// Of the object and the old one, where they exist. Found once, however many selectors ask.
+    labels: [Option<Option<u32>>; 2],
     pub(crate) attributes: Arc<Attributes>,
 }
 
@@ -61,7 +63,15 @@ impl Review {
         let request = request.ok_or(ReviewError::Shape("it has no request"))?;
         request.str_at(&["uid"]).ok_or(ReviewError::Shape("request.uid is missing"))?;
         let attributes = Arc::new(Attributes::read(request)?);
-        Ok(Self { request: request.index(), document: Arc::new(document), attributes })
+        Ok(Self::indexed(request.index(), document, attributes))
+    }
+
+    fn indexed(request: u32, document: Document, attributes: Arc<Attributes>) -> Self {
+        let labels = ["object", "oldObject"].map(|key| {
+            let object = document.node(request)?.at(&[key])?;
+            Some(object.at(&["metadata", "labels"]).map(Node::index))
+        });
+        Self { document: Arc::new(document), request, labels, attributes }
     }
 
     /// A file of a node, such as a Corefile. Only policies that ask for node files see it.
@@ -91,6 +101,11 @@ impl Review {
     /// The object, or on DELETE the stored one.
     pub fn subject(&self) -> Option<Node<'_>> {
         self.object().or_else(|| self.old_object())
+    }
+
+    /// The labels, if any, of each object that the request has.
+    pub(crate) fn labels(&self) -> impl Iterator<Item = Option<Node<'_>>> {
+        self.labels.iter().flatten().map(|index| self.document.node((*index)?))
     }
 
     pub fn operation(&self) -> Operation {
@@ -130,7 +145,7 @@ impl Review {
             return Err("the edited object is not a map".to_owned());
         }
         let document = part.replaced_with(&value).map_err(|error| format!("the edited object is {error}"))?;
-        Ok(Self { document: Arc::new(document), ..self.clone() })
+        Ok(Self::indexed(self.request, document, self.attributes.clone()))
     }
 
     /// A write of the stored object, to learn what a policy already holds against it.
@@ -248,7 +263,7 @@ impl<'a> RequestBuilder<'a> {
         else {
             return Err(ReviewError::Shape("the object needs an apiVersion and a kind"));
         };
-        let (group, version) = api_version.split_once('/').unwrap_or(("", api_version));
+        let (group, version) = group_and_version(api_version);
         let Resource { plural, namespaced } = self.resource.unwrap_or_else(|| Resource::guess(group, kind));
         let name = subject["metadata"]["name"].as_str().unwrap_or_default();
         let namespace = match subject["metadata"]["namespace"].as_str() {

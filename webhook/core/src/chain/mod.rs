@@ -1,5 +1,6 @@
 //! The ordered policies, and the promises that the host keeps for all of them.
 
+mod by_resource;
 mod finalizers;
 mod immutable;
 mod pass;
@@ -12,6 +13,7 @@ use std::time::{Duration, Instant};
 
 use crate::matching::{NamespaceOf, is_protected};
 use crate::{ClusterFacts, Facts, FailurePolicy, Inventory, Kind, Phase, Policy, Review, Verdict};
+use by_resource::ByResource;
 use pass::Pass;
 
 /// How long a request may hold a thread that serves others too.
@@ -20,6 +22,7 @@ pub const QUICK_TIME: Duration = Duration::from_millis(10);
 /// Immutable: a reload builds a new one.
 pub struct Chain {
     policies: Vec<Arc<Policy>>,
+    by_resource: ByResource,
     stated: ClusterFacts,
     inventory: Arc<Inventory>,
     /// The observed facts that it was last built from, and the result.
@@ -62,6 +65,7 @@ impl Chain {
             policy.matcher.needs_namespace_labels() || policy.lookups.contains(&Kind::namespace())
         });
         Self {
+            by_resource: ByResource::new(&policies),
             policies,
             stated,
             inventory,
@@ -142,7 +146,8 @@ impl Chain {
     }
 
     fn covering(&self, review: &Review, phase: Phase) -> impl Iterator<Item = &Arc<Policy>> {
-        self.policies.iter().filter(move |policy| policy.phase == phase && policy.matcher.covers(review))
+        let candidates = self.by_resource.candidates(review).iter();
+        candidates.filter(move |policy| policy.phase == phase && policy.matcher.covers(review))
     }
 
     fn facts(&self) -> Arc<Facts> {

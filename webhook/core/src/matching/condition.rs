@@ -1,16 +1,14 @@
 //! matchConditions. One webhook call serves many policies, so the host evaluates them too.
 
-use std::collections::HashMap;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, LazyLock};
 
-use cel::common::ast::{EntryExpr, Expr, IdedExpr};
+use cel::common::ast::IdedExpr;
 use cel::{Context, Env, Program, Value, extensions};
 use serde::{Deserialize, Serialize};
 
+use super::reads::{Reads, operands};
 use crate::Review;
-use crate::abi::kind;
-use crate::json::Node;
 
 #[derive(Clone, Debug, PartialEq, Eq, Deserialize, Serialize)]
 #[serde(deny_unknown_fields)]
@@ -22,8 +20,7 @@ pub struct MatchCondition {
 pub(super) struct Condition {
     name: String,
     program: Program,
-    variables: Vec<&'static str>,
-    reads_managed_fields: bool,
+    reads: Reads,
 }
 
 const MAX_LENGTH: usize = 4096;
@@ -95,19 +92,18 @@ impl Condition {
         if let Some(name) = references.variables().into_iter().find(|name| !is_known(name)) {
             return Err(format!("`{name}` is not defined; the variables are {}", VARIABLES.join(", ")));
         }
-        let variables = VARIABLES.into_iter().filter(|name| references.has_variable(name)).collect();
-        let reads_managed_fields = source.contains("managedFields");
-        Ok(Self { name: condition.name.clone(), variables, reads_managed_fields, program })
+        Ok(Self { name: condition.name.clone(), reads: Reads::of(program.expression()), program })
     }
 
     pub fn holds(&self, review: &Review) -> Result<bool, String> {
         let mut context = Context::with_env(ENVIRONMENT.clone());
-        for name in &self.variables {
-            let value = match *name {
-                "request" => self.map(review.request(), &["object", "oldObject"]),
-                _ => review.request().get(name).map_or(Value::Null, |object| self.value(object)),
+        for name in VARIABLES {
+            let Some(reads) = self.reads.variable(name) else { continue };
+            let value = match name {
+                "request" => reads.map(review.request(), &["object", "oldObject"]),
+                _ => review.request().get(name).map_or(Value::Null, |object| reads.value(object)),
             };
-            context.add_variable_from_value(*name, value);
+            context.add_variable_from_value(name, value);
         }
         let cause = match catch_unwind(AssertUnwindSafe(|| self.program.execute(&context))) {
             Ok(Ok(Value::Bool(holds))) => return Ok(holds),
@@ -116,28 +112,6 @@ impl Condition {
             Err(_) => "the CEL library could not evaluate it".to_owned(),
         };
         Err(format!("matchCondition {:?}: {cause}", self.name))
-    }
-
-    fn value(&self, node: Node<'_>) -> Value {
-        match node.kind() {
-            kind::TRUE | kind::FALSE => Value::Bool(node.kind() == kind::TRUE),
-            kind::NUMBER => {
-                let digits = node.to_string();
-                digits.parse().map_or_else(|_| Value::Float(digits.parse().unwrap_or(f64::NAN)), Value::Int)
-            }
-            kind::STRING => node.as_str().unwrap_or_default().into_owned().into(),
-            kind::ARRAY => Value::List(Arc::new(node.children().map(|item| self.value(item)).collect())),
-            kind::OBJECT => self.map(node, if self.reads_managed_fields { &[] } else { &["managedFields"] }),
-            _ => Value::Null,
-        }
-    }
-
-    fn map(&self, node: Node<'_>, skipped: &[&str]) -> Value {
-        let members = node.children().filter_map(|member| {
-            let key = member.key().filter(|key| !skipped.contains(&&**key))?;
-            Some((key.into_owned(), self.value(member)))
-        });
-        members.collect::<HashMap<_, _>>().into()
     }
 }
 
@@ -149,23 +123,6 @@ fn depth(expression: &IdedExpr) -> usize {
         depth += 1;
     }
     depth
-}
-
-fn operands(expression: &IdedExpr) -> Vec<&IdedExpr> {
-    let entries = match &expression.expr {
-        Expr::Call(call) => return call.target.as_deref().into_iter().chain(&call.args).collect(),
-        Expr::Comprehension(it) => return vec![&it.iter_range, &it.loop_step],
-        Expr::List(list) => return list.elements.iter().collect(),
-        Expr::Select(select) => return vec![&select.operand],
-        Expr::Map(map) => &map.entries,
-        Expr::Struct(fields) => &fields.entries,
-        _ => return Vec::new(),
-    };
-    let parts = entries.iter().flat_map(|entry| match &entry.expr {
-        EntryExpr::StructField(field) => vec![&field.value],
-        EntryExpr::MapEntry(entry) => vec![&entry.key, &entry.value],
-    });
-    parts.collect()
 }
 
 /// On a thread of its own, since the parser recurses deeply and may panic on odd input.

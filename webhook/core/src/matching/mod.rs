@@ -2,6 +2,7 @@
 
 mod condition;
 mod protected;
+mod reads;
 mod rule;
 mod selector;
 
@@ -92,11 +93,7 @@ impl Matcher {
 
     fn selects_object(&self, review: &Review) -> bool {
         let selector = &self.spec.object_selector;
-        selector.is_empty()
-            || [review.object(), review.old_object()]
-                .into_iter()
-                .flatten()
-                .any(|object| selector.matches_object(object))
+        selector.is_empty() || review.labels().any(|labels| selector.matches(|key| labels?.str_at(&[key])))
     }
 
     fn selects_namespace(&self, review: &Review, namespace: &NamespaceOf<'_>) -> Result<bool, String> {

@@ -44,7 +44,12 @@ fn any_version() -> Vec<String> {
 
 impl Rule {
     pub(crate) fn matches(&self, request: &Attributes) -> bool {
-        let fits = |pattern: &str, value: &str| pattern == value || pattern == "*";
+        // glibc's memcmp is very slow on the dangling pointer of an empty string, and many of these are empty.
+        let fits = |pattern: &str, value: &str| match pattern {
+            "*" => true,
+            _ if pattern.is_empty() => value.is_empty(),
+            _ => pattern == value,
+        };
         let resource_fits = |pattern: &String| {
             let (resource, subresource) = pattern.split_once('/').unwrap_or((pattern, ""));
             fits(resource, &request.resource) && fits(subresource, &request.subresource)

@@ -93,3 +93,50 @@ fn a_namespace_that_the_watch_has_not_delivered_is_no_silent_miss() {
     assert_eq!(chain.admit(&review).runs[0].outcome, Outcome::Failed);
     assert_eq!(chain.responsible_webhook(&review, wasmgate_core::Phase::Mutating), None);
 }
+
+#[test]
+fn a_condition_sees_all_that_it_can_reach() {
+    let mut pod = object("Pod", "shop", json!({"app": "web", "example.com/tier": "gold"}));
+    pod["metadata"]["managedFields"] = json!([{"manager": "helm"}]);
+    pod["spec"] = json!({"key": "app", "none": null, "names": ["a"], "nested": {"inner": {"deep": 1}}});
+    for expression in [
+        "size(object.metadata) == 4 && object.metadata.managedFields[0].manager == 'helm'",
+        "object.metadata.labels['example.com/tier'] == 'gold' && !('tier' in object.metadata.labels)",
+        "'app' in object.metadata.labels && 'a' in object.spec.names",
+        "object.metadata.labels[object.spec.key] == 'web' && object.spec.key in object.metadata.labels",
+        "has(object.spec.nested) && !has(object.spec.nested.deep) && object.spec.nested != null",
+        "has(object.spec.nested) && object.spec.nested == {'inner': {'deep': 1}}",
+        "object.spec.none == null && object.spec.nested != {}",
+        "object.?spec.?nested.orValue({}).inner.deep == 1 && object[?'spec'].key.hasValue()",
+        "[object.spec][0].nested.inner.deep == 1 && (true ? object.metadata : {}).name == 'shop'",
+        "[object.spec].all(object, object.key == 'app') && object.kind == 'Pod'",
+        "request.kind.kind == 'Pod' && !has(request.object) && size(request) > 5",
+    ] {
+        let conditions = json!({"matchConditions": [{"name": "c", "expression": expression}]});
+        assert_eq!(outcome(conditions, &create(&pod)), Some(Outcome::Denied), "{expression}");
+    }
+}
+
+#[test]
+fn policies_run_in_order_whether_they_name_the_resource_or_not() {
+    let taking = |(name, resources): (&str, &[&str])| {
+        let rules = json!({"rules": [{"operations": ["*"], "apiGroups": ["*"], "resources": resources}]});
+        policy(name, rules, |_| deny())
+    };
+    let chain = crate::chain(
+        [("a", &["pods/*", "pods"][..]), ("b", &["*"]), ("c", &["services"]), ("d", &["nodes", "pods"])]
+            .map(taking),
+    );
+    for (kind, expected) in [("Pod", "abd"), ("Service", "bc"), ("ConfigMap", "b")] {
+        let verdict = chain.admit(&create(&object(kind, "shop", json!({}))));
+        assert_eq!(verdict.runs.iter().map(|run| &*run.policy).collect::<String>(), expected);
+    }
+}
+
+#[test]
+fn a_selector_sees_the_label_that_an_earlier_policy_added() {
+    let add =
+        policy("add", json!({}), |_| crate::replace_with(object("Pod", "shop", json!({"tier": "gold"}))));
+    let gold = policy("gold", json!({"objectSelector": {"matchLabels": {"tier": "gold"}}}), |_| deny());
+    assert!(!crate::chain([add, gold]).admit(&create(&object("Pod", "shop", Value::Null))).is_allowed());
+}
