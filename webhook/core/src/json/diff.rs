@@ -1,6 +1,7 @@
 //! The smallest practical RFC 6902 patch between two values. Unlike an index-by-index diff, it
 //! reports an item put into the middle of a list as one addition.
 
+use std::borrow::Cow;
 use std::collections::HashMap;
 
 use serde_json::Value;
@@ -50,7 +51,7 @@ pub fn same(a: Node<'_>, b: Node<'_>) -> bool {
 /// Whether two maps are the [`same`] but for these keys.
 pub fn same_members(a: Node<'_>, b: Node<'_>, ignored: &[&str]) -> bool {
     let [a, b] = [a, b].map(|map| {
-        let mut members = members(map);
+        let mut members = by_key(map.children());
         members.retain(|key, _| key.as_deref().is_none_or(|key| !ignored.contains(&key)));
         members
     });
@@ -91,11 +92,22 @@ impl Differ {
 
     fn maps(&mut self, old: Node<'_>, new: Node<'_>) {
         let step = |member: Node<'_>| Step::Key(member.key().unwrap_or_default().into_owned());
-        let mut unmatched = members(old);
-        for member in new.children() {
+        let (mut old, mut new) = (old.children().peekable(), new.children().peekable());
+        // Members usually keep their order, and then need no look-up.
+        while let Some((&a, &b)) = old.peek().zip(new.peek())
+            && a.key_bytes() == b.key_bytes()
+        {
+            if a.raw() != b.raw() {
+                self.child(step(b), Some(a), Some(b));
+            }
+            old.next();
+            new.next();
+        }
+        let mut unmatched = by_key(old.clone());
+        for member in new {
             self.child(step(member), unmatched.remove(&member.key()), Some(member));
         }
-        for member in old.children() {
+        for member in old {
             if unmatched.remove(&member.key()).is_some() {
                 self.child(step(member), Some(member), None);
             }
@@ -151,6 +163,6 @@ fn are_different_items(a: Node<'_>, b: Node<'_>) -> bool {
     }
 }
 
-fn members(map: Node<'_>) -> HashMap<Option<std::borrow::Cow<'_, str>>, Node<'_>> {
-    map.children().map(|member| (member.key(), member)).collect()
+fn by_key<'a>(members: impl Iterator<Item = Node<'a>>) -> HashMap<Option<Cow<'a, str>>, Node<'a>> {
+    members.map(|member| (member.key(), member)).collect()
 }

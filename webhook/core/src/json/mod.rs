@@ -3,6 +3,7 @@
 mod diff;
 mod numbers;
 mod parse;
+mod splice;
 
 use std::borrow::Cow;
 use std::fmt;
@@ -47,7 +48,7 @@ pub struct Node<'a> {
 impl Document {
     pub fn parse(text: impl Into<Bytes>) -> Result<Self, ParseError> {
         let text = text.into();
-        Ok(Self { entries: parse::index(&text)?, text })
+        Ok(Self { entries: parse::index(&text, 0)?, text })
     }
 
     pub fn from_value(value: &Value) -> Result<Self, ParseError> {
@@ -194,13 +195,6 @@ impl<'a> Node<'a> {
             }
             _ => Value::Null,
         }
-    }
-
-    /// A new document in which `value` stands in this node's place.
-    pub fn replaced_with(self, value: &Value) -> Result<Document, ParseError> {
-        let (text, entry) = (&self.document.text, self.entry());
-        let (before, after) = (&text[..entry.start as usize], &text[entry.end as usize..]);
-        Document::parse([before, value.to_string().as_bytes(), after].concat())
     }
 
     fn entry(self) -> &'a Entry {

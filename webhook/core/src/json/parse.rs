@@ -19,13 +19,14 @@ pub enum ParseError {
     TooLong,
 }
 
-pub(super) fn index(text: &[u8]) -> Result<Vec<Entry>, ParseError> {
+/// `depth` is the number of containers that the text stands in.
+pub(super) fn index(text: &[u8], depth: usize) -> Result<Vec<Entry>, ParseError> {
     u32::try_from(text.len()).map_err(|_| ParseError::TooLong)?;
     if let Err(error) = str::from_utf8(text) {
         return Err(syntax("invalid UTF-8", error.valid_up_to()));
     }
     let mut parser = Parser { text, entries: Vec::with_capacity((text.len() / 16 + 1).min(MAX_VALUES)) };
-    let end = parser.value(parser.skip_space(0), Key::default(), 0)?;
+    let end = parser.value(parser.skip_space(0), Key::default(), depth)?;
     match parser.skip_space(end) {
         end if end == text.len() => Ok(parser.entries),
         extra => Err(syntax("text after the value", extra)),

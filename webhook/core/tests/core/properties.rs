@@ -3,7 +3,7 @@ use proptest::prelude::*;
 use proptest::sample::Index;
 use proptest::test_runner::{Config, RngSeed};
 use serde_json::{Value, json};
-use wasmgate_core::json::Document;
+use wasmgate_core::json::{Document, MAX_DEPTH, Node, ParseError};
 use wasmgate_core::{Action, Edit, Path, Reply, Step, abi};
 
 use crate::{chain, create, policy};
@@ -91,6 +91,20 @@ proptest! {
     }
 
     #[test]
+    fn a_spliced_index_is_that_of_its_text(value in value(), pretty: bool, place: Index, replacement in value()) {
+        let document = Document::parse(if pretty { format!("{value:#}") } else { value.to_string() }).unwrap();
+        let node = document.node(place.index(document.value_count()) as u32).unwrap();
+        let spliced = node.replaced_with(&replacement).unwrap();
+        let parsed = Document::parse(spliced.root().raw().to_vec()).unwrap();
+        let describe = |document: &Document| -> Vec<_> {
+            let nodes = (0..).map_while(|index| document.node(index));
+            nodes.map(|it| (it.to_string(), it.key().map(String::from), it.next_sibling().map(Node::index), it.to_value())).collect()
+        };
+        prop_assert_eq!(describe(&spliced), describe(&parsed));
+        prop_assert_eq!(spliced.node(node.index()).unwrap().to_value(), replacement);
+    }
+
+    #[test]
     fn the_index_reads_what_serde_json_reads(value in value(), pretty: bool, cut: Index, byte: u8) {
         let mut text = if pretty { format!("{value:#}") } else { value.to_string() }.into_bytes();
         let document = Document::parse(text.clone()).unwrap();
@@ -104,4 +118,14 @@ proptest! {
         let ours = Document::parse(text.clone()).map(|document| document.root().to_value());
         prop_assert_eq!(ours.ok(), serde_json::from_slice::<Value>(&text).ok());
     }
+}
+
+#[test]
+fn a_replacement_counts_the_depth_of_its_place() {
+    let document = Document::parse(r#"[[],{"a":0},[]]"#).unwrap();
+    let replaced = |depth| {
+        let nested = (0..depth).fold(json!(0), |inner, _| json!([inner]));
+        document.node(3).unwrap().replaced_with(&nested).err()
+    };
+    assert_eq!([MAX_DEPTH - 2, MAX_DEPTH - 1].map(replaced), [None, Some(ParseError::TooDeep)]);
 }
