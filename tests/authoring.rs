@@ -133,12 +133,10 @@ fn a_go_project_is_the_go_example() {
 
 #[test]
 fn every_example_passes_its_cases() {
-    let examples = repo("policies/examples").read_dir().unwrap().map(|entry| entry.unwrap().file_name());
-    let tested = policy(&repo("policies/examples"), &["test"]).args(examples).run().success();
-    for example in
-        ["no-privileged", "sidecar-injector", "registry-rewriter", "namespace-labels", "no-latest-tag"]
-    {
-        assert!(tested.stdout.contains(&format!("ok      {example}/tests/")), "{tested}");
+    let examples = || repo("policies/examples").read_dir().unwrap().map(|entry| entry.unwrap().file_name());
+    let tested = policy(&repo("policies/examples"), &["test"]).args(examples()).run().success();
+    for example in examples() {
+        assert!(tested.stdout.contains(&format!("ok      {}/tests/", example.display())), "{tested}");
     }
 }
 

@@ -5,6 +5,8 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode};
 use std::{env, fs};
 
+use ring::digest::{SHA256, digest};
+
 const BUILTINS: [&str; 4] = ["legacy-apis", "coredns-loop", "kubelet-resolv-conf", "cidr-placeholders"];
 const WASM_TARGET: &str = "wasm32-unknown-unknown";
 /// Names another compiler for the guests, where the usual one cannot get the wasm target.
@@ -30,10 +32,12 @@ fn bundle() -> Result<()> {
     for name in BUILTINS {
         let wasm = modules.join(name.replace('-', "_")).with_extension("wasm");
         let machine_code = out.join(name).with_extension("cwasm");
-        let compiled = wasmgate_engine::precompile(&fs::read(&wasm)?, &env::var("TARGET")?);
+        let bytes = fs::read(&wasm)?;
+        let sha256 = digest(&SHA256, &bytes).as_ref().to_vec();
+        let compiled = wasmgate_engine::precompile(&bytes, &env::var("TARGET")?);
         fs::write(&machine_code, compiled.map_err(|error| format!("cannot precompile {name}: {error:#}"))?)?;
         table += &format!(
-            "Builtin {{ name: {name:?}, wasm: include_bytes!({wasm:?}), machine_code: include_bytes!({machine_code:?}) }},\n"
+            "Builtin {{ name: {name:?}, wasm: include_bytes!({wasm:?}), sha256: &{sha256:?}, machine_code: include_bytes!({machine_code:?}) }},\n"
         );
         println!("cargo::rerun-if-changed=../{name}");
     }

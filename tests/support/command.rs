@@ -33,6 +33,7 @@ pub fn command(program: impl AsRef<OsStr>) -> Command {
         }
     }
     command.env("KUBECONFIG", "/dev/null").env("WASMGATE_TOOLS", tools_folder());
+    command.env("WASMGATE_CACHE_DIR", concat!(env!("CARGO_TARGET_TMPDIR"), "/compiled"));
     // Given no cluster, kubectl and helm would try whatever listens on localhost:8080.
     command.env("KUBERNETES_MASTER", "http://127.0.0.1:0");
     command

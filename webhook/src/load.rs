@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 use std::collections::HashMap;
+use std::env;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
@@ -65,7 +66,7 @@ impl<'a> Source<'a> {
 
 impl Loader {
     pub fn new() -> Result<Self> {
-        Ok(Self { runtime: Runtime::new()?, cache: Mutex::default() })
+        Ok(Self { runtime: Runtime::new(compile_cache())?, cache: Mutex::default() })
     }
 
     /// Every policy of a config, or the first error with its file and key.
@@ -125,7 +126,7 @@ impl Loader {
             format!("there is no built-in {name:?}; there are {}", names.join(", "))
         })?;
         // SAFETY: this binary's own build made the machine code from that module.
-        self.cached(sha256(builtin.wasm), || unsafe {
+        self.cached(spell_sha256(builtin.sha256), || unsafe {
             self.runtime.load_precompiled(builtin.wasm, builtin.machine_code)
         })
     }
@@ -146,6 +147,19 @@ impl Loader {
     fn lock(&self) -> std::sync::MutexGuard<'_, Cache> {
         self.cache.lock().unwrap_or_else(PoisonError::into_inner)
     }
+}
+
+/// `WASMGATE_CACHE_DIR`, which turns the cache off when it is empty, or else the user's cache folder.
+fn compile_cache() -> Option<wasmgate_wasm::Cache> {
+    let absolute = |name| env::var_os(name).map(PathBuf::from).filter(|path| path.is_absolute());
+    let folder = match env::var_os("WASMGATE_CACHE_DIR") {
+        Some(folder) if folder.is_empty() => return None,
+        Some(folder) => folder.into(),
+        None => {
+            absolute("XDG_CACHE_HOME").or_else(|| Some(absolute("HOME")?.join(".cache")))?.join("wasmgate")
+        }
+    };
+    Some(wasmgate_wasm::Cache { folder })
 }
 
 pub fn read_module(path: &Path) -> Result<Vec<u8>> {
@@ -170,8 +184,9 @@ fn read_bounded(source: impl Read) -> Result<Vec<u8>> {
 
 /// As `sha256:HEX`.
 pub fn sha256(bytes: &[u8]) -> String {
-    digest(&SHA256, bytes)
-        .as_ref()
-        .iter()
-        .fold("sha256:".to_owned(), |text, byte| text + &format!("{byte:02x}"))
+    spell_sha256(digest(&SHA256, bytes).as_ref())
+}
+
+fn spell_sha256(digest: &[u8]) -> String {
+    digest.iter().fold("sha256:".to_owned(), |text, byte| text + &format!("{byte:02x}"))
 }

@@ -3,6 +3,7 @@
 pub struct Builtin {
     pub name: &'static str,
     pub wasm: &'static [u8],
+    pub sha256: &'static [u8],
     /// `wasm` as machine code for this binary's target, so that starting compiles nothing.
     pub machine_code: &'static [u8],
 }

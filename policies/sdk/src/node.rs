@@ -1,3 +1,4 @@
+use std::borrow::Cow;
 use std::ops::Range;
 
 use serde::Serialize;
@@ -53,7 +54,7 @@ impl Node {
 
     /// Whether this is the string `text`.
     pub fn is(self, text: &str) -> bool {
-        self.is_string() && self.with_bytes(form::TEXT, |bytes| bytes == text.as_bytes())
+        self.is_string() && self.with_bytes(form::TEXT, |bytes| *bytes == *text.as_bytes())
     }
 
     pub fn string(self) -> Option<String> {
@@ -108,18 +109,18 @@ impl Node {
     }
 
     fn read(self, form: u32) -> String {
-        self.with_bytes(form, |bytes| String::from_utf8(bytes.to_vec()).unwrap_or_default())
+        self.with_bytes(form, |bytes| String::from_utf8(bytes.into_owned()).unwrap_or_default())
     }
 
-    fn with_bytes<T>(self, form: u32, use_bytes: impl FnOnce(&[u8]) -> T) -> T {
+    fn with_bytes<T>(self, form: u32, use_bytes: impl FnOnce(Cow<'_, [u8]>) -> T) -> T {
         let mut short = [0; 128];
         let length = host::read_into(form, self.0, &mut short);
         if let Some(bytes) = short.get(..length) {
-            return use_bytes(bytes);
+            return use_bytes(bytes.into());
         }
         let mut long = vec![0; length];
         host::read_into(form, self.0, &mut long);
-        use_bytes(&long)
+        use_bytes(long.into())
     }
 }
 

@@ -16,7 +16,7 @@ use hyper::service::{Service, service_fn};
 use hyper_util::rt::{TokioExecutor, TokioIo, TokioTimer};
 use hyper_util::server::conn::auto;
 use hyper_util::service::TowerToHyperService;
-use tokio::io::{AsyncRead, AsyncWrite};
+use tokio::io::{AsyncRead, AsyncWrite, BufReader};
 use tokio::net::{TcpListener, TcpSocket, TcpStream};
 use tokio::sync::{Semaphore, watch};
 use tokio::time::{Instant, interval_at, sleep, timeout};
@@ -27,6 +27,8 @@ use crate::{Health, Tls};
 const MAX_CONNECTIONS: u32 = 2048;
 const MAX_STREAMS: u32 = 250;
 const MAX_HEAD_BYTES: usize = 64 << 10;
+/// rustls asks for 4 KiB at a time, which would be a system call each.
+const READ_BYTES: usize = 16 << 10;
 /// For the TLS handshake, and again for the first request.
 const OPENING_TIME: Duration = Duration::from_secs(10);
 /// Longer than the API server's 90 s, so that it is the one to close and no request meets a closing socket.
@@ -98,6 +100,7 @@ impl Connection {
         let _ = stream.set_nodelay(true);
         let Some(tls) = tls else { return self.serve(stream, None).await };
         let Some(config) = tls.config() else { return };
+        let stream = BufReader::with_capacity(READ_BYTES, stream);
         match timeout(OPENING_TIME, TlsAcceptor::from(config).accept(stream)).await {
             Ok(Ok(stream)) => {
                 let peer = stream.get_ref().1.peer_certificates().and_then(|chain| Peer::of(chain.first()?));

@@ -1,5 +1,6 @@
 //! Runs policy modules: a clean instance for each evaluation, under a time and a memory limit.
 
+mod cache;
 mod guest;
 mod kubewarden;
 mod native;
@@ -9,5 +10,6 @@ mod sections;
 mod splice;
 mod wasi;
 
+pub use cache::Cache;
 pub use rego::Bundle;
 pub use runtime::{LoadError, Loaded, MAX_INSTANCES, MAX_MODULE_BYTES, Runtime};

@@ -10,7 +10,7 @@ use wasmtime::{Enabled, Engine, Module, PoolingAllocationConfig};
 use crate::kubewarden::metadata::Metadata;
 use crate::kubewarden::{command, wapc};
 use crate::rego::{self, Bundle};
-use crate::{native, sections};
+use crate::{Cache, native, sections};
 
 pub const MAX_MODULE_BYTES: usize = 64 << 20;
 /// Evaluations at one time. Each reserves 4 GiB of address space, not of memory.
@@ -22,6 +22,7 @@ const TICK: Duration = Duration::from_millis(5);
 #[derive(Clone)]
 pub struct Runtime {
     engine: Engine,
+    cache: Option<Cache>,
 }
 
 pub struct Loaded {
@@ -49,7 +50,7 @@ pub enum LoadError {
 }
 
 impl Runtime {
-    pub fn new() -> Result<Self, LoadError> {
+    pub fn new(cache: Option<Cache>) -> Result<Self, LoadError> {
         let engine = Engine::new(wasmgate_engine::config().allocation_strategy(pool()))
             .or_else(|error| {
                 tracing::warn!(
@@ -66,7 +67,7 @@ impl Runtime {
             }
         });
         ticker.map_err(|error| LoadError::Engine(error.to_string()))?;
-        Ok(Self { engine })
+        Ok(Self { engine, cache })
     }
 
     /// Compiles and links a module, or the one in an OPA bundle, which can take seconds.
@@ -85,10 +86,22 @@ impl Runtime {
         }
         let rewritten = rego::with_own_memory(wasm);
         let wasm = rewritten.as_deref().unwrap_or(wasm);
-        let module = catch_unwind(AssertUnwindSafe(|| Module::from_binary(&self.engine, wasm)))
-            .map_err(|_| LoadError::Compile("the compiler panicked".to_owned()))?
-            .map_err(|error| LoadError::Compile(format!("{error:#}")))?;
+        let module = match &self.cache {
+            Some(cache) => cache.get_or_compile(&self.engine, wasm, || self.compile(wasm)),
+            None => self.compile(wasm),
+        }?;
         link(wasm, &module, bundle.as_ref().and_then(|bundle| bundle.data.as_deref()))
+    }
+
+    fn compile(&self, wasm: &[u8]) -> Result<Module, LoadError> {
+        let compile = || {
+            // Before the rewrite, so that an error's offset is one in the user's file.
+            Module::validate(&self.engine, wasm)?;
+            Module::from_binary(&self.engine, wasmgate_engine::with_headroom(wasm).as_deref().unwrap_or(wasm))
+        };
+        catch_unwind(AssertUnwindSafe(compile))
+            .map_err(|_| LoadError::Compile("the compiler panicked".to_owned()))?
+            .map_err(|error| LoadError::Compile(format!("{error:#}")))
     }
 
     /// Loads a module that this binary's own build compiled.
@@ -134,6 +147,8 @@ fn pool() -> PoolingAllocationConfig {
     pool.max_memory_size((Limits::MAX_MEMORY_MIB as usize) << 20);
     pool.table_elements(MAX_TABLE_ELEMENTS).max_core_instance_size(32 << 20);
     // Wiping a few pages in place costs far less than unmapping them and faulting them in again.
-    pool.linear_memory_keep_resident(512 << 10).table_keep_resident(64 << 10).pagemap_scan(Enabled::Auto);
+    // A kernel that cannot tell which pages were written has all that is kept wiped, so less is kept.
+    let kept = if PoolingAllocationConfig::is_pagemap_scan_available() { 2 << 20 } else { 512 << 10 };
+    pool.linear_memory_keep_resident(kept).table_keep_resident(64 << 10).pagemap_scan(Enabled::Auto);
     pool
 }
