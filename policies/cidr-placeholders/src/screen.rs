@@ -4,25 +4,74 @@
 /// It may be given JSON, where `<` can be spelled as an escape.
 pub fn may_hold_cidr(text: &str) -> bool {
     let bytes = text.as_bytes();
-    bytes.windows(3).enumerate().any(|(at, three)| {
-        let word = |word: &str| {
-            bytes[at..].get(..word.len()).is_some_and(|b| b.eq_ignore_ascii_case(word.as_bytes()))
-        };
-        // Setting this bit lowers a letter's case, and leaves digits and `./:` as they are.
-        match (three[0] | 0x20, three[1] | 0x20) {
-            (b'c', b'i') => word("cidr"),
-            (b's', b'u') => word("subnet"),
-            (b'r', b'a') => word("range"),
-            (b'i', b'p') => word("ipam") || word("ipblock"),
-            (b'a', b'd') => word("addresses"),
-            (b'n', b'e') => word("network") && !bytes[..at].ends_with(b"host"),
-            (b'0'..=b'9', b'.' | b'/') if opens_token(three[2]) => true,
-            (b'.', b'0'..=b'9') => ends_like_cidr(&bytes[at + 1..]),
-            (b':', b':') => true,
-            (b'.', _) => opens_token(three[1]),
-            _ => false,
+    let mut progress = 0;
+    // A block at a time and without branches, since the host checks the clock at every turn of a loop.
+    let (blocks, rest) = bytes.as_chunks::<BLOCK>();
+    let is_suspect =
+        |start: usize, length| (start.saturating_sub(2)..start + length).any(|at| starts_suspect(bytes, at));
+    for (number, block) in blocks.iter().enumerate() {
+        let mut reached = 0;
+        for byte in block {
+            progress = (progress << LANE | ((1 << LANE) - 1)) & STEPS[usize::from(*byte)];
+            reached |= progress;
         }
-    })
+        if reached >> (2 * LANE) != 0 && is_suspect(number * BLOCK, BLOCK) {
+            return true;
+        }
+    }
+    is_suspect(bytes.len() - rest.len(), rest.len())
+}
+
+const BLOCK: usize = 8;
+const LANE: usize = 9;
+/// For each thing that [`starts_suspect`] takes, what its first three bytes can be. Empty stands for any.
+const OPENINGS: [[&str; 3]; LANE] = [
+    ["c", "i", "d"],
+    ["s", "u", "b"],
+    ["r", "a", "n"],
+    ["i", "p", "ab"],
+    ["a", "d", "d"],
+    ["n", "e", "t"],
+    ["0123456789", "./", "${<_%\\"],
+    [".", "0123456789${<_%\\", ""],
+    [":", ":", ""],
+];
+/// For each byte, bit `LANE * position + opening` says that it fits there.
+static STEPS: [u32; 256] = {
+    let mut steps = [0; 256];
+    let mut cell = 0;
+    while cell < 256 * 3 * LANE {
+        let (byte, bit) = (cell / (3 * LANE), cell % (3 * LANE));
+        let choices = OPENINGS[bit % LANE][bit / LANE].as_bytes();
+        let (mut fits, mut choice) = (choices.is_empty(), 0);
+        while choice < choices.len() {
+            fits |= choices[choice] | 0x20 == byte as u8 | 0x20;
+            choice += 1;
+        }
+        steps[byte] |= (fits as u32) << bit;
+        cell += 1;
+    }
+    steps
+};
+
+fn starts_suspect(bytes: &[u8], at: usize) -> bool {
+    let Some(three) = bytes[at..].first_chunk::<3>() else { return false };
+    let word =
+        |word: &str| bytes[at..].get(..word.len()).is_some_and(|b| b.eq_ignore_ascii_case(word.as_bytes()));
+    // Setting this bit lowers a letter's case, and leaves digits and `./:` as they are.
+    match (three[0] | 0x20, three[1] | 0x20) {
+        (b'c', b'i') => word("cidr"),
+        (b's', b'u') => word("subnet"),
+        (b'r', b'a') => word("range"),
+        (b'i', b'p') => word("ipam") || word("ipblock"),
+        (b'a', b'd') => word("addresses"),
+        (b'n', b'e') => word("network") && !bytes[..at].ends_with(b"host"),
+        (b'0'..=b'9', b'.' | b'/') if opens_token(three[2]) => true,
+        (b'.', b'0'..=b'9') => ends_like_cidr(&bytes[at + 1..]),
+        (b':', b':') => true,
+        (b'.', _) => opens_token(three[1]),
+        _ => false,
+    }
 }
 
 /// False only if `text` has none of the marks of a token, a hole, an empty value or a stand-in.
@@ -55,6 +104,20 @@ mod tests {
             serde_json::from_str(include_str!("../../../tests/cases/review-pod.json")).unwrap();
         let spec = &review["request"]["object"]["spec"];
         assert!(spec.is_object() && !may_hold_cidr(&spec.to_string()));
+    }
+
+    #[test]
+    fn the_table_misses_nothing_at_any_offset() {
+        let words = "cidr Subnet RANGE ipam ipBlock addresses network .0/ .10/".split(' ').map(String::from);
+        let printable = || (' '..='~').map(String::from);
+        let pairs = printable().flat_map(|first| printable().map(move |second| first.clone() + &second));
+        for text in words.chain(pairs.flat_map(|pair| ["", "1", "."].map(|lead| format!("{lead}{pair}x")))) {
+            for padding in (0..=BLOCK).map(|length| " ".repeat(length)) {
+                let text = format!("{padding}{text}{padding}");
+                let expected = (0..text.len()).any(|at| starts_suspect(text.as_bytes(), at));
+                assert_eq!(may_hold_cidr(&text), expected, "{text:?}");
+            }
+        }
     }
 
     #[test]
