@@ -51,7 +51,7 @@ demo: wasm-target
 
 bench: build
 	scripts/tools bench
-	tests/bench/run target/release/wasmgate target/policies/no-privileged.wasm
+	tests/bench/run target/release/wasmgate target/policies target/bench
 
 wasm-target:
 	scripts/tools wasm

@@ -1,4 +1,4 @@
-# OPA's side of the benchmark. `run` appends the `deny` rules.
+# The `deny` rules are appended by servers.sh.
 package system
 
 main := {
