@@ -1,12 +1,12 @@
 //! Machine code on disk, so that a module is compiled once rather than at every start.
 //!
-//! Machine code is run unchecked. A file is therefore used only if nobody but this user could have
-//! written it, and if its checksum, which covers its name, holds. Any trouble means compiling again.
+//! Machine code is run unchecked. A file is therefore used only if it is private to this user,
+//! and if its checksum, which covers its name, holds. Any trouble means compiling again.
 
 use std::fs::{self, File};
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io::{self, Read, Write};
-use std::os::unix::fs::MetadataExt;
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::PathBuf;
 use std::time::SystemTime;
 
@@ -18,7 +18,8 @@ use wasmtime::{Engine, Module};
 /// Past this, the files that were used longest ago go.
 const MAX_BYTES: u64 = 512 << 20;
 const EXTENSION: &str = "cwasm";
-const WRITABLE_BY_OTHERS: u32 = 0o022;
+/// Reading counts too: a file from a git checkout is this user's, but is not private.
+const OPEN_TO_OTHERS: u32 = 0o077;
 
 #[derive(Clone)]
 pub struct Cache {
@@ -33,7 +34,7 @@ impl Cache {
         compile: impl FnOnce() -> Result<Module, E>,
     ) -> Result<Module, E> {
         let mut settings = DefaultHasher::new();
-        engine.precompile_compatibility_hash().hash(&mut settings);
+        (env!("CARGO_PKG_VERSION"), engine.precompile_compatibility_hash()).hash(&mut settings);
         let key = URL_SAFE_NO_PAD.encode(sha256([&settings.finish().to_le_bytes(), wasm]));
         let name = format!("module-{key}.{EXTENSION}");
         match self.read(engine, &name) {
@@ -49,11 +50,14 @@ impl Cache {
 
     #[allow(unsafe_code)]
     fn read(&self, engine: &Engine, name: &str) -> wasmtime::Result<Module> {
-        let mut file = File::open(self.folder.join(name))?;
+        let mut file = File::options()
+            .read(true)
+            .custom_flags(libc::O_NOFOLLOW | libc::O_NONBLOCK)
+            .open(self.folder.join(name))?;
         let facts = file.metadata()?;
         // SAFETY: geteuid has no preconditions.
         let is_own = facts.uid() == unsafe { libc::geteuid() };
-        wasmtime::ensure!(is_own && facts.mode() & WRITABLE_BY_OTHERS == 0, "others can write {name}");
+        wasmtime::ensure!(is_own && facts.mode() & OPEN_TO_OTHERS == 0, "{name} is not private");
         let (mut checksum, mut code) = ([0; SHA256_OUTPUT_LEN], Vec::new());
         file.read_exact(&mut checksum)?;
         file.read_to_end(&mut code)?;
@@ -134,7 +138,11 @@ mod tests {
             fs::write(&file, damaged).unwrap();
             assert!(compiles(b'a') && !compiles(b'a'));
         }
-        fs::set_permissions(&file, fs::Permissions::from_mode(0o664)).unwrap();
+        fs::set_permissions(&file, fs::Permissions::from_mode(0o644)).unwrap();
+        assert!(compiles(b'a') && !compiles(b'a'));
+        let elsewhere = home.path().join("elsewhere");
+        fs::rename(&file, &elsewhere).unwrap();
+        std::os::unix::fs::symlink(elsewhere, &file).unwrap();
         assert!(compiles(b'a') && !compiles(b'a'));
     }
 

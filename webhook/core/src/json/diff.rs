@@ -92,6 +92,7 @@ impl Differ {
 
     fn maps(&mut self, old: Node<'_>, new: Node<'_>) {
         let step = |member: Node<'_>| Step::Key(member.key().unwrap_or_default().into_owned());
+        let all_new = new.children();
         let (mut old, mut new) = (old.children().peekable(), new.children().peekable());
         // Members usually keep their order, and then need no look-up.
         while let Some((&a, &b)) = old.peek().zip(new.peek())
@@ -106,6 +107,10 @@ impl Differ {
         let mut unmatched = by_key(old.clone());
         for member in new {
             self.child(step(member), unmatched.remove(&member.key()), Some(member));
+        }
+        if !unmatched.is_empty() {
+            // A repeat of a key that is still there is no removal.
+            all_new.for_each(|member| _ = unmatched.remove(&member.key()));
         }
         for member in old {
             if unmatched.remove(&member.key()).is_some() {

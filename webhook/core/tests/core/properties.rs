@@ -3,7 +3,7 @@ use proptest::prelude::*;
 use proptest::sample::Index;
 use proptest::test_runner::{Config, RngSeed};
 use serde_json::{Value, json};
-use wasmgate_core::json::{Document, MAX_DEPTH, Node, ParseError};
+use wasmgate_core::json::{Document, MAX_DEPTH, Node, ParseError, diff, to_patch};
 use wasmgate_core::{Action, Edit, Path, Reply, Step, abi};
 
 use crate::{chain, create, policy};
@@ -128,4 +128,12 @@ fn a_replacement_counts_the_depth_of_its_place() {
         document.node(3).unwrap().replaced_with(&nested).err()
     };
     assert_eq!([MAX_DEPTH - 2, MAX_DEPTH - 1].map(replaced), [None, Some(ParseError::TooDeep)]);
+}
+
+#[test]
+fn dropping_the_repeat_of_a_key_does_not_remove_the_key() {
+    let [old, new] = [r#"{"a":1,"a":2}"#, r#"{"a":2,"x":0}"#].map(|text| Document::parse(text).unwrap());
+    let mut patched = old.root().to_value();
+    json_patch::patch(&mut patched, &to_patch(diff(old.root(), new.root()))).unwrap();
+    assert_eq!(patched, new.root().to_value());
 }

@@ -10,6 +10,7 @@ use wasm_encoder::{
 use wasmparser::{BinaryReader, FunctionBody, MemoryType, Operator, Parser, Payload, TypeRef};
 
 const PAGES: u64 = 4;
+const PAGES_IN_A_MIB: u64 = 16;
 const MOST_PAGES: u64 = 1 << 16;
 
 /// The size of each index space, which is the index of what is added to it.
@@ -31,7 +32,8 @@ pub fn with_headroom(wasm: &[u8]) -> Option<Vec<u8>> {
     else {
         return None;
     };
-    if initial > MOST_PAGES - PAGES {
+    // Limits are whole MiB, so the room must not be what takes a memory to the next one.
+    if initial >= MOST_PAGES || !(1..PAGES_IN_A_MIB - PAGES).contains(&(initial % PAGES_IN_A_MIB)) {
         return None;
     }
     let code = survey.code()?;
@@ -195,7 +197,9 @@ mod tests {
         for (memory, code) in [
             ("(memory 1)", "(func)"),
             ("(memory 1 2)", grows),
-            ("(memory 65535)", grows),
+            ("(memory 12)", grows),
+            ("(memory 32)", grows),
+            ("(memory 65536)", grows),
             (r#"(import "host" "m" (memory 1))"#, grows),
         ] {
             assert_eq!(with_headroom(&wat::parse_str(format!("(module {memory} {code})")).unwrap()), None);
