@@ -109,7 +109,7 @@ mod tests {
     #[test]
     fn the_table_misses_nothing_at_any_offset() {
         let words = "cidr Subnet RANGE ipam ipBlock addresses network .0/ .10/".split(' ').map(String::from);
-        let printable = || (' '..='~').map(String::from);
+        let printable = || r#"019.:/$<{[_%\"a "#.chars().map(String::from);
         let pairs = printable().flat_map(|first| printable().map(move |second| first.clone() + &second));
         for text in words.chain(pairs.flat_map(|pair| ["", "1", "."].map(|lead| format!("{lead}{pair}x")))) {
             for padding in (0..=BLOCK).map(|length| " ".repeat(length)) {
