@@ -78,6 +78,18 @@ fn a_pod_of_1_34_is_reported_against_1_21_and_applies_after_the_drop() {
     let slip = POD.replace("runAsUser", "runasUser");
     assert_eq!(admin(&DROP, &slip).exits(1).says(&["not dropped", "did you mean runAsUser?"]).stdout, slip);
 
+    // The API server loses these without a word, and kubectl does not look for them.
+    let ruled = CRD.replace(
+        "{size: {type: integer}}",
+        "{size: {type: array, items: {type: integer, x-kubernetes-validations: []}}}",
+    );
+    let paths = each(&admin(&CHECK, &ruled).exits(1), "refused", "path");
+    assert!(
+        paths.len() == 1 && paths[0].to_string().contains("additionalProperties.properties.size.items"),
+        "{paths:?}"
+    );
+    assert!(!admin(&DROP, &ruled).success().stdout.contains("validations"));
+
     // A saved document gives the same answers, and its version too: 1.21 has no autoscaling/v2.
     let folder = Folder::of(&[]);
     let saved = folder.0.path().join("v2.json");
@@ -217,6 +229,28 @@ fn a_cluster_that_cannot_be_read_is_never_fine() {
     run(&["fix", "-f", "old.yaml", "--write"]).exits(2).says(&["nothing was repaired"]);
     assert_eq!(folder.read("old.yaml"), OLD);
     tells(folder.run(&["check", "-f", "good.yaml", "--against-cluster"]), 2, "found no cluster");
+}
+
+#[test]
+fn a_field_that_one_of_two_crds_has_is_kept() {
+    let experimental = CRD.replace("colour:", "retry:");
+    let widget = format!("{WIDGET}  retry: always\n");
+    let folder = Folder::of(&[
+        ("crds/experimental.yaml", &experimental),
+        ("crds/standard.yaml", CRD),
+        ("widget.yaml", &widget),
+    ]);
+    let check = |flags: &[&str]| folder.run(&[&["check", "-o", "json", "-f", "widget.yaml"], flags].concat());
+    // As inputs, the CRDs themselves are not checked.
+    for (flags, code) in [(&["--openapi", "crds"][..], 0), (&["crds", "--openapi", "crds/standard.yaml"], 2)]
+    {
+        assert_eq!(each(&check(flags).exits(code), "warning", "path"), ["spec.retry"]);
+    }
+    check(&["--openapi", "crds", "crds/standard.yaml"]).exits(1);
+    assert_eq!(
+        with_saved(&folder.0.path().join("crds"), &DROP, &format!("{widget}  none: 1\n")).success().stdout,
+        widget
+    );
 }
 
 #[test]

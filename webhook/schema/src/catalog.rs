@@ -1,5 +1,6 @@
 //! Every kind that the documents and CRDs at hand describe.
 
+use std::collections::btree_map::Entry;
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::Value;
@@ -52,9 +53,19 @@ impl Catalog {
         count
     }
 
-    /// Returns whether the object is a CRD. It outranks documents and earlier CRDs.
-    pub fn add_crd(&mut self, object: &Value) -> bool {
-        Crd::read(object).map(|crd| self.crds.insert((crd.group.clone(), crd.kind.clone()), crd)).is_some()
+    /// Returns how many kinds the CRDs among these objects define. They outrank documents and the CRDs of
+    /// earlier calls. Of several for one kind, such as a project's stable and experimental one, none wins.
+    pub fn add_crds<'a>(&mut self, objects: impl IntoIterator<Item = &'a Value>) -> usize {
+        let mut added = BTreeMap::new();
+        for crd in objects.into_iter().filter_map(Crd::read) {
+            match added.entry((crd.group.clone(), crd.kind.clone())) {
+                Entry::Vacant(place) => _ = place.insert(crd),
+                Entry::Occupied(mut first) => first.get_mut().add_rival(crd),
+            }
+        }
+        let count = added.len();
+        self.crds.extend(added);
+        count
     }
 
     pub fn has_crd(&self, api_version: &str, kind: &str) -> bool {
@@ -69,13 +80,16 @@ impl Catalog {
     pub fn find(&self, api_version: &str, kind: &str) -> Lookup<'_> {
         let (group, version) = split(api_version);
         let (kinds, crd) = (self.kinds.get(api_version), self.crd(api_version, kind));
-        let root = match crd {
-            Some(crd) => crd.schemas.get(version).map(|schema| Node { schema, definitions: None }),
-            None => kinds.and_then(|kinds| kinds.get(kind)).map(|definition| self.node(definition)),
+        let roots = match crd {
+            Some(crd) => crd
+                .schemas
+                .get(version)
+                .map(|all| all.iter().map(|schema| Node { schema, definitions: None }).collect()),
+            None => kinds.and_then(|kinds| kinds.get(kind)).map(|definition| vec![self.node(definition)]),
         };
-        match root {
-            Some(root) => {
-                Lookup::Found(Schema { root, metadata: self.metadata.as_ref().map(|at| self.node(at)) })
+        match roots {
+            Some(roots) => {
+                Lookup::Found(Schema { roots, metadata: self.metadata.as_ref().map(|at| self.node(at)) })
             }
             None if crd.is_some() || kinds.is_some() || self.whole_groups.contains(group) => {
                 Lookup::Unserved(Unserved::among(api_version, kind, &self.served()))

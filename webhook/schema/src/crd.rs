@@ -7,8 +7,8 @@ use serde_json::Value;
 pub(crate) struct Crd {
     pub group: String,
     pub kind: String,
-    /// By served version. Null where nothing is pruned.
-    pub schemas: BTreeMap<String, Value>,
+    /// By served version, one for each CRD of this name that differs. Null where nothing is pruned.
+    pub schemas: BTreeMap<String, Vec<Value>>,
 }
 
 impl Crd {
@@ -18,7 +18,7 @@ impl Crd {
         let keeps_all = spec["preserveUnknownFields"].as_bool().unwrap_or(version == "v1beta1");
         let schema = |own: &Value| {
             let found = [own, &spec["validation"]].into_iter().find_map(|at| at.get("openAPIV3Schema"));
-            found.filter(|_| !keeps_all).cloned().unwrap_or_default()
+            vec![found.filter(|_| !keeps_all).cloned().unwrap_or_default()]
         };
         let schemas = match spec["versions"].as_array().filter(|versions| !versions.is_empty()) {
             Some(versions) => versions
@@ -32,5 +32,14 @@ impl Crd {
         };
         let (group, kind) = (spec["group"].as_str()?, spec["names"]["kind"].as_str()?);
         Some(Self { group: group.to_owned(), kind: kind.to_owned(), schemas })
+    }
+
+    /// Takes in a CRD of the same name, which may be the one that gets installed.
+    pub fn add_rival(&mut self, rival: Self) {
+        for (version, mut schemas) in rival.schemas {
+            let own = self.schemas.entry(version).or_default();
+            schemas.retain(|schema| !own.contains(schema));
+            own.append(&mut schemas);
+        }
     }
 }

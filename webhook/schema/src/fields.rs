@@ -1,5 +1,6 @@
 //! Walks an object beside its schema.
 
+use std::collections::HashSet;
 use std::fmt;
 
 use serde_json::{Map, Value};
@@ -10,7 +11,8 @@ use crate::shape::{Node, Shape};
 use crate::spelling;
 
 pub struct Schema<'a> {
-    pub(crate) root: Node<'a>,
+    /// More than one where CRDs of one name differ.
+    pub(crate) roots: Vec<Node<'a>>,
     /// A CRD does not describe `metadata`, so this comes from any OpenAPI document.
     pub(crate) metadata: Option<Node<'a>>,
 }
@@ -21,6 +23,8 @@ pub struct Unknown {
     pub hint: Option<Hint>,
     /// How to do without the field, or why that is not safe.
     pub removal: Result<Removal, String>,
+    /// Whether another CRD of the same name has the field.
+    pub is_disputed: bool,
 }
 
 /// What the author may have meant.
@@ -44,13 +48,25 @@ pub(crate) struct Place<'a> {
 
 impl Schema<'_> {
     pub fn is_from_a_crd(&self) -> bool {
-        self.root.definitions.is_none()
+        self.roots.iter().all(|root| root.definitions.is_none())
     }
 
-    /// In the order in which they are written.
+    /// Those of each schema in the order in which they are written.
     pub fn unknown_fields(&self, object: &Value) -> Vec<Unknown> {
-        let mut found = Vec::new();
-        self.walk(object, &Shape::of([self.root]), &Path::default(), None, &mut found);
+        let (mut found, mut paths_by_root) = (Vec::new(), Vec::<HashSet<_>>::new());
+        for root in &self.roots {
+            let first = found.len();
+            self.walk(object, &Shape::of([*root]), &Path::default(), None, &mut found);
+            paths_by_root.push(found[first..].iter().map(|field| field.path.0.clone()).collect());
+        }
+        let mut seen = HashSet::new();
+        found.retain(|field| seen.insert(field.path.clone()));
+        for Unknown { path: Path(steps), is_disputed, .. } in &mut found {
+            // A schema that lacks a map lacks all that is in it.
+            let lacks_it =
+                |paths: &HashSet<Vec<Step>>| (1..=steps.len()).any(|length| paths.contains(&steps[..length]));
+            *is_disputed = !paths_by_root.iter().all(lacks_it);
+        }
         found
     }
 
@@ -82,7 +98,7 @@ impl Schema<'_> {
             if is_closed && !is_implied && !place.shape.has(key) && !is_patch_directive(key) {
                 let hint = place.hint(key);
                 let removal = removal::of(key, place, hint.as_ref());
-                found.push(Unknown { path: place.path_of(key), hint, removal });
+                found.push(Unknown { path: place.path_of(key), hint, removal, is_disputed: false });
             } else if value.is_object() || value.is_array() {
                 let shape = match is_implied && self.is_from_a_crd() {
                     true => Shape::of(self.metadata),

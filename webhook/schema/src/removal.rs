@@ -8,11 +8,13 @@ use wasmgate_sdk::abi::{Path, Step};
 use crate::fields::{Hint, Place};
 
 const HANDLERS: [&str; 5] = ["exec", "grpc", "httpGet", "sleep", "tcpSocket"];
+/// An API server refuses these on any other init container.
+const ONLY_FOR_A_SIDECAR: [&str; 4] = ["lifecycle", "livenessProbe", "readinessProbe", "startupProbe"];
 
 #[derive(Debug, PartialEq)]
 pub struct Removal {
-    /// The field, or an ancestor that is not valid without it.
-    pub path: Path,
+    /// The field or an ancestor, and whatever else is not valid without it.
+    pub paths: Vec<Path>,
     /// What the user would not expect.
     pub effect: Option<&'static str>,
 }
@@ -46,7 +48,7 @@ pub(crate) fn of(key: &str, place: &Place, hint: Option<&Hint>) -> Result<Remova
     } else if kept.is_empty() && needs_content {
         Err(format!("an empty {parent} is invalid or means something else"))
     } else {
-        Ok(Removal { path: place.path_of(key), effect: None })
+        Ok(Removal { paths: vec![place.path_of(key)], effect: None })
     }
 }
 
@@ -68,13 +70,16 @@ fn in_a_pod(key: &str, place: &Place, kept: &[&str]) -> Option<Removal> {
             (0, "the volume is now an emptyDir")
         }
         [_, "initContainers", ""] if key == "restartPolicy" && place.fields[key] == "Always" => {
-            (0, "this is no longer a sidecar, so the Pod's containers wait until it exits")
+            let paths = ONLY_FOR_A_SIDECAR.iter().chain([&key]).map(|name| place.path_of(name)).collect();
+            let effect = "this is no longer a sidecar, so it has no probes or hooks, \
+                          and the Pod's containers wait until it exits";
+            return Some(Removal { paths, effect: Some(effect) });
         }
         _ => return None,
     };
     let mut path = place.path_of(key);
     path.0.truncate(path.0.len() - levels_up);
-    Some(Removal { path, effect: Some(effect) })
+    Some(Removal { paths: vec![path], effect: Some(effect) })
 }
 
 /// Newer containers have a `restartPolicy` of their own, which is not the Pod's indented too far.
@@ -93,7 +98,7 @@ fn tail(path: &Path) -> [&str; 3] {
 
 pub fn without<'a>(object: &Value, removals: impl Iterator<Item = &'a Removal>) -> Value {
     let mut object = object.clone();
-    let paths: BTreeSet<_> = removals.map(|removal| &removal.path).collect();
+    let paths: BTreeSet<_> = removals.flat_map(|removal| &removal.paths).collect();
     // From the end, so that no index moves before its turn.
     for (last, parent) in paths.into_iter().rev().filter_map(|path| path.0.split_last()) {
         match (object.pointer_mut(&Path(parent.to_vec()).pointer()), last) {

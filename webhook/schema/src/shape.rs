@@ -3,13 +3,9 @@
 use serde_json::Value;
 
 /// Types that read themselves from JSON. Old documents give them the fields of their Go structs.
-const FREE_FORM: [&str; 5] = [
-    "RawExtension",
-    "JSON",
-    "JSONSchemaPropsOrArray",
-    "JSONSchemaPropsOrBool",
-    "JSONSchemaPropsOrStringArray",
-];
+const FREE_FORM: [&str; 2] = ["RawExtension", "JSON"];
+/// A map in a CRD's `JSONSchemaPropsOrArray` is a `JSONSchemaProps`, which no document says.
+const CRD_SCHEMA: &str = ".JSONSchemaProps";
 
 #[derive(Clone, Copy)]
 pub struct Node<'a> {
@@ -104,6 +100,7 @@ impl<'a> Shape<'a> {
 impl Node<'_> {
     fn follow(self, reference: &str) -> Option<Self> {
         let name = reference.rsplit('/').next()?;
+        let name = name.find(CRD_SCHEMA).map_or(name, |at| &name[..at + CRD_SCHEMA.len()]);
         let is_free_form = FREE_FORM.contains(&name.rsplit('.').next()?);
         Some(Self { schema: self.definitions?.get(name).filter(|_| !is_free_form)?, ..self })
     }

@@ -1,4 +1,5 @@
 use serde_json::{Value, json};
+use wasmgate_schema::Catalog;
 
 use crate::{as_v3, catalog_of, crd, kind, list, object, paths, pod, swagger, to, unknown};
 
@@ -8,7 +9,7 @@ fn widget(spec: Value) -> Value {
 
 fn in_a_crd(schema: Value, spec: Value) -> Vec<String> {
     let mut catalog = catalog_of(swagger());
-    assert!(catalog.add_crd(&crd(object("", json!({"spec": schema})))));
+    assert_eq!(catalog.add_crds([&crd(object("", json!({"spec": schema})))]), 1);
     paths(&catalog, &widget(spec))
 }
 
@@ -83,6 +84,24 @@ fn a_crd_is_read_as_the_api_server_prunes() {
 }
 
 #[test]
+fn of_crds_with_one_name_none_wins() {
+    let with_spec = |spec| crd(object("", json!({"spec": spec})));
+    let stable = with_spec(object("port", json!({})));
+    let experimental = with_spec(object("port", json!({"retry": object("attempts", json!({}))})));
+    let widget = widget(json!({"port": 1, "retry": {"attempts": 1, "typo": 1}, "none": 1}));
+    let mut catalog = Catalog::default();
+    for crds in [[&stable, &experimental], [&experimental, &stable]] {
+        assert_eq!(catalog.add_crds(crds), 1);
+        let mut found: Vec<_> =
+            unknown(&catalog, &widget).iter().map(|it| format!("{} {}", it.path, it.is_disputed)).collect();
+        found.sort();
+        assert_eq!(found, ["spec.none false", "spec.retry true", "spec.retry.typo false"]);
+    }
+    catalog.add_crds([&experimental]);
+    assert_eq!(paths(&catalog, &widget), ["spec.retry.typo", "spec.none"]);
+}
+
+#[test]
 fn an_old_crd_prunes_only_when_it_says_so() {
     let schema = object("", json!({"spec": object("a", json!({}))}));
     for (preserve, schema, count) in [
@@ -98,7 +117,7 @@ fn an_old_crd_prunes_only_when_it_says_so() {
             "preserveUnknownFields": preserve, "validation": {"openAPIV3Schema": schema},
         });
         let mut catalog = catalog_of(swagger());
-        catalog.add_crd(&old);
+        catalog.add_crds([&old]);
         assert_eq!(paths(&catalog, &widget(json!({"b": 1}))).len(), count, "{old}");
     }
 }

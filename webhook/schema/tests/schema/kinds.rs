@@ -32,7 +32,7 @@ fn a_document_speaks_only_for_what_it_covers() {
 #[test]
 fn a_crd_speaks_only_for_its_kind() {
     let mut catalog = Catalog::default();
-    assert!(catalog.add_crd(&crd(json!({}))) && !catalog.add_crd(&pod(json!({}))));
+    assert_eq!(catalog.add_crds([&crd(json!({})), &pod(json!({}))]), 1);
     assert_eq!(answer(&catalog, "example.com/v1", "Widget"), "found");
     assert_eq!(answer(&catalog, "example.com/v0", "Widget"), "apiVersion: it is served in example.com/v1");
     assert_eq!(answer(&catalog, "example.com/v1", "Gadget"), "not covered");

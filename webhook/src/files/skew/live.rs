@@ -112,7 +112,7 @@ impl Live {
             // A CRD is exact where its published schema is not, but not everyone may read it.
             let crd =
                 collection.and_then(|collection| self.runtime.block_on(self.store.crd(collection)).ok()?);
-            if !crd.is_some_and(|crd| catalog.add_crd(&crd)) {
+            if catalog.add_crds(&crd) == 0 {
                 return self.read_document(&kind.api_version, catalog).map(|()| true);
             }
         }

@@ -91,7 +91,7 @@ impl Skew {
     /// Learns the CRDs among the inputs, and gives the chain what it needs from the cluster.
     pub fn prepare(&mut self, objects: &[&Value], chain: &Chain, namespace: &str) {
         if matches!(self.source, Source::Saved | Source::Live(_)) {
-            objects.iter().for_each(|object| _ = self.catalog.add_crd(object));
+            self.catalog.add_crds(objects.iter().copied());
         }
         if let Source::Live(live) = &mut self.source {
             live.take_inventory(chain, objects, namespace);
@@ -139,6 +139,9 @@ impl Skew {
 fn fields(object: &Value, unknown: &[Unknown], owner: &str, drops: bool) -> Comparison {
     let note = |field: &Unknown| {
         let (level, mut text) = match &field.removal {
+            _ if field.is_disputed => {
+                (Level::Warning, "not all the CRDs of its kind have this field".to_owned())
+            }
             _ if !drops => (Level::Refused, format!("{owner} has no such field")),
             Ok(removal) => {
                 let effect = removal.effect.map(|effect| format!("; {effect}")).unwrap_or_default();
@@ -148,12 +151,13 @@ fn fields(object: &Value, unknown: &[Unknown], owner: &str, drops: bool) -> Comp
                 (Level::Refused, format!("{owner} has no such field; not dropped, since {reason}"))
             }
         };
-        text.extend(field.hint.iter().map(|hint| format!("; {hint}")));
+        text.extend(field.hint.iter().filter(|_| !field.is_disputed).map(|hint| format!("; {hint}")));
         let message = format!("{UNKNOWN_FIELD}: {}: {text}", one_line(&field.path.to_string(), MAX_NAME));
         Note::of_check(UNKNOWN_FIELD, level, field.path.clone(), &message)
     };
-    let removals = unknown.iter().filter_map(|field| field.removal.as_ref().ok());
-    let rest = (drops && !unknown.is_empty()).then(|| without(object, removals));
+    let certain = || unknown.iter().filter(|field| !field.is_disputed);
+    let removals = certain().filter_map(|field| field.removal.as_ref().ok());
+    let rest = (drops && certain().next().is_some()).then(|| without(object, removals));
     Comparison { notes: unknown.iter().map(note).collect(), rest }
 }
 

@@ -14,7 +14,7 @@ const HOW_TO_SAVE: &str = "save one with: kubectl get --raw /openapi/v2";
 
 pub fn add(path: &Path, catalog: &mut Catalog) -> Result<()> {
     ensure!(path.as_os_str() != STDIN, "--openapi takes a file or a folder, not standard input");
-    let mut kinds = 0;
+    let (mut kinds, mut others) = (0, Vec::new());
     for input in inputs::gather(&[path.to_owned()]) {
         let context = || format!("--openapi {}", input.name());
         let text = input.text.as_ref().map_err(|cause| anyhow!("{cause}")).with_context(context)?.as_str();
@@ -24,14 +24,14 @@ pub fn add(path: &Path, catalog: &mut Catalog) -> Result<()> {
             if input.named && is_index(&document) {
                 bail!("{}: this is only the index of the v3 documents; save those that it lists", context());
             }
-            kinds += match is_openapi(&document) {
-                true => catalog.add_openapi(document),
-                false => {
-                    objects::within(&document).iter().filter(|item| catalog.add_crd(&item.value)).count()
-                }
-            };
+            match is_openapi(&document) {
+                true => kinds += catalog.add_openapi(document),
+                false => others.push(document),
+            }
         }
     }
+    let objects: Vec<_> = others.iter().flat_map(objects::within).collect();
+    kinds += catalog.add_crds(objects.iter().map(|object| &*object.value));
     ensure!(
         kinds > 0,
         "--openapi {}: no OpenAPI document of Kubernetes and no CRD is there; {HOW_TO_SAVE}",
