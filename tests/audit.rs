@@ -47,6 +47,7 @@ fn on_an_old_cluster_only_what_was_written_in_an_old_version_is_a_finding() {
     let cluster = &ControlPlane::start(Kubernetes::V1_21);
     judging::a_bare_cluster_is_fine(cluster);
     leftovers::a_last_applied_annotation_is_mended_by_its_cure(cluster);
+    leftovers::an_upgrade_is_blocked_only_by_a_kind_that_has_no_successor(cluster);
     leftovers::a_release_that_still_works_is_left_to_helm(cluster);
 }
 

@@ -142,6 +142,15 @@ fn a_config_of_the_wrong_form_is_explained_in_yamls_terms() {
 fn a_secrets_source_is_not_shown() {
     let output = on_stdin("check", "apiVersion: v1\nkind: Secret\nstringData:\n  key: hunter2: x\n").exits(2);
     assert!(!output.says(&["<stdin>:4:"]).stderr.contains("hunter2"));
+    let secret = json!({"apiVersion": "v1", "kind": "Secret", "stringData": {"key": "hunter2"}});
+    let refused = read_values(REFUSED).unwrap().remove(0);
+    let list = json!({"apiVersion": "v1", "kind": "List", "items": [secret, refused]});
+    for line in [list.to_string(), format!("{refused}{secret}")] {
+        for format in ["text", "json"] {
+            let output = wasmgate(&["check", "-f", "-", "-o", format]).run_with_stdin(&line).exits(1);
+            assert!(output.stdout.contains("POD_CIDR") && !output.stdout.contains("hunter2"), "{output}");
+        }
+    }
 }
 
 #[test]

@@ -9,7 +9,7 @@ use flate2::read::GzDecoder;
 use flate2::write::GzEncoder;
 use serde_json::{Value, json};
 
-use super::{assert_lines, audit, config, create_namespace, repairs};
+use super::{assert_lines, audit, audit_as, config, create_namespace, repairs};
 use crate::support::{ControlPlane, Output, Run, tool};
 
 const OLD: &str = include_str!("../fixtures/files/old-ingress.yaml");
@@ -80,6 +80,12 @@ pub fn a_stuck_release_upgrades_after_the_fix(cluster: &ControlPlane, helm: &str
     );
     assert_eq!((repairs(&output).len(), &output.json()["summary"]["helmReleases"]), (0, &json!(1)));
 
+    let elsewhere = json!({"matchLabels": {"kubernetes.io/metadata.name": "elsewhere"}});
+    let selective = json!([{"name": "old", "module": "builtin:legacy-apis", "namespaceSelector": elsewhere}]);
+    for flag in [config(cluster, selective), &format!("--own-namespace={namespace}")] {
+        assert_eq!(repairs(&audit(cluster, namespace, &[flag, "--fix"]).exits(1)).len(), 0, "{flag}");
+    }
+
     let output = audit(cluster, namespace, &["--fix"]).success();
     assert_eq!(repairs(&output), ["sh.helm.release.v1.shop.v2 repaired"]);
     assert!(!output.to_string().contains("hunter2"), "{output}");
@@ -95,6 +101,7 @@ pub fn a_stuck_release_upgrades_after_the_fix(cluster: &ControlPlane, helm: &str
 pub fn bad_records_do_not_hide_the_others(cluster: &ControlPlane) {
     create_namespace(cluster, "records");
     let release = |manifest: &str| pack(json!({"manifest": manifest}).to_string().as_bytes());
+    let webhooks = "apiVersion: admissionregistration.k8s.io/v1beta1\nkind: MutatingWebhookConfiguration\nmetadata: {name: hooks}";
     let hook = json!({"hooks": [{"manifest": "apiVersion: policy/v1beta1\nkind: PodSecurityPolicy\nmetadata: {name: psp}"}]});
     for (name, revision, status, record) in [
         ("a-bomb", 1, "deployed", pack(&vec![b' '; 33 << 20])),
@@ -106,6 +113,7 @@ pub fn bad_records_do_not_hide_the_others(cluster: &ControlPlane) {
         ("f-recovered", 9, "failed", release(OLD)),
         ("f-recovered", 10, "deployed", release(NEW)),
         ("g-gone", 1, "uninstalled", release(OLD)),
+        ("h-webhooks", 1, "deployed", release(webhooks)),
     ] {
         let labels =
             json!({"owner": "helm", "name": name, "version": revision.to_string(), "status": status});
@@ -124,9 +132,13 @@ pub fn bad_records_do_not_hide_the_others(cluster: &ControlPlane) {
             "changed Ingress shop*converts Helm's record",
             "changed Ingress shop*let Helm finish",
             "refused PodSecurityPolicy psp*mend or drop",
+            "changed MutatingWebhookConfiguration hooks*converts Helm's record",
         ],
     );
-    assert_eq!(repairs(&output), ["sh.helm.release.v1.c-malformed.v1 would-repair"]);
+    assert_eq!(
+        repairs(&output),
+        ["c-malformed", "h-webhooks"].map(|name| format!("sh.helm.release.v1.{name}.v1 would-repair"))
+    );
     assert!(!output.to_string().contains("hunter2"), "{output}");
 }
 
@@ -137,7 +149,9 @@ pub fn a_last_applied_annotation_is_mended_by_its_cure(cluster: &ControlPlane) {
     let role = json!({"apiVersion": "rbac.authorization.k8s.io/v1beta1", "kind": "Role", "metadata": {"name": "bob's $role"}});
     cluster.apply(role, &["-n", "applied"]).success();
 
-    let output = audit(cluster, "applied", &["--fix"]).exits(1);
+    let output =
+        audit(cluster, "applied", &["--fix", "--kubeconfig", cluster.kubeconfig("admin").to_str().unwrap()])
+            .exits(1);
     assert_lines(&output, &["changed Ingress shop*removed extensions/v1beta1", "changed Role bob's $role"]);
     // Each Ingress is served in three versions of two groups.
     assert_eq!((&output.json()["summary"]["objects"], repairs(&output).len()), (&json!(3), 0));
@@ -146,10 +160,28 @@ pub fn a_last_applied_annotation_is_mended_by_its_cure(cluster: &ControlPlane) {
         assert_eq!(finding["origin"], "last-applied");
         let cure = finding["cure"].as_str().unwrap().rsplit('`').nth(1).unwrap();
         let script = format!(r#"kubectl() {{ "$K" "$@"; }}; wasmgate() {{ "$W" "$@"; }}; {cure}"#);
-        let mut shell = cluster.command_as("admin", "sh".as_ref(), &["-c", &script]);
+        // Her own kubeconfig gives no rights, so the cure works only through the audit's.
+        let mut shell = cluster.command_as("alice", "sh".as_ref(), &["-c", &script]);
         shell.env("K", tool("kubectl-1.21")).env("W", env!("CARGO_BIN_EXE_wasmgate")).run().success();
     }
     assert_lines(&audit(cluster, "applied", &[]).success(), &[]);
+}
+
+pub fn an_upgrade_is_blocked_only_by_a_kind_that_has_no_successor(cluster: &ControlPlane) {
+    let any = json!({"rule": "RunAsAny"});
+    let spec = json!({"seLinux": any, "runAsUser": any, "fsGroup": any, "supplementalGroups": any});
+    cluster.create(
+        "/apis/policy/v1beta1/podsecuritypolicies",
+        &json!({"metadata": {"name": "psp"}, "spec": spec}),
+    );
+    // The API server's own FlowSchemas are served only as v1beta1, and it will serve them as v1.
+    std::fs::write(cluster.folder().join("ahead.yaml"), "cluster: {kubeVersion: '1.32'}").unwrap();
+    let output = audit_as(cluster, "admin", &["-o", "json", "--config=ahead.yaml"]).run().exits(1);
+    assert_lines(&output, &["refused PodSecurityPolicy psp legacy-apis*1.25 removed this kind"]);
+
+    let old = json!([{"operations": ["CREATE"], "apiGroups": ["extensions"], "resources": ["ingresses"]}]);
+    let narrowed = config(cluster, json!([{"name": "old", "module": "builtin:legacy-apis", "rules": old}]));
+    assert_lines(&audit(cluster, "applied", &[narrowed]).success(), &[]);
 }
 
 pub fn a_release_that_still_works_is_left_to_helm(cluster: &ControlPlane) {

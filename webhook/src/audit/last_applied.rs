@@ -2,15 +2,21 @@
 //! fault is in the file that it came from, and a mended copy would only hide that.
 
 use serde_json::Value;
-use wasmgate_cluster::Collection;
+use wasmgate_cluster::{Collection, Target};
 use wasmgate_core::ObjectName;
 
 use super::finding::{Finding, Origin, Subject};
 use super::removed::Removed;
+use crate::wording::{kubectl, shell_word};
 
 pub const ANNOTATION: &str = "kubectl.kubernetes.io/last-applied-configuration";
 
-pub fn findings(removed: &Removed, object: &Value, collection: &Collection) -> Vec<Finding> {
+pub fn findings(
+    removed: &Removed,
+    object: &Value,
+    collection: &Collection,
+    cluster: &Target,
+) -> Vec<Finding> {
     let text = object["metadata"]["annotations"][ANNOTATION].as_str().unwrap_or_default();
     if text.trim().is_empty() {
         return Vec::new();
@@ -33,28 +39,23 @@ pub fn findings(removed: &Removed, object: &Value, collection: &Collection) -> V
         finding.object = Some(Subject { api_version: api_version.to_owned(), ..Subject::of(object) });
     }
     if let Some(last) = findings.last_mut() {
-        last.cure = Some(cure(removed, &ObjectName::of(object), collection));
+        last.cure = Some(cure(removed, &ObjectName::of(object), collection, cluster));
     }
     findings
 }
 
-fn cure(removed: &Removed, object: &ObjectName, collection: &Collection) -> String {
+fn cure(removed: &Removed, object: &ObjectName, collection: &Collection, cluster: &Target) -> String {
+    let kubectl = kubectl(cluster);
     let fix =
         removed.target().map_or("wasmgate fix".to_owned(), |it| format!("wasmgate fix --kube-version {it}"));
-    let within =
-        if object.namespace.is_empty() { String::new() } else { format!(" -n {}", word(&object.namespace)) };
-    let which = word(&format!("{}/{}", collection.name(), object.name));
+    let within = if object.namespace.is_empty() {
+        String::new()
+    } else {
+        format!(" -n {}", shell_word(&object.namespace))
+    };
+    let which = shell_word(&format!("{}/{}", collection.name(), object.name));
     format!(
         "convert the file that was applied with `{fix} -f FILE --write`, and apply it. If the file is gone: \
-         `kubectl apply view-last-applied {which}{within} | {fix} -f - | kubectl apply set-last-applied -f -`"
+         `{kubectl} apply view-last-applied {which}{within} | {fix} -f - | {kubectl} apply set-last-applied -f -`"
     )
-}
-
-/// One word for a shell. The name of a Role may hold almost anything.
-fn word(text: &str) -> String {
-    if text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-./:".contains(&byte)) {
-        text.to_owned()
-    } else {
-        format!("'{}'", text.replace('\'', r"'\''"))
-    }
 }

@@ -35,9 +35,12 @@ pub fn listings<'a>(args: &Args, discovery: &'a Discovery, policies: &Policies) 
         let first = listings.len();
         for collection in versions {
             let Some(sample) = replay::sample(collection) else { continue };
-            let taking: Vec<_> = waiting.extract_if(.., |policy| policy.covers(&sample)).collect();
+            let mut taking: Vec<_> = waiting.extract_if(.., |policy| policy.covers(&sample)).collect();
             // Any object can be read in an old version, which says nothing of how it was written.
-            waiting.retain(|policy| !policies.removed.is_the_job_of(policy));
+            waiting.retain(|policy| !policies.is_a_converter(policy));
+            taking.retain(|policy| {
+                !policies.is_a_converter(policy) || !policies.removed.has_a_successor(collection)
+            });
             if !taking.is_empty() || reads_last_applied {
                 let is_repeat = listings.len() > first;
                 listings.push(Listing {

@@ -1,15 +1,17 @@
 //! The policies that `serve --register` would have in force, and what they need from the cluster.
 
+use std::collections::HashSet;
 use std::io;
 use std::sync::Arc;
 
 use anyhow::Result;
+use serde_json::Value;
 use tokio::sync::watch;
 use wasmgate_cluster::{Discovery, Gap, Store};
 use wasmgate_core::matching::{Rule, RuleOperation};
-use wasmgate_core::{Chain, ClusterFacts, Inventory, Kind, KubeVersion, Mode, Policy};
+use wasmgate_core::{Chain, ClusterFacts, Inventory, Kind, KubeVersion, Policy, RequestBuilder};
 
-use super::removed::Removed;
+use super::removed::{Removed, is_legacy_apis};
 use super::report::Report;
 use super::{Args, Part};
 use crate::config::Config;
@@ -20,6 +22,8 @@ pub struct Policies {
     /// In the order in which they run.
     pub in_force: Vec<Arc<Policy>>,
     pub removed: Removed,
+    /// The names under which `legacy-apis` runs.
+    converters: HashSet<String>,
     loader: Arc<Loader>,
     stated: ClusterFacts,
     inventory: Arc<Inventory>,
@@ -31,7 +35,9 @@ impl Policies {
     pub fn load(args: &Args) -> Result<Self> {
         let (config, loader) = (Config::read(args.config.as_deref())?, Arc::new(Loader::new()?));
         let inventory = Arc::<Inventory>::default();
+        let converters = config.policies.iter().filter(|spec| is_legacy_apis(&spec.module));
         Ok(Self {
+            converters: converters.map(|spec| spec.name.clone()).collect(),
             in_force: loader.policies(&config)?,
             removed: Removed::new(&loader, &config.cluster, &inventory)?,
             loader,
@@ -70,9 +76,18 @@ impl Policies {
         Chain::new(policies, self.stated.clone(), self.inventory.clone()).protecting(&self.own_namespace)
     }
 
-    /// Whether the user has asked for removed APIs to be converted, and not only watched.
-    pub fn enforce_conversion(&self) -> bool {
-        self.in_force.iter().any(|policy| policy.mode == Mode::Enforce && self.removed.is_the_job_of(policy))
+    pub fn is_a_converter(&self, policy: &Policy) -> bool {
+        self.converters.contains(&*policy.name)
+    }
+
+    /// Whether the user has asked for this manifest to be converted, and neither left it out nor only watches.
+    pub fn enforce_conversion(&self, manifest: &Value, namespace: &str) -> bool {
+        let converters = self.in_force.iter().filter(|policy| self.is_a_converter(policy));
+        // It protects no kind: a chart's webhook configurations block its upgrade too.
+        let chain = Chain::new(converters.cloned().collect(), self.stated.clone(), self.inventory.clone());
+        let request = RequestBuilder { default_namespace: namespace, ..RequestBuilder::create(manifest) };
+        namespace != self.own_namespace
+            && request.build().is_ok_and(|review| chain.admit(&review).is_edited())
     }
 
     async fn add_wasm_policies(
@@ -96,6 +111,9 @@ impl Policies {
         for (name, resource) in resources.iter().filter(|(name, _)| !is_taken(name)) {
             match loader.load(name, resource).await {
                 Attempt::Loaded { policy, .. } => {
+                    if resource.spec["module"].as_str().is_some_and(is_legacy_apis) {
+                        self.converters.insert(name.clone());
+                    }
                     ordered.push((resource.spec["order"].as_i64().unwrap_or_default(), policy));
                 }
                 Attempt::Failed(failure) => {

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use anyhow::Result;
-use serde_json::Value;
+use serde_json::{Value, json};
 use wasmgate_cluster::Collection;
 use wasmgate_core::{
     Chain, ClusterFacts, Inventory, KubeVersion, Policy, PolicySpec, RequestBuilder, Verdict,
@@ -13,6 +13,11 @@ use crate::config::Config;
 use crate::load::Loader;
 
 const NAME: &str = "legacy-apis";
+
+/// Whether a policy's `module` is this built-in, whatever the policy's name and rules.
+pub fn is_legacy_apis(module: &str) -> bool {
+    module.strip_prefix(PolicySpec::BUILTIN_PREFIX) == Some(NAME)
+}
 
 pub struct Removed(Chain);
 
@@ -27,9 +32,12 @@ impl Removed {
         &self.0.policies()[0]
     }
 
-    /// Whether a policy is this one, under whatever name.
-    pub fn is_the_job_of(&self, policy: &Policy) -> bool {
-        policy.matcher.spec.rules == self.policy().matcher.spec.rules
+    /// Whether the target has a newer version of this kind, in which it will serve the stored objects.
+    pub fn has_a_successor(&self, collection: &Collection) -> bool {
+        let kind = &collection.kind;
+        let sample =
+            json!({"apiVersion": kind.api_version, "kind": kind.kind, "metadata": {"name": "sample"}});
+        self.judge(&sample).is_ok_and(|verdict| verdict.is_edited())
     }
 
     /// By the plural alone, since some resources changed their group. Nobody applies an Event or a Lease.

@@ -11,7 +11,8 @@ use wasmgate_core::ObjectName;
 
 use super::Args;
 use super::finding::Subject;
-use super::report::{Report, counted};
+use super::report::Report;
+use crate::wording::counted;
 
 #[derive(Deserialize, Serialize)]
 pub struct Repair {

@@ -13,6 +13,7 @@ use super::progress::Progress;
 use super::repairs::{Outcome, Repair};
 use super::table::Table;
 use crate::cli::COULD_NOT_RUN;
+use crate::wording::counted;
 
 pub struct Report {
     pub progress: Progress,
@@ -173,8 +174,4 @@ impl Summary {
         line.extend(rarer.iter().filter(|(count, _)| *count > 0).map(|(_, text)| format!(", {text}")));
         line + "\n"
     }
-}
-
-pub fn counted(count: usize, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }

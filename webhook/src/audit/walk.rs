@@ -85,7 +85,12 @@ impl Walk<'_> {
             let Some(object) = self.or_report(next, || collection.name()).await? else { continue };
             let mut judgement = judge.judge(&object);
             if listing.reads_last_applied {
-                let findings = last_applied::findings(&self.policies.removed, &object, collection);
+                let findings = last_applied::findings(
+                    &self.policies.removed,
+                    &object,
+                    collection,
+                    &self.args.cluster.target(),
+                );
                 if let Some(repair) = &mut judgement.repair {
                     repair.is_complete &= !findings.iter().any(|finding| finding.is_fault());
                 }

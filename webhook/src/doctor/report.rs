@@ -8,6 +8,7 @@ use wasmgate_core::one_line;
 use super::finding::{Finding, Level};
 use super::node::Host;
 use crate::cli::COULD_NOT_RUN;
+use crate::wording::counted;
 
 const LONGEST_MESSAGE: usize = 2000;
 
@@ -58,13 +59,12 @@ impl Report {
 
 impl Summary {
     fn line(&self) -> String {
-        let count = |number, noun| format!("{number} {noun}{}", if number == 1 { "" } else { "s" });
         let mut parts = vec![match (self.faults, self.not_checked) {
             (0, 0) => "no faults found".to_owned(),
-            (faults, _) => count(faults, "fault"),
+            (faults, _) => counted(faults, "fault"),
         }];
         parts.extend((self.not_checked > 0).then(|| format!("{} not checked", self.not_checked)));
-        parts.extend((self.notes > 0).then(|| count(self.notes, "note")));
+        parts.extend((self.notes > 0).then(|| counted(self.notes, "note")));
         parts.join(", ")
     }
 }

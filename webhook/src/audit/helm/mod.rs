@@ -97,7 +97,7 @@ impl Inspection<'_> {
             let mut findings = Finding::all_in(&verdict, &object.value, Origin::HelmRelease);
             let is_at_fault = findings.iter().any(Finding::is_fault);
             if let Some(last) = findings.iter_mut().rfind(|finding| finding.level != Level::NotChecked) {
-                last.cure = Some(match self.conversion(&old, verdict.changed_object()) {
+                last.cure = Some(match self.conversion(&old, &object.value, verdict.changed_object()) {
                     Ok(new) => {
                         converted.push((object.path, new));
                         format!("`wasmgate audit --fix` converts Helm's record; then {UPGRADE}")
@@ -118,7 +118,7 @@ impl Inspection<'_> {
     }
 
     /// The object to put into the record, or else the cure.
-    fn conversion(&self, old: &Kind, new: Option<Value>) -> Result<Value, String> {
+    fn conversion(&self, old: &Kind, manifest: &Value, new: Option<Value>) -> Result<Value, String> {
         // While the old version is served, an upgrade to the old chart would work. Helm could then take
         // the converted object for another one, which the chart has dropped, and delete it.
         if !matches!(self.discovery.resolve(old), Ok(None)) {
@@ -132,8 +132,10 @@ impl Inspection<'_> {
             Some(_) if self.revision.is_busy => {
                 Err("let Helm finish with this release, or roll it back; then audit again".to_owned())
             }
-            Some(_) if !self.policies.enforce_conversion() => {
-                Err(format!("run `wasmgate audit --fix` with legacy-apis in enforce mode; then {UPGRADE}"))
+            Some(_) if !self.policies.enforce_conversion(manifest, &self.revision.release.namespace) => {
+                Err(format!(
+                    "run `wasmgate audit --fix` with legacy-apis in enforce mode for this object; then {UPGRADE}"
+                ))
             }
             Some(new) => Ok(new),
         }

@@ -16,6 +16,8 @@ use wasmgate_core::{Finding, Path, Severity, one_line};
 pub use self::github::github;
 pub use self::sarif::sarif;
 use super::judge::Judged;
+use super::recognise::mentions_kind;
+use crate::wording::counted;
 
 /// The rule of a note that comes from no policy and no check.
 const INPUT: &str = "input";
@@ -146,13 +148,11 @@ impl Totals {
     }
 
     pub fn line(&self, changed: &str) -> String {
-        let count =
-            |number: usize, noun: &str| format!("{number} {noun}{}", if number == 1 { "" } else { "s" });
         let unless_none =
             |number: usize, text: String| if number > 0 { format!(", {text}") } else { String::new() };
         let rest = unless_none(self.not_checked, format!("{} not checked", self.not_checked))
-            + &unless_none(self.errors, count(self.errors, "error"));
-        let (objects, files) = (count(self.objects, "object"), count(self.files, "file"));
+            + &unless_none(self.errors, counted(self.errors, "error"));
+        let (objects, files) = (counted(self.objects, "object"), counted(self.files, "file"));
         format!("{objects} in {files}: {} refused, {} {changed}{rest}\n", self.refused, self.changed)
     }
 }
@@ -173,7 +173,7 @@ pub fn text(files: &[Judged], is_wanted: impl Fn(Level) -> bool, stream: &impl I
         let message = one_line(&note.message, usize::MAX);
         let group = match place {
             None => annotate_snippets::Group::with_title(level.primary_title(format!("{name}: {message}"))),
-            Some(place) if note.is_secret || place.text.len() > MAX_LINE => level
+            Some(place) if !place.can_be_shown(note) => level
                 .primary_title(message)
                 .element(Origin::path(name).line(place.line).char_column(place.column)),
             Some(place) => {
@@ -192,7 +192,7 @@ pub fn text(files: &[Judged], is_wanted: impl Fn(Level) -> bool, stream: &impl I
 
 pub fn json(files: &[Judged], totals: &Totals) -> String {
     let finding = |(file, note, place): (&Judged, &Note, Option<Place>)| {
-        let shown = place.as_ref().filter(|place| !note.is_secret && place.text.len() <= MAX_LINE);
+        let shown = place.as_ref().filter(|place| place.can_be_shown(note));
         json!({
             "level": note.level,
             "file": file.input.name(),
@@ -218,6 +218,12 @@ struct Place<'a> {
 }
 
 impl Place<'_> {
+    fn can_be_shown(&self, note: &Note) -> bool {
+        // A line of JSON can hold a Secret beside the object that the note is about.
+        let holds_a_secret = || self.text.contains('{') && mentions_kind(self.text, "Secret");
+        !note.is_secret && self.text.len() <= MAX_LINE && !holds_a_secret()
+    }
+
     /// The column after the marked part.
     fn end_column(&self) -> usize {
         self.column + self.text.get(self.marked.clone()).map_or(0, |marked| marked.chars().count())
