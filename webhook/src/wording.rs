@@ -7,12 +7,11 @@ pub fn counted(count: usize, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
 
-/// With `--kubeconfig` and `--context`, so that a cure reaches the cluster that was examined.
-pub fn kubectl(target: &Target) -> String {
-    let file =
-        target.kubeconfig.iter().map(|file| format!(" --kubeconfig {}", shell_word(&file.to_string_lossy())));
-    let context = target.context.iter().map(|name| format!(" --context {}", shell_word(name)));
-    format!("kubectl{}", file.chain(context).collect::<String>())
+/// The words that make a cure reach the cluster that was examined.
+pub fn cluster_flags(target: &Target) -> Vec<String> {
+    let file = target.kubeconfig.iter().flat_map(|file| ["--kubeconfig".into(), file.display().to_string()]);
+    let context = target.context.iter().flat_map(|name| ["--context".into(), name.clone()]);
+    file.chain(context).collect()
 }
 
 /// One word for a shell. Quoting fails only on a NUL, which no shell can pass on.

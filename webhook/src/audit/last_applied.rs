@@ -7,7 +7,7 @@ use wasmgate_core::ObjectName;
 
 use super::finding::{Finding, Origin, Subject};
 use super::removed::Removed;
-use crate::wording::{kubectl, shell_word};
+use crate::wording::{cluster_flags, shell_word};
 
 pub const ANNOTATION: &str = "kubectl.kubernetes.io/last-applied-configuration";
 
@@ -45,7 +45,8 @@ pub fn findings(
 }
 
 fn cure(removed: &Removed, object: &ObjectName, collection: &Collection, cluster: &Target) -> String {
-    let kubectl = kubectl(cluster);
+    let kubectl =
+        cluster_flags(cluster).iter().fold("kubectl".to_owned(), |line, word| line + " " + &shell_word(word));
     let fix =
         removed.target().map_or("wasmgate fix".to_owned(), |it| format!("wasmgate fix --kube-version {it}"));
     let within = if object.namespace.is_empty() {

@@ -4,6 +4,7 @@ use serde_json::Value;
 use wasmgate_cluster::Target;
 
 use super::finding::Subject;
+use crate::wording::{cluster_flags, shell_word};
 
 /// Carries `--kubeconfig` and `--context` into each command, so that a cure reaches the examined cluster.
 pub struct Commands {
@@ -12,10 +13,7 @@ pub struct Commands {
 
 impl Commands {
     pub fn new(target: &Target) -> Self {
-        let file =
-            target.kubeconfig.iter().flat_map(|file| ["--kubeconfig".into(), file.display().to_string()]);
-        let context = target.context.iter().flat_map(|name| ["--context".into(), name.clone()]);
-        Self { flags: file.chain(context).collect() }
+        Self { flags: cluster_flags(target) }
     }
 
     pub fn kubectl(&self, words: &[&str]) -> String {
@@ -24,7 +22,7 @@ impl Commands {
             .into_iter()
             .chain(flags)
             .chain(words.iter().copied())
-            .map(quote)
+            .map(shell_word)
             .collect::<Vec<_>>()
             .join(" ")
     }
@@ -40,9 +38,4 @@ impl Commands {
     pub fn patch(&self, subject: &Subject, patch: &Value) -> String {
         self.on("patch", subject, &["-p", &patch.to_string()])
     }
-}
-
-/// Quoting fails only on a NUL, which no shell can pass on.
-fn quote(word: &str) -> String {
-    shlex::try_quote(&word.replace('\0', "")).unwrap_or_default().into_owned()
 }
