@@ -81,6 +81,11 @@ const fn current(name: &'static str, since: u32) -> Version {
     Version { name, since: Release(since), removed: None }
 }
 
+/// Its kinds came one release at a time.
+const fn apps_v1beta1(since: u32) -> Version {
+    old("apps/v1beta1", since, 16)
+}
+
 /// Only `apiVersion` differs.
 const fn renamed(kinds: &'static [&'static str], versions: &'static [Version]) -> Family {
     Family { kinds, versions, convert: |_, _| {}, is_reversible: true, advice: None }
@@ -111,7 +116,6 @@ const fn retired(
 }
 
 const EXTENSIONS: Version = old("extensions/v1beta1", 1, 16);
-const APPS_V1BETA1: Version = old("apps/v1beta1", 5, 16);
 const APPS_V1BETA2: Version = old("apps/v1beta2", 8, 16);
 const APPS_V1: Version = current("apps/v1", 9);
 const STORAGE_V1BETA1: Version = old("storage.k8s.io/v1beta1", 4, 22);
@@ -133,14 +137,19 @@ static FAMILIES: &[Family] = &[
     ),
     renamed(&["NetworkPolicy"], &[EXTENSIONS, current("networking.k8s.io/v1", 8)]),
     both_ways(
-        &["Deployment", "ReplicaSet"],
-        // In 1.5 that version held only StatefulSet.
-        &[EXTENSIONS, Version { since: Release(6), ..APPS_V1BETA1 }, APPS_V1BETA2, APPS_V1],
+        &["Deployment"],
+        &[EXTENSIONS, apps_v1beta1(6), APPS_V1BETA2, APPS_V1],
+        kinds::workload::convert,
+    ),
+    // apps/v1beta1 never held it, though manifests say so. From 1.8 on a newer version is always chosen.
+    both_ways(
+        &["ReplicaSet"],
+        &[EXTENSIONS, apps_v1beta1(8), APPS_V1BETA2, APPS_V1],
         kinds::workload::convert,
     ),
     both_ways(&["DaemonSet"], &[EXTENSIONS, APPS_V1BETA2, APPS_V1], kinds::workload::convert),
-    both_ways(&["StatefulSet"], &[APPS_V1BETA1, APPS_V1BETA2, APPS_V1], kinds::workload::convert),
-    renamed(&["ControllerRevision"], &[APPS_V1BETA1, APPS_V1BETA2, APPS_V1]),
+    both_ways(&["StatefulSet"], &[apps_v1beta1(5), APPS_V1BETA2, APPS_V1], kinds::workload::convert),
+    renamed(&["ControllerRevision"], &[apps_v1beta1(7), APPS_V1BETA2, APPS_V1]),
     renamed(&["CronJob"], &[old("batch/v1beta1", 8, 25), current("batch/v1", 21)]),
     both_ways(
         &["PodDisruptionBudget"],
@@ -218,18 +227,17 @@ static FAMILIES: &[Family] = &[
         &[old("authentication.k8s.io/v1beta1", 4, 22), current("authentication.k8s.io/v1", 6)],
     ),
     upwards(
-        &[
-            "LocalSubjectAccessReview",
-            "SelfSubjectAccessReview",
-            "SelfSubjectRulesReview",
-            "SubjectAccessReview",
-        ],
+        &["LocalSubjectAccessReview", "SelfSubjectAccessReview", "SubjectAccessReview"],
         &[old("authorization.k8s.io/v1beta1", 4, 22), current("authorization.k8s.io/v1", 6)],
         |review, conversion| {
             if let Some(mut spec) = review.child("spec") {
                 conversion.relocate(&mut spec, "group", "groups");
             }
         },
+    ),
+    renamed(
+        &["SelfSubjectRulesReview"],
+        &[old("authorization.k8s.io/v1beta1", 8, 22), current("authorization.k8s.io/v1", 8)],
     ),
     retired(
         &["PodSecurityPolicy"],
