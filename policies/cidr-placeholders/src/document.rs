@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use crate::finding::{Doubt, Finding, Findings, Flaw};
 use crate::scanner::{Scalar, Scanner, Style};
-use crate::slot::{self, Context};
+use crate::slot::{self, Context, Slot};
 use crate::{name, scope, screen, token, value};
 
 /// How far files inside files are followed.
@@ -101,6 +101,7 @@ impl<'a> Document<'a> {
         context.metallb |= text.contains("metallb.io/");
         context.flannel |=
             name::mentions_any(name::base(self.name), "net-conf flannel") || text.contains("\"Backend\"");
+        let has_host_local = text.contains("host-local");
         for scalar in Scanner::new(text, "", context) {
             let content = &text[scalar.span.clone()];
             if scalar.style == Style::Loose && is_script_line(content) {
@@ -109,7 +110,13 @@ impl<'a> Document<'a> {
             if scalar.key == scope::OPT_OUT && content == "true" {
                 return None;
             }
-            if screen::may_be_flawed(content) {
+            if has_host_local
+                && scalar.context.slot(scalar.key) == Some(Slot::IpamSubnet)
+                && value::is_stand_in(content.trim_end())
+            {
+                let start = scalar.span.start;
+                self.found.add(start..start + content.trim_end().len(), scalar.key, Flaw::StandIn);
+            } else if screen::may_be_flawed(content) {
                 self.scalar(&scalar, content);
             }
             self.note(&scalar, content);
@@ -212,6 +219,9 @@ impl<'a> Document<'a> {
                 return false;
             }
             let doubt = match token.as_bytes() {
+                _ if finding.flaw == Flaw::StandIn && (has_installer || self.depth > 0) => {
+                    Some(Doubt::Installer)
+                }
                 _ if finding.flaw != Flaw::Token => None,
                 _ if finding.in_command_line && !self.has_command => Some(Doubt::Entrypoint),
                 [b'_', ..] if has_installer => Some(Doubt::Installer),

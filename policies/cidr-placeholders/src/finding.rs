@@ -12,6 +12,8 @@ pub enum Flaw {
     Empty,
     /// A stand-in without any mark, such as `POD_CIDR`.
     BareWord,
+    /// Such a word where `host-local` takes nothing but a CIDR.
+    StandIn,
 }
 
 /// Why a finding is only a warning.
@@ -70,7 +72,7 @@ impl Finding {
 
     pub fn message(&self, scope: Scope) -> String {
         let problem = match self.flaw {
-            Flaw::Token => " holds an unexpanded placeholder; ",
+            Flaw::Token | Flaw::StandIn => " holds an unexpanded placeholder; ",
             Flaw::Hole => " holds a CIDR with a part missing; ",
             Flaw::Empty => " is empty, which IPAM refuses; ",
             Flaw::BareWord => " seems to hold a placeholder; ",

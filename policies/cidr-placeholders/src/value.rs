@@ -76,6 +76,13 @@ fn is_bare_word(item: &str) -> bool {
     shouted && item.ends_with("_CIDR") || item.contains("x.x.x") && item.len() <= 20
 }
 
+/// `SUBNET`, `POD-RANGE-1`. Calico replaces its own word, in any case, before it calls `host-local`.
+pub fn is_stand_in(value: &str) -> bool {
+    value.starts_with(|first: char| first.is_ascii_uppercase())
+        && value.bytes().all(|byte| matches!(byte, b'A'..=b'Z' | b'0'..=b'9' | b'_' | b'-'))
+        && !value.starts_with("USEPODCIDR")
+}
+
 /// The flaws in a scalar that is no slot itself: in its flags, its `key=value` pairs and its addresses.
 pub fn in_words(text: &str, key: &str) -> Findings {
     let mut found = Findings::default();

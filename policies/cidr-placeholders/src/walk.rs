@@ -130,6 +130,10 @@ impl Walk {
             // A chart takes an empty value as "use the default".
             return Fate::Expanded;
         }
+        if finding.flaw == Flaw::StandIn && !self.scope.is_node_file {
+            // An init container often runs sed on its way to the node.
+            return Fate::Uncertain(Doubt::Installer);
+        }
         if finding.flaw != Flaw::Token {
             return Fate::Literal;
         }

@@ -49,9 +49,29 @@ fn every_token_form_is_found_in_every_format() {
 #[test]
 fn node_files_are_checked() {
     let (name, key, text) = FILES[0];
-    let data = json!({name: text.replace('@', "${POD_CIDR}")});
-    let file = json!({"apiVersion": "wasmgate.dev/v1", "kind": "NodeFile", "metadata": {"name": name}, "data": data});
-    assert_denied(&file, key, "${POD_CIDR}");
+    assert_denied(&node_file(name, &text.replace('@', "${POD_CIDR}")), key, "${POD_CIDR}");
+}
+
+#[test]
+fn a_bare_word_for_host_local_is_refused_only_on_a_node() {
+    let conf = |allocator: &str, subnet: &str| {
+        json!({"ipam": {"type": allocator, "ranges": [[{"subnet": subnet}]]}, "name": "PODS"}).to_string()
+    };
+    for word in ["SUBNET", "POD_CIDR", "POD-RANGE-1"] {
+        let text = conf("host-local", word);
+        assert_denied(&node_file("10-bridge.conf", &text), "subnet", word);
+        assert_warned(&config_map("10-bridge.conf", &text), "subnet", word);
+        assert_warned(&node_file("pod.json", &json!({"config": text}).to_string()), "subnet", word);
+        assert_silent(&node_file("10-bridge.conf.template", &text));
+    }
+    for (allocator, subnet) in [
+        ("host-local", "usePodCidr"),
+        ("host-local", "USEPODCIDR"),
+        ("host-local", "FD00::/64"),
+        ("cloud", "PUBLIC"),
+    ] {
+        assert_silent(&node_file("10-bridge.conf", &conf(allocator, subnet)));
+    }
 }
 
 #[test]

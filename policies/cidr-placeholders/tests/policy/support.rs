@@ -39,6 +39,10 @@ pub fn config_map(key: &str, text: &str) -> Value {
     json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "subject"}, "data": {key: text}})
 }
 
+pub fn node_file(name: &str, text: &str) -> Value {
+    json!({"apiVersion": "wasmgate.dev/v1", "kind": "NodeFile", "metadata": {"name": name}, "data": {name: text}})
+}
+
 pub fn pod(mut container: Value) -> Value {
     container["name"] = json!("main");
     container["image"] = json!("registry.example.com/tool:1.0");
