@@ -26,7 +26,10 @@ fn each_fault_of_a_cluster_is_named() {
     webhooks::broken_ones_are_named_and_cured(&cluster, &server);
     an_unavailable_api_service_is_named(&cluster);
     workloads::dns_faults_are_named_and_cured(&cluster);
+    workloads::not_every_warning_is_a_fault(&cluster);
     workloads::stuck_pods_are_named(&cluster, &server);
+    installation::a_dead_webhook_is_named_before_any_write(&cluster, "coredns-loop");
+    installation::a_dead_webhook_is_named_before_any_write(&cluster, "kubelet-resolv-conf");
     installation::a_dead_webhook_and_a_bad_policy_are_named(&cluster);
     installation::an_install_that_does_not_run_is_named(&cluster);
 }
@@ -37,6 +40,7 @@ fn an_old_cluster_is_examined_too() {
     let cluster = ControlPlane::start_with(Kubernetes::V1_21, &["--", "--enable-aggregator-routing=false"]);
     assert_eq!(doctor(&cluster, &[]).success().stdout, "no faults found\n");
     webhooks::one_that_knows_only_the_old_ingress_is_cured(&cluster, &StandIn::start());
+    installation::a_dead_webhook_is_named_before_any_write(&cluster, "cidr-placeholders");
 }
 
 /// While the healthy webhooks are registered.

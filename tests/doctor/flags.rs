@@ -31,6 +31,7 @@ pub fn a_cluster_is_chosen_as_in_kubectl(cluster: &ControlPlane) {
     paste(cluster, &format!("KUBECONFIG=contexts.kubeconfig {}", command_of(about(&report, "dns"), 0)))
         .success();
     run(&chosen).success();
+    cluster.send("DELETE", "/api/v1/namespaces/default/configmaps/dns", &json!({}));
 }
 
 #[test]

@@ -3,8 +3,8 @@
 use serde_json::json;
 
 use super::stand_in::authority;
-use super::{ADMISSION, about, assert_says, doctor, faults, report_when};
-use crate::support::{ControlPlane, Run, Server, repo, wait_until};
+use super::{ADMISSION, about, assert_says, command_of, doctor, faults, findings, report_when};
+use crate::support::{ControlPlane, Run, Server, repo, wait_until, wasmgate};
 
 const POLICIES: &str = "/apis/wasmgate.dev/v1/wasmpolicies";
 
@@ -15,7 +15,7 @@ pub fn a_dead_webhook_and_a_bad_policy_are_named(cluster: &ControlPlane) {
     wait_until("the webhook is called", || {
         cluster.send("POST", "/api/v1/namespaces/default/configmaps?dryRun=All", &bad).0 != 201
     });
-    assert!(!doctor(cluster, &[]).success().stdout.contains("wasmgate.dev,"));
+    assert_eq!(doctor(cluster, &[]).success().stdout, "no faults found\n");
 
     let policy = json!({"apiVersion": "wasmgate.dev/v1", "kind": "WasmPolicy", "metadata": {"name": "typo"},
         "spec": {"module": "builtin:nonesuch", "failurePolicy": "Ignore"}});
@@ -24,13 +24,40 @@ pub fn a_dead_webhook_and_a_bad_policy_are_named(cluster: &ControlPlane) {
     let report = report_when(cluster, |report| report.to_string().contains("nonesuch"));
     assert_eq!(faults(&report), ["wasm-policy typo"]);
     cluster.send("DELETE", POLICIES, &json!({}));
-
-    // The built-ins fail open, so no write shows this.
     drop(server);
+    the_registration_is_dead(cluster);
+    unregister(cluster);
+}
+
+/// A DNS policy is called only for a few ConfigMaps, so the probe must be one of them.
+pub fn a_dead_webhook_is_named_before_any_write(cluster: &ControlPlane, policy: &str) {
+    let config = json!({"policies": [{"name": policy, "module": format!("builtin:{policy}")}]});
+    let server = Server::builder("serve").config(config).register(cluster).start();
+    report_when(cluster, |report| findings(report).is_empty());
+
+    drop(server);
+    the_registration_is_dead(cluster);
+
+    // No probe deletes, so now nothing tells a live server from a dead one.
+    let deletes = json!([{"op": "add", "path": "/webhooks/0/rules", "value":
+        [{"operations": ["DELETE"], "apiGroups": [""], "apiVersions": ["v1"], "resources": ["pods"]}]}]);
+    let patch = ["patch", "mutatingwebhookconfiguration/wasmgate", "--type=json", "-p", &deletes.to_string()];
+    cluster.kubectl(&patch).run().success();
+    assert_says(&doctor(cluster, &["-o", "json"]).exits(2).json(), &["whether wasmgate answers"]);
+    unregister(cluster);
+}
+
+/// The built-ins fail open, so no write shows this.
+fn the_registration_is_dead(cluster: &ControlPlane) {
     let report = report_when(cluster, |report| !faults(report).is_empty());
     assert_eq!(faults(&report), ["webhook-failing wasmgate"]);
-    assert_says(about(&report, "wasmgate"), &["writes pass unchecked"]);
-    cluster.send("DELETE", &format!("{ADMISSION}/mutatingwebhookconfigurations/wasmgate"), &json!({}));
+    let finding = about(&report, "wasmgate");
+    assert_says(finding, &["wasmgate is unhealthy", "writes pass unchecked"]);
+    assert_eq!(command_of(finding, 1), "wasmgate unregister");
+}
+
+fn unregister(cluster: &ControlPlane) {
+    wasmgate(&["unregister"]).env("KUBECONFIG", cluster.kubeconfig("admin")).run().success();
 }
 
 pub fn an_install_that_does_not_run_is_named(cluster: &ControlPlane) {

@@ -174,6 +174,22 @@ fn placeholders_in_a_nodes_files_are_named_with_their_lines() {
 }
 
 #[test]
+fn any_variable_is_named_in_any_file_that_the_kubelet_may_read() {
+    let (rival, cni) = ("/var/lib/kubelet/kubelet-config.yaml", "/etc/cni/net.mk/1-k8s.conflist");
+    let host = Host::new()
+        .file(ETC, REAL)
+        .file(CONFIG, &format!("{HEAD}# was ${{OLD}}, then ${{DNS}}\nclusterDNS:\n- ${{DNS}}\n"))
+        .file(rival, &format!("{HEAD}podCIDR: ${{POD_CIDR}}\n"))
+        .file(FLAGS, "ARGS=--cni-conf-dir=/etc/cni/net.mk\n")
+        .file(cni, r#"{"plugins": [{"ipam": {"gateway": "${GATEWAY}"}}]}"#)
+        .file("/etc/cni/net.d/unused.conf", "{");
+    let report = host.examine(1);
+    let expected = [("cidr-placeholder", rival), ("placeholder", cni), ("placeholder", CONFIG)];
+    assert_eq!(faults(&report), expected.map(|(cause, file)| format!("{cause} {file}")));
+    assert_says(about(&report, CONFIG), &["${DNS} was never expanded", "\"line\":5"]);
+}
+
+#[test]
 fn a_subnet_that_host_local_would_refuse_is_named() {
     let cni = "/etc/cni/net.d/10-pods.conflist";
     let host = |subnet: &str| {
@@ -183,7 +199,10 @@ fn a_subnet_that_host_local_would_refuse_is_named() {
     for subnet in ["10.200.0.0/24", "usePodCidr"] {
         host(subnet).examine(0);
     }
-    for subnet in ["SUBNET", "10.200.0.0", "10.200.0.0/33", "10.300.0.0/24"] {
+    let bare = host("SUBNET");
+    assert_eq!(faults(&bare.examine(1)), [format!("cidr-placeholder {cni}")]);
+    wasmgate(&["check", "-f"]).arg(bare.0.path().join(&cni[1..])).run().exits(1);
+    for subnet in ["subnet", "10.200.0.0", "10.200.0.0/33", "10.300.0.0/24"] {
         let report = host(subnet).examine(1);
         assert_eq!(faults(&report), [format!("invalid-cidr {cni}")]);
         assert_says(&about(&report, cni)["message"], &[subnet]);
@@ -207,6 +226,7 @@ fn nothing_outside_the_root_is_read_and_the_unread_is_not_healthy() {
         (Host::new().link(ETC, ETC), "links form a loop"),
         (Host::ubuntu().file(CONFIG, "resolvConf: [\n"), "not valid YAML"),
         (Host::ubuntu().file("/var/lib/rancher/k3s/agent/token", ""), "its own setting is unknown"),
+        (Host::ubuntu().file(FLAGS, &format!("ARGS=--config={CONFIG}\n")), "its own setting is unknown"),
         (Host::new(), "does not look like a host's root"),
     ] {
         let text = host.run(&[]).exits(2).stdout;

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::stand_in::StandIn;
-use super::{about, assert_says, command_of, doctor, faults, node, paste};
+use super::{about, assert_says, command_of, doctor, faults, findings, node, paste};
 use crate::support::ControlPlane;
 
 const SYSTEM: &str = "/api/v1/namespaces/kube-system";
@@ -60,6 +60,30 @@ pub fn dns_faults_are_named_and_cured(cluster: &ControlPlane) {
     cluster.send("DELETE", "/api/v1/nodes/worker-1", &json!({}));
 }
 
+/// It leaves the cluster's own two ConfigMaps healthy.
+pub fn not_every_warning_is_a_fault(cluster: &ControlPlane) {
+    let systemd = "/run/systemd/resolve/resolv.conf";
+    let levels = |code, settings: Value| {
+        let config = cluster.folder().join("doctor.yaml");
+        let policy = |(name, settings)| json!({"name": name, "module": format!("builtin:{name}"), "settings": settings});
+        let policies: Vec<_> = settings.as_object().unwrap().iter().map(policy).collect();
+        std::fs::write(&config, json!({"policies": policies}).to_string()).unwrap();
+        let report =
+            doctor(cluster, &["-o", "json", "--config", config.to_str().unwrap()]).exits(code).json();
+        findings(&report).iter().map(|it| it["level"].as_str().unwrap().to_owned()).collect::<Vec<_>>()
+    };
+    store(cluster, "coredns", corefile(systemd));
+    store(cluster, "kubelet-config", json!({"kubelet": KUBELET}));
+    let settings =
+        json!({"coredns-loop": {"upstreams": ["10.96.0.10"]}, "kubelet-resolv-conf": {"path": systemd}});
+    assert_eq!(levels(0, settings), ["note"; 3]);
+
+    store(cluster, "coredns", json!({"Corefile": format!(".:53 {{\n{}}}\n", "a\n".repeat(300_000))}));
+    let settings = json!({"kubelet-resolv-conf": {"path": "/run/NetworkManager/no-stub-resolv.conf"}});
+    assert_eq!(levels(1, settings), ["fault", "not-checked"]);
+    store(cluster, "coredns", corefile("/etc/resolv.conf"));
+}
+
 pub fn stuck_pods_are_named(cluster: &ControlPlane, server: &StandIn) {
     let status = json!({"addresses": [{"type": "InternalIP", "address": "127.0.0.1"}],
         "daemonEndpoints": {"kubeletEndpoint": {"Port": server.port}}});
@@ -68,7 +92,8 @@ pub fn stuck_pods_are_named(cluster: &ControlPlane, server: &StandIn) {
     let pod = |namespace: &str, name: &str, command: &[&str], status: Value| {
         let pods = format!("/api/v1/namespaces/{namespace}/pods");
         let labels = json!({"k8s-app": name});
-        let spec = json!({"nodeName": "worker-2", "containers": [{"name": "main", "image": "none", "command": command}]});
+        let volumes = json!([{"name": "config", "configMap": {"name": "cni"}}]);
+        let spec = json!({"nodeName": "worker-2", "volumes": volumes, "containers": [{"name": "main", "image": "none", "command": command}]});
         cluster.create(&pods, &json!({"metadata": {"name": name, "labels": labels}, "spec": spec}));
         let (code, pod) = cluster.send("PATCH", &format!("{pods}/{name}/status"), &json!({"status": status}));
         assert_eq!(code, 200, "{pod}");
@@ -116,10 +141,19 @@ pub fn stuck_pods_are_named(cluster: &ControlPlane, server: &StandIn) {
     );
     pod("default", "proxy", &["kube-proxy", "--cluster-cidr=${CLUSTER_CIDR}"], crashing(""));
     pod("kube-system", "kube-dns", &[], crashing(""));
+    let mut restarted = crashing("[FATAL] plugin/loop: Loop detected");
+    restarted["containerStatuses"][0]["state"] = json!({"running": {}});
+    pod("default", "dns", &[], restarted);
+    pod("default", "netip", &[], crashing("netip.ParsePrefix(\"10.1.0.0\"): no '/'"));
+    event(&pod("default", "sandbox-2", &[], json!({})), "open /etc/pod-dns: no such file or directory");
+    pod("kube-system", "installer", &[], crashing(""));
     let report = broken(cluster, &[]);
     let expected = [
+        "coredns-loop dns",
         "coredns-loop kube-dns",
         "invalid-cidr flannel",
+        "invalid-cidr installer",
+        "invalid-cidr netip",
         "invalid-cidr proxy",
         "invalid-cidr web-1",
         "kubelet-resolv-conf sandbox",
@@ -130,7 +164,9 @@ pub fn stuck_pods_are_named(cluster: &ControlPlane, server: &StandIn) {
         &["${POD_CIDR}", "shop/web-2", "worker-2", "ConfigMap kube-system/cni", "doctor --node"],
     );
     assert_says(about(&report, "kube-dns"), &["Loop (127.0.0.1:40000 -> :53)"]);
-    assert_eq!(faults(&broken(cluster, &["-n", "shop"])), [expected[0], expected[3]]);
+    assert_eq!(faults(&broken(cluster, &["-n", "shop"])), [1, 3, 6].map(|index| expected[index]));
+    assert_says(about(&report, "installer"), &["${POD_CIDR}", "edit configmap/cni"]);
+    assert_says(about(&report, "sandbox"), &["default/sandbox-2"]);
     assert_eq!(faults(&broken(cluster, &["-n", "shop", "-A"])), expected);
     for namespace in ["shop", "default", "kube-system"] {
         cluster.send(
@@ -139,5 +175,6 @@ pub fn stuck_pods_are_named(cluster: &ControlPlane, server: &StandIn) {
             &json!({"gracePeriodSeconds": 0}),
         );
     }
+    cluster.send("DELETE", &format!("{SYSTEM}/configmaps/cni"), &json!({}));
     assert!(doctor(cluster, &["-n", "typo"]).exits(2).stdout.contains("there is no namespace typo"));
 }

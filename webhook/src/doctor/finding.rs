@@ -30,7 +30,7 @@ pub enum Level {
     Note,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 pub struct Subject {
     pub kind: &'static str,
     pub namespace: Option<String>,

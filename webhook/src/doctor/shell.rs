@@ -17,8 +17,16 @@ impl Commands {
     }
 
     pub fn kubectl(&self, words: &[&str]) -> String {
+        self.line("kubectl", words)
+    }
+
+    pub fn wasmgate(&self, words: &[&str]) -> String {
+        self.line("wasmgate", words)
+    }
+
+    fn line(&self, program: &str, words: &[&str]) -> String {
         let flags = self.flags.iter().map(String::as_str);
-        ["kubectl"]
+        [program]
             .into_iter()
             .chain(flags)
             .chain(words.iter().copied())

@@ -1,17 +1,24 @@
 //! What the built-ins make of stored Corefiles and kubelet configurations.
 
+use node_resolvers::SYSTEMD_FILE;
 use serde_json::{Map, Value, json};
 use wasmgate_cluster::Discovery;
 use wasmgate_core::{Severity, Verdict};
 
-use super::Visit;
-use crate::doctor::finding::{Finding, Subject};
+use super::{Visit, text};
+use crate::doctor::finding::{Finding, Level, Subject};
 
 pub const PLACEHOLDER: &str = "cidr-placeholder";
 /// `audit` is the command that lists them all.
 const MOST_PLACEHOLDERS: usize = 20;
-/// How the DNS policies say that they could not parse a text.
-const UNREAD: [&str; 2] = ["was not checked", "mend the syntax"];
+/// The warnings of the DNS policies that are no fault, by their words.
+const LESSER_WARNINGS: [(&str, Level); 5] = [
+    ("was not checked", Level::NotChecked),
+    ("can be checked for loops", Level::NotChecked),
+    ("too large to check", Level::NotChecked),
+    ("unless its pod mounts it", Level::Note),
+    ("take it out of the settings", Level::Note),
+];
 
 pub async fn check(visit: &Visit) -> Vec<Finding> {
     let gaps = visit.store.take_inventory(&visit.builtins.coredns_loop.0, &Discovery::default(), None).await;
@@ -52,15 +59,17 @@ fn dns_faults(visit: &Visit, config_map: &Value) -> Vec<Finding> {
         };
         for said in &verdict.findings {
             let message = said.text.strip_prefix("changed ").unwrap_or(&said.text);
-            let finding = match said.severity {
-                // A warning that points at no part of the text says why the policy could not read it.
-                Severity::Warning if said.span.is_none() || UNREAD.iter().any(|it| message.contains(it)) => {
-                    Finding::not_checked(cause, message)
-                }
-                Severity::Warning if message.contains("unless its pod mounts it") => {
-                    Finding::note(cause, message)
-                }
-                _ => {
+            let is_said = |words| said.severity == Severity::Warning && message.contains(words);
+            let finding = match LESSER_WARNINGS.into_iter().find(|(words, _)| is_said(*words)) {
+                Some((_, Level::NotChecked)) => Finding::not_checked(cause, message),
+                Some(_) => Finding::note(cause, message),
+                None if is_left_to_kubeadm(config_map, &verdict) => Finding::note(
+                    cause,
+                    format!(
+                        "resolvConf is not set, so kubeadm chooses {SYSTEMD_FILE} on each node that runs systemd-resolved"
+                    ),
+                ),
+                None => {
                     with_cure(Finding::fault(cause, message), visit, config_map, &verdict).advise(afterwards)
                 }
             };
@@ -68,6 +77,18 @@ fn dns_faults(visit: &Visit, config_map: &Value) -> Vec<Finding> {
         }
     }
     findings
+}
+
+/// Whether the repair only writes down what kubeadm does by itself.
+fn is_left_to_kubeadm(config_map: &Value, verdict: &Verdict) -> bool {
+    let setting = |config_map: &Value| {
+        let documents = wasmgate_manifest::read_values(text(&config_map["data"]["kubelet"])).ok()?;
+        documents.iter().find_map(|document| document["resolvConf"].as_str().map(str::to_owned))
+    };
+    setting(config_map).is_none()
+        && verdict
+            .changed_object()
+            .is_some_and(|repaired| setting(&repaired).as_deref() == Some(SYSTEMD_FILE))
 }
 
 fn with_cure(finding: Finding, visit: &Visit, config_map: &Value, verdict: &Verdict) -> Finding {

@@ -14,6 +14,10 @@ const MOST_NAMED: usize = 5;
 /// Replicas crash for the same reason.
 const MOST_LOGS: usize = 3;
 const LOOP: &str = "plugin/loop";
+/// How Go's two parsers, the validation of Kubernetes and its controllers refuse a CIDR, in lower case.
+const BAD_CIDR: [&str; 4] = ["invalid cidr", "parseprefix(", "must be a valid cidr", "failed to parse cidr"];
+/// What stands before the refused value.
+const BAD_VALUE: [&str; 3] = ["invalid CIDR address:", "ParsePrefix(", "Invalid value:"];
 
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
 enum Trouble {
@@ -21,6 +25,8 @@ enum Trouble {
     Cidr(String),
     /// What the policy says of the pod's own spec.
     Placeholder(String),
+    /// The ConfigMap with a placeholder that a crashing pod reads.
+    Source(Subject),
     MissingResolvConf,
 }
 
@@ -49,7 +55,7 @@ pub async fn check(visit: &Visit, earlier: &[Finding]) -> Vec<Finding> {
             return;
         }
         let subject = Subject::of("Pod", &pod);
-        match trouble_of(visit, &pod, &events) {
+        match trouble_of(visit, &pod, &events, earlier) {
             Ok(Some((trouble, evidence))) => {
                 let node = text(&pod["spec"]["nodeName"]).to_owned();
                 stuck.entry(trouble).or_default().push(Stuck { pod: subject, node, evidence });
@@ -88,7 +94,12 @@ fn messages(container: &Value) -> [&str; 3] {
     [&state["waiting"], &state["terminated"], &last["terminated"]].map(|it| text(&it["message"]))
 }
 
-fn trouble_of(visit: &Visit, pod: &Value, events: &Events) -> Result<Option<(Trouble, String)>, String> {
+fn trouble_of(
+    visit: &Visit,
+    pod: &Value,
+    events: &Events,
+    earlier: &[Finding],
+) -> Result<Option<(Trouble, String)>, String> {
     let verdict = visit.builtins.cidr_placeholders.judge_object("Pod", pod)?;
     if let Some(denial) = verdict.findings.iter().find(|said| said.severity == Severity::Denial) {
         return Ok(Some((Trouble::Placeholder(denial.text.clone()), denial.text.clone())));
@@ -101,16 +112,44 @@ fn trouble_of(visit: &Visit, pod: &Value, events: &Events) -> Result<Option<(Tro
     let mut evidence = (event.map(String::as_str).into_iter())
         .chain(containers(pod).flat_map(messages).flat_map(str::lines))
         .chain(conditions.map(|it| text(&it["message"])));
-    Ok(evidence.find_map(|message| Some((trouble_in(message)?, one_line(message, 600)))))
+    let told = evidence.find_map(|message| Some((trouble_in(message)?, one_line(message, 600))));
+    Ok(told.or_else(|| faulty_source(pod, earlier)))
 }
 
-/// These are the words of Go's `net.ParseCIDR` and `os.Open`, which every runtime and plugin passes on.
+/// A program that refuses its config says so only in its log.
+fn faulty_source(pod: &Value, earlier: &[Finding]) -> Option<(Trouble, String)> {
+    containers(pod).find(|container| has_crashed(container)).filter(|_| crashed_coredns(pod).is_none())?;
+    earlier.iter().filter(|it| it.cause == PLACEHOLDER).find_map(|finding| {
+        let source = finding.object.as_ref()?;
+        let is_read = source.namespace.as_deref() == pod["metadata"]["namespace"].as_str()
+            && names_config_map(&pod["spec"], &source.name);
+        is_read.then(|| (Trouble::Source(source.clone()), finding.message.clone()))
+    })
+}
+
+/// In a volume, `env` or `envFrom`.
+fn names_config_map(part: &Value, name: &str) -> bool {
+    ["configMap", "configMapRef", "configMapKeyRef"].iter().any(|key| part[key]["name"] == name)
+        || (items(part).iter().chain(part.as_object().into_iter().flat_map(|members| members.values())))
+            .any(|inner| names_config_map(inner, name))
+}
+
+fn has_crashed(container: &Value) -> bool {
+    container["state"]["waiting"]["reason"] == "CrashLoopBackOff"
+        || container["state"]["terminated"]["exitCode"].as_i64().is_some_and(|code| code != 0)
+}
+
+/// Every runtime and plugin passes on the words of Go's own errors.
 fn trouble_in(message: &str) -> Option<Trouble> {
     let lower = message.to_ascii_lowercase();
-    if lower.contains("invalid cidr") {
-        let value = message.rsplit_once("invalid CIDR address:").map_or("", |(_, rest)| rest);
+    if BAD_CIDR.iter().any(|words| lower.contains(words)) {
+        let value = BAD_VALUE.iter().find_map(|lead| message.rsplit_once(lead)).map_or("", |(_, rest)| rest);
         let value = value.split_whitespace().next().unwrap_or_default();
-        return Some(Trouble::Cidr(value.trim_matches(['"', '\\', ',', ';']).to_owned()));
+        return Some(Trouble::Cidr(value.trim_matches(['"', '\\', ',', ';', ':', ')']).to_owned()));
+    }
+    // The kubelet opens no other file for a sandbox, whatever its name. The runtime's errors start otherwise.
+    if lower.contains("pod sandbox: open ") && lower.contains("no such file") {
+        return Some(Trouble::MissingResolvConf);
     }
     // The runtime keeps a resolv.conf of its own for each sandbox, in a folder named by its ID.
     let missing =
@@ -133,7 +172,13 @@ fn describe(visit: &Visit, trouble: &Trouble, pods: &[Stuck], earlier: &[Finding
     let fault =
         |cause, what| Finding::fault(cause, format!("it is stuck{others} on {what}: {evidence}")).about(pod);
     let on_node = "wasmgate doctor --node".to_owned();
+    let edit = |finding: Finding, source: &Subject| {
+        let text =
+            format!("{source} holds that value. Write the real CIDR, and restart the pods that read it:");
+        finding.run(text, visit.commands.on("edit", source, &[]))
+    };
     match trouble {
+        Trouble::Source(source) => edit(fault("invalid-cidr", "a ConfigMap with an invalid CIDR"), source),
         Trouble::Placeholder(_) => fault("invalid-cidr", "an invalid CIDR").advise(
             "Write the real CIDR in the pod's manifest, or in the template of the workload that owns it.",
         ),
@@ -146,13 +191,8 @@ fn describe(visit: &Visit, trouble: &Trouble, pods: &[Stuck], earlier: &[Finding
                 |it: &&Finding| it.cause == PLACEHOLDER && !value.is_empty() && it.message.contains(value);
             let sources =
                 earlier.iter().filter(holds_it).filter_map(|it| it.object.as_ref()).take(MOST_NAMED);
-            let finding = sources.fold(fault("invalid-cidr", "an invalid CIDR"), |finding, source| {
-                let text = format!(
-                    "{source} holds that value. Write the real CIDR, and restart the pods that read it:"
-                );
-                finding.run(text, visit.commands.on("edit", source, &[]))
-            });
-            finding
+            sources
+                .fold(fault("invalid-cidr", "an invalid CIDR"), edit)
                 .run(format!("On {nodes}, this finds a placeholder in the CNI and kubelet files:"), on_node)
         }
     }
@@ -162,10 +202,9 @@ fn crashed_coredns(pod: &Value) -> Option<&Value> {
     let labels = &pod["metadata"]["labels"];
     let is_coredns = matches!(text(&labels["k8s-app"]), "kube-dns" | "coredns" | "node-local-dns")
         || labels["app.kubernetes.io/name"] == "coredns";
-    containers(pod).filter(|_| is_coredns).find(|it| {
-        it["state"]["waiting"]["reason"] == "CrashLoopBackOff"
-            || it["state"]["terminated"]["exitCode"].as_i64().is_some_and(|code| code != 0)
-    })
+    // Between two crashes it runs for a moment.
+    let has_looped = |container| messages(container).iter().any(|message| message.contains(LOOP));
+    containers(pod).find(|it| has_looped(*it) || (is_coredns || it["name"] == "coredns") && has_crashed(it))
 }
 
 async fn explain_crash(visit: &Visit, pod: &Value) -> Finding {

@@ -29,7 +29,7 @@ pub fn check(path: &str, text: &str) -> Vec<Finding> {
             format!("the subnet {quoted} is not a CIDR, so no pod gets an address"),
         );
         Finding {
-            line: text.lines().position(|line| line.contains(&quoted)).map(|index| index + 1),
+            line: super::line_of(text, &quoted),
             ..finding
                 .in_file(path)
                 .advise("Write this node's pod range, which is usually its Node's spec.podCIDR.")

@@ -31,6 +31,8 @@ pub struct Kubelet {
     pub flags: Vec<(String, Word)>,
     /// The config file, then the drop-ins.
     pub files: Vec<String>,
+    /// Other usual config files, where nothing says which one is in use.
+    pub rivals: Vec<String>,
 }
 
 #[derive(Serialize)]
@@ -41,7 +43,7 @@ pub struct Setting {
     /// Where it is set; nothing for the default.
     pub file: Option<String>,
     pub is_flag: bool,
-    /// False if something that could not be read may set another.
+    /// False if something that is missing or could not be read may set another.
     #[serde(skip)]
     pub is_certain: bool,
 }
@@ -49,7 +51,7 @@ pub struct Setting {
 impl Kubelet {
     pub fn find(root: &Root) -> Self {
         let line = unit::command_line(root);
-        let mut kubelet = Self { flags: flags(&line.words), files: Vec::new() };
+        let mut kubelet = Self { flags: flags(&line.words), files: Vec::new(), rivals: Vec::new() };
         let named = |flag| kubelet.flag(flag).map(|word| word.text.as_str());
         // kubeadm's kubelet.conf is a kubeconfig, and OpenShift's a configuration.
         let is_config = |path: &&str| {
@@ -57,14 +59,16 @@ impl Kubelet {
                 !path.ends_with(".conf") || text.contains("KubeletConfiguration")
             })
         };
-        let usual_file = || USUAL_FILES.into_iter().filter(|_| !line.is_complete).find(is_config);
+        let is_guessed = !line.is_complete && named("config").is_none();
+        let mut usual = USUAL_FILES.into_iter().filter(|_| is_guessed).filter(is_config);
         let folders = match named("config-dir") {
             Some(folder) => vec![folder],
             None => USUAL_DROP_INS.into_iter().filter(|_| !line.is_complete).collect(),
         };
         let drop_ins = folders.into_iter().flat_map(|folder| root.list(folder, &[".conf"]));
         kubelet.files =
-            named("config").or_else(usual_file).map(str::to_owned).into_iter().chain(drop_ins).collect();
+            named("config").or_else(|| usual.next()).map(str::to_owned).into_iter().chain(drop_ins).collect();
+        kubelet.rivals = usual.map(str::to_owned).collect();
         kubelet
     }
 
@@ -98,7 +102,8 @@ impl Kubelet {
                         ..setting
                     }
                 }
-                None => setting.is_certain &= !root.is_unread(file),
+                // Before `kubeadm join` the file is missing, and kubeadm has yet to choose.
+                None => setting.is_certain &= root.read(file).is_some() && !root.is_unread(file),
             }
         }
         setting
@@ -114,7 +119,7 @@ impl Kubelet {
         if wasmgate_cluster::is_name(&name) { name } else { "NODE".to_owned() }
     }
 
-    fn flag(&self, name: &str) -> Option<&Word> {
+    pub fn flag(&self, name: &str) -> Option<&Word> {
         self.flags.iter().rfind(|(known, _)| known == name).map(|(_, value)| value)
     }
 }
@@ -129,7 +134,7 @@ fn flags(words: &[Word]) -> Vec<(String, Word)> {
     words.iter().enumerate().filter_map(flag).collect()
 }
 
-/// Null if it is missing, as it is before `kubeadm join`, or cannot be read.
+/// Null if it is missing or cannot be read.
 fn parse(root: &Root, file: &str) -> Value {
     let documents = wasmgate_manifest::read_values(&root.read(file).unwrap_or_default());
     let documents = documents.inspect_err(|error| root.give_up(file, format!("not valid YAML: {error}")));

@@ -155,6 +155,13 @@ impl Host {
     }
 }
 
+/// The first that holds `part` and is no comment.
+fn line_of(text: &str, part: &str) -> Option<usize> {
+    text.lines()
+        .position(|line| line.contains(part) && !line.trim_start().starts_with('#'))
+        .map(|index| index + 1)
+}
+
 fn file_name(path: &str) -> &str {
     path.rsplit('/').next().unwrap_or(path)
 }

@@ -1,16 +1,18 @@
 //! What `cidr-placeholders` makes of the files that decide a node's pod network.
 
+use serde_json::Value;
 use wasmgate_core::Severity;
 
 use super::kubelet::Kubelet;
 use super::root::Root;
-use super::{cni, file_name};
+use super::{cni, file_name, line_of};
 use crate::doctor::builtins::Builtins;
 use crate::doctor::finding::{Finding, Level};
 use crate::files::about_the_file;
 
-const CNI_FOLDERS: [&str; 3] = [
+const CNI_FOLDERS: [&str; 4] = [
     "/etc/cni/net.d",
+    "/etc/kubernetes/cni/net.d",
     "/var/lib/rancher/k3s/agent/etc/cni/net.d",
     "/var/snap/microk8s/current/args/cni-network",
 ];
@@ -24,19 +26,18 @@ const STATIC_PODS: &str = "/etc/kubernetes/manifests";
 
 pub fn check(root: &Root, kubelet: &Kubelet, builtins: &Builtins) -> Vec<Finding> {
     let mut findings = Vec::new();
-    for path in CNI_FOLDERS.iter().flat_map(|folder| root.list(folder, &[".conf", ".conflist", ".json"])) {
+    let folders = kubelet.flag("cni-conf-dir").map_or(CNI_FOLDERS.to_vec(), |folder| vec![&folder.text]);
+    for path in folders.iter().flat_map(|folder| root.list(folder, &[".conf", ".conflist", ".json"])) {
         let Some(text) = root.read(&path) else { continue };
-        let found = judge(builtins, &path, file_name(&path), &text, Level::Fault);
+        let found = in_final_file(builtins, &path, &text);
         findings.extend(if found.is_empty() { cni::check(&path, &text) } else { found });
     }
-    // The policy only warns where something may yet expand a token. Of these, only a pod runs a shell.
-    let final_files = kubelet.files.iter().cloned().chain(OTHER_FILES.map(str::to_owned));
-    let pods =
-        root.list(STATIC_PODS, &[".yaml", ".yml", ".json"]).into_iter().map(|path| (path, Level::Note));
-    for (path, doubt) in final_files.map(|path| (path, Level::Fault)).chain(pods) {
-        findings.extend(
-            root.read(&path).iter().flat_map(|text| judge(builtins, &path, file_name(&path), text, doubt)),
-        );
+    for path in kubelet.files.iter().chain(&kubelet.rivals).map(String::as_str).chain(OTHER_FILES) {
+        findings.extend(root.read(path).iter().flat_map(|text| in_final_file(builtins, path, text)));
+    }
+    for path in root.list(STATIC_PODS, &[".yaml", ".yml", ".json"]) {
+        let text = root.read(&path).unwrap_or_default();
+        findings.extend(judge(builtins, &path, file_name(&path), &text, Level::Note));
     }
     for (name, value) in &kubelet.flags {
         let as_config = format!("kind: KubeletConfiguration\n{name}: {}\n", serde_json::json!(value.text));
@@ -44,6 +45,36 @@ pub fn check(root: &Root, kubelet: &Kubelet, builtins: &Builtins) -> Vec<Finding
         findings.extend(found.into_iter().map(|finding| Finding { line: None, ..finding }));
     }
     findings
+}
+
+/// Nothing expands what such a file holds, so the policy's doubts fall away, and no other value is safe either.
+fn in_final_file(builtins: &Builtins, path: &str, text: &str) -> Vec<Finding> {
+    let mut findings = judge(builtins, path, file_name(path), text, Level::Fault);
+    let documents = wasmgate_manifest::read_values(text).unwrap_or_default();
+    for variable in documents.iter().filter(|it| it.is_object()).flat_map(variables) {
+        if !findings.iter().any(|finding| finding.message.contains(variable)) {
+            let finding =
+                Finding::fault("placeholder", format!("{variable} was never expanded")).in_file(path);
+            findings.push(Finding {
+                line: line_of(text, variable),
+                ..finding.advise("Write the real value, and restart the program that reads this file.")
+            });
+        }
+    }
+    findings
+}
+
+/// The first `${...}` in each value.
+fn variables(value: &Value) -> Vec<&str> {
+    match value {
+        Value::Object(members) => members.values().flat_map(variables).collect(),
+        Value::Array(items) => items.iter().flat_map(variables).collect(),
+        Value::String(text) => {
+            let rest = text.find("${").map_or("", |start| &text[start..]);
+            rest.find('}').map(|end| &rest[..=end]).into_iter().collect()
+        }
+        _ => Vec::new(),
+    }
 }
 
 /// `doubt` is the level of a warning.

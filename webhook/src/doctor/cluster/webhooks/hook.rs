@@ -58,6 +58,10 @@ impl<'a> Hook<'a> {
         self.spec["failurePolicy"] != "Ignore"
     }
 
+    pub fn has_conditions(&self) -> bool {
+        !items(&self.spec["matchConditions"]).is_empty()
+    }
+
     pub fn ca_bundle(&self) -> &'a str {
         text(&self.spec["clientConfig"]["caBundle"])
     }
@@ -95,7 +99,7 @@ impl<'a> Hook<'a> {
                 reach += &format!(", {lead} with {}", spell(selector));
             }
         }
-        if !items(&self.spec["matchConditions"]).is_empty() {
+        if self.has_conditions() {
             reach += ", where its matchConditions hold";
         }
         reach

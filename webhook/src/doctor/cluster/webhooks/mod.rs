@@ -1,7 +1,7 @@
 //! Admission webhooks that block writes: first by what is stored, then by a dry run.
 
 mod backend;
-mod fail_open;
+mod counters;
 mod failure;
 mod hook;
 mod probe;
@@ -15,6 +15,7 @@ use wasmgate_cluster::{Error, Query};
 use super::validity::{self, Validity};
 use super::{Visit, items, text};
 use crate::doctor::finding::{Finding, Level};
+use counters::Counters;
 use hook::Hook;
 use probe::{Outcome, Prober};
 use served::Served;
@@ -61,12 +62,13 @@ pub async fn check(
     let is_relevant =
         |hook: &&Hook| visit.namespace.is_none() || prober.is_none_or(|it| it.concerns_a_namespace(hook));
     let hooks: Vec<_> = all.iter().filter(is_relevant).collect();
-    let counters = fail_open::Counters::read(visit, hooks.iter().any(|hook| !hook.fails_closed())).await;
+    let counters =
+        Counters::read(visit, hooks.iter().any(|hook| !hook.fails_closed() || hook.is_wasmgate())).await;
     let examined = stream::iter(&hooks).map(|hook| examine(visit, prober, hook)).buffered(AT_ONCE);
     let examined: Vec<_> = examined.collect().await;
     let risen = counters.since(visit).await;
-    for (hook, (mut own, answered)) in hooks.into_iter().zip(examined) {
-        if answered && !hook.fails_closed() {
+    for (hook, (mut own, is_in_doubt)) in hooks.into_iter().zip(examined) {
+        if is_in_doubt {
             own.extend(risen.judge(visit, hook));
         }
         findings.extend(own.into_iter().map(|finding| conclude(visit, hook, finding)));
@@ -92,10 +94,11 @@ async fn namespaces(visit: &Visit) -> Result<Vec<Value>, String> {
     Ok(namespaces)
 }
 
-/// The findings, and whether a probe got through.
+/// The findings, and whether it takes the counters to tell if the webhook answers.
 async fn examine(visit: &Visit, prober: Option<Prober<'_>>, hook: &Hook<'_>) -> (Vec<Finding>, bool) {
-    let mut findings: Vec<_> =
-        prober.and_then(|prober| prober.served.stale_rules(hook)).into_iter().collect();
+    // wasmgate names removed versions on purpose, for the clusters that still serve them.
+    let stale = prober.filter(|_| !hook.is_wasmgate()).and_then(|prober| prober.served.stale_rules(hook));
+    let mut findings: Vec<_> = stale.into_iter().collect();
     let is_stale = findings.iter().any(|finding| finding.level == Level::Fault);
     let mut stored: Vec<_> = backend::check(visit, hook).await.into_iter().collect();
     stored.extend(ca_bundle(hook).into_iter().chain(review_versions(hook)));
@@ -103,7 +106,11 @@ async fn examine(visit: &Visit, prober: Option<Prober<'_>>, hook: &Hook<'_>) -> 
     findings.extend(stored);
     let Some(prober) = prober.filter(|_| !is_broken) else { return (findings, false) };
     let outcome = prober.probe(hook).await;
-    let answered = matches!(outcome, Outcome::Passed);
+    let is_in_doubt = match outcome {
+        Outcome::Passed => !hook.fails_closed() || hook.has_conditions(),
+        Outcome::Untried(_) => hook.is_wasmgate() && !hook.rules.is_empty(),
+        _ => false,
+    };
     findings.extend(match outcome {
         Outcome::Passed | Outcome::Denied => None,
         Outcome::Failed(failed) => Some(failure::explain(prober, hook, &failed)),
@@ -112,12 +119,14 @@ async fn examine(visit: &Visit, prober: Option<Prober<'_>>, hook: &Hook<'_>) -> 
         Outcome::Untried(_) if hook.ca_bundle().is_empty() && hook.service().is_some() => {
             Some(failure::bad_ca_bundle(hook, "is empty"))
         }
-        Outcome::Untried(_) if !hook.fails_closed() || hook.rules.is_empty() || is_stale => None,
+        Outcome::Untried(_) if is_in_doubt || !hook.fails_closed() || hook.rules.is_empty() || is_stale => {
+            None
+        }
         Outcome::Untried(why) => {
             Some(Finding::note("webhook-not-probed", format!("no dry run reached it: {why}")))
         }
     });
-    (findings, answered)
+    (findings, is_in_doubt)
 }
 
 fn ca_bundle(hook: &Hook) -> Option<Finding> {
@@ -145,17 +154,29 @@ fn conclude(visit: &Visit, hook: &Hook, finding: Finding) -> Finding {
     if finding.level != Level::Fault || finding.cause == served::NEVER_CALLED {
         return finding;
     }
-    if hook.fails_closed() && !hook.rules.is_empty() {
+    if hook.rules.is_empty() {
+        finding.message += "; it has no rules, so it blocks nothing";
+    } else if !hook.fails_closed() {
+        finding.message += "; its failurePolicy is Ignore, so writes pass unchecked";
+    } else {
         finding.blocks = Some(hook.reach());
         let patch = json!({"webhooks": [{"name": hook.name(), "failurePolicy": "Ignore"}]});
         let stopgap =
             "If writes cannot wait, let them pass unchecked while it fails, and set Fail again afterwards:";
-        return finding.run(stopgap, visit.commands.patch(&hook.configuration, &patch));
+        finding = finding.run(stopgap, visit.commands.patch(&hook.configuration, &patch));
     }
-    if hook.rules.is_empty() {
-        finding.message += "; it has no rules, so it blocks nothing";
-    } else {
-        finding.message += "; its failurePolicy is Ignore, so writes pass unchecked";
+    if !hook.is_wasmgate() {
+        return Finding {
+            level: if finding.blocks.is_some() { Level::Fault } else { Level::Note },
+            ..finding
+        };
     }
-    Finding { level: if hook.is_wasmgate() { Level::Fault } else { Level::Note }, ..finding }
+    finding.message.insert_str(0, "wasmgate is unhealthy: ");
+    match hook.service() {
+        Some(_) => finding,
+        None => finding.run(
+            "Only if it was stopped for good, remove all that wasmgate registered, a bridge's versions too:",
+            visit.commands.wasmgate(&["unregister"]),
+        ),
+    }
 }

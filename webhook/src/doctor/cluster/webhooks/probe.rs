@@ -5,7 +5,7 @@ use wasmgate_cluster::{Error, Query};
 use wasmgate_core::ObjectName;
 use wasmgate_core::matching::{NAMESPACE_NAME_LABEL, Operator, RuleOperation, Scope};
 
-use super::super::{Visit, items, text};
+use super::super::{Visit, text};
 use super::hook::{Hook, selects};
 use super::samples;
 use super::served::{Resource, Served};
@@ -75,11 +75,7 @@ impl<'a> Prober<'a> {
             }
         }
         match best {
-            Outcome::Passed
-                if hook.fails_closed()
-                    && !hook.is_wasmgate()
-                    && !items(&hook.spec["matchConditions"]).is_empty() =>
-            {
+            Outcome::Passed if hook.fails_closed() && !hook.is_wasmgate() && hook.has_conditions() => {
                 Outcome::Untried("one passed, but its matchConditions may have left that out".to_owned())
             }
             best => best,
@@ -129,12 +125,11 @@ impl<'a> Prober<'a> {
         };
         let create = async || {
             let namespace = namespaces.first().copied().filter(|_| resource.is_namespaced());
-            let answer = self
-                .visit
-                .store
-                .dry_run_create(&resource.0, namespace, &samples::of(self.visit, resource, &labels).await)
-                .await;
-            self.read(hook, resource, answer)
+            let mut sample = samples::of(self.visit, resource, &labels).await;
+            if hook.is_wasmgate() && resource.plural() == "configmaps" {
+                samples::interest_the_dns_policies(&mut sample);
+            }
+            self.read(hook, resource, self.visit.store.dry_run_create(&resource.0, namespace, &sample).await)
         };
         let can = |operation| resource.is_sent_to(hook, operation);
         if can(RuleOperation::Create) && (samples::rank(resource).is_some() || !can(RuleOperation::Update)) {

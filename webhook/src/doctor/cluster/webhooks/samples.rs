@@ -58,6 +58,12 @@ pub async fn of(visit: &Visit, resource: &Resource, labels: &Value) -> Value {
     object
 }
 
+/// Makes it meet the matchConditions of both, which then find nothing in it.
+pub fn interest_the_dns_policies(config_map: &mut Value) {
+    config_map["metadata"]["name"] = format!("kubelet-config-coredns.{NAME}").into();
+    config_map["data"] = json!({"probe": "true"});
+}
+
 /// That of a custom resource, with `spec` as required, since webhooks tend to count on it.
 async fn schema(visit: &Visit, resource: &Resource) -> Option<Value> {
     let name = resource.0.name();
