@@ -43,7 +43,15 @@ impl Config {
     }
 
     fn parse(file: &Path) -> Result<Self> {
-        let value = read_one_document(&std::fs::read(file)?)?;
+        let bytes = std::fs::read(file)?;
+        let value = read_one_document(&bytes)?;
+        warn_of_repeats(file, wasmgate_manifest::decode(&bytes)?.as_str());
+        if value.get("policies").is_some_and(Value::is_null) {
+            tracing::warn!(
+                "{}: policies has no value, so none runs; leave the key out for the built-ins, or write []",
+                file.display()
+            );
+        }
         let contents: Contents = wasmgate_core::from_value(&value).map_err(|cause| anyhow!(cause))?;
         let policies = match value.get("policies") {
             Some(_) => contents.policies.unwrap_or_default(),
@@ -65,6 +73,19 @@ pub fn read_one_document(bytes: &[u8]) -> Result<Value> {
         0 => bail!("it is empty"),
         1 => Ok(documents.remove(0)),
         count => bail!("it must hold one YAML document, not {count}"),
+    }
+}
+
+/// Appending one config to another would otherwise drop the first one's policies without a word.
+fn warn_of_repeats(file: &Path, text: &str) {
+    for document in wasmgate_manifest::read_documents(text).flatten() {
+        for (key, offset) in document.repeated_keys() {
+            let line = 1 + text.bytes().take(offset).filter(|byte| *byte == b'\n').count();
+            tracing::warn!(
+                "{}: line {line}: the key {key:?} is repeated, and only its last value counts",
+                file.display()
+            );
+        }
     }
 }
 

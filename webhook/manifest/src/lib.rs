@@ -7,6 +7,7 @@ mod error;
 mod json;
 mod layout;
 mod locate;
+mod repeats;
 mod scalar;
 mod text;
 mod tree;

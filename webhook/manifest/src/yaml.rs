@@ -17,6 +17,7 @@ use crate::{MAX_DEPTH, dialect};
 const MAX_EXPANSION_MIB: usize = 8;
 /// What a node counts towards that limit, besides its text.
 const NODE_SIZE: usize = 16;
+const NO_BREAK_SPACE: &str = "a no-break space (U+00A0) stands where YAML needs a space";
 
 /// Reads a text that holds at most one document.
 pub(crate) fn read(source: &str) -> Result<Option<Tree>, Fault> {
@@ -46,7 +47,7 @@ fn no_break_space(source: &str, failed_at: usize) -> Option<Fault> {
     let from = read.trim_end().rmatch_indices('\n').nth(1).map_or(0, |(at, _)| at);
     let is_misplaced = |at: &usize| read[..*at].ends_with([':', '-', '\n']);
     let at = read[from..].match_indices('\u{a0}').map(|(at, _)| from + at).find(is_misplaced)?;
-    Some(Fault::new(at, "a no-break space (U+00A0) stands where YAML needs a space"))
+    Some(Fault::new(at, NO_BREAK_SPACE))
 }
 
 pub(crate) fn is_printable(character: char) -> bool {
@@ -223,6 +224,12 @@ impl<'a> Reader<'a> {
         let scalar = match &event {
             Event::Scalar { value, style: ScalarStyle::Plain { .. }, tag: None, .. } if value == "<<" => {
                 return Ok((self.node(event, at, depth)?.0, None));
+            }
+            // Such indentation parses, but as keys of the wrong map, which no policy would look at.
+            Event::Scalar { value, style: ScalarStyle::Plain { .. }, .. }
+                if value.trim_start_matches('-').starts_with('\u{a0}') =>
+            {
+                return Err(Fault::new(start, NO_BREAK_SPACE));
             }
             Event::Scalar { value, style, tag, .. } => Some(resolve(value, *style, tag.as_deref(), start)?),
             Event::Alias { .. } => None,

@@ -53,6 +53,12 @@ fn keys_become_strings_and_the_last_wins() {
 }
 
 #[test]
+fn repeated_keys_are_found_at_any_depth() {
+    let document = read_documents("---\na: &a [{b: 1, b: 2}]\nc: {<<: {d: 1}, d: 2}\nc: *a\n").next();
+    assert_eq!(document.unwrap().unwrap().repeated_keys(), [("b", 18), ("c", 47)]);
+}
+
+#[test]
 fn streams_split_into_documents() {
     let both = vec![json!({"a": 1}), json!({"b": 2})];
     for text in [
@@ -75,6 +81,8 @@ fn faults_have_a_position_and_a_cause() {
         ("a: &a 1\n---\nb: *a\n", "line 3, column 4: "),
         ("a: &a [*a]", "line 1, column 8: the alias is inside"),
         ("a: 1\nb:\u{a0}2\nc: 3\n", "line 2, column 3: a no-break space"),
+        ("a:\n\u{a0}\u{a0}b: 2\n", "line 2, column 1: a no-break space"),
+        ("a:\n  -\u{a0}b: 2\n", "line 2, column 3: a no-break space"),
         ("a: .inf", "line 1, column 4: JSON has no"),
         ("~: 1", "line 1, column 1: a key must"),
         ("a: \u{1}", "line 1, column 4: control character U+0001"),
