@@ -144,7 +144,7 @@ fn a_digest_mismatch_is_refused() {
     std::fs::copy(registry.blob(&other), registry.blob(&good)).unwrap();
     refused("Invalid digest");
     let unknown = format!("{}@sha256:{}", registry.tag(), "0".repeat(64));
-    registry.inspect(&unknown).run().exits(2).says(&["manifest unknown"]);
+    registry.inspect(&unknown).run().exits(2).says(&["has no such module", "manifest unknown"]);
 }
 
 #[test]

@@ -4,13 +4,13 @@ use anyhow::Result;
 use clap::{Parser, Subcommand};
 
 use crate::cluster_flags::ClusterFlags;
-use crate::{audit, bridge, doctor, files, logging, policy, serve, shell, unregister};
+use crate::{audit, bridge, doctor, files, logging, policy, serve, shell, unregister, usage};
 
 pub const COULD_NOT_RUN: u8 = 2;
 
 /// A Kubernetes admission webhook that repairs or refuses objects with WebAssembly policies.
 #[derive(Parser)]
-#[command(version, after_help = "Exit status: 0 fine, 1 findings, 2 could not run.")]
+#[command(version, after_help = usage::OVERVIEW)]
 pub struct Cli {
     #[command(subcommand)]
     command: Command,
@@ -21,16 +21,21 @@ pub struct Cli {
 #[derive(Subcommand)]
 enum Command {
     /// Run the admission webhook
+    #[command(after_help = usage::SERVE)]
     Serve(serve::Args),
     /// Serve removed API versions, such as extensions/v1beta1, as an aggregated API server
     Bridge(bridge::Args),
     /// Say what in manifests or node files would be refused or changed
+    #[command(after_help = usage::CHECK)]
     Check(files::CheckArgs),
     /// Repair manifests or node files, keeping their comments and layout
+    #[command(after_help = usage::FIX)]
     Fix(files::FixArgs),
-    /// Say what in a cluster would be refused or changed, and find removed APIs in Helm releases
+    /// Say what in a cluster would be refused or changed, Helm releases included
+    #[command(after_help = usage::AUDIT)]
     Audit(audit::Args),
     /// Say what is already broken in a cluster or on a node, and how to cure it
+    #[command(after_help = usage::DOCTOR)]
     Doctor(doctor::Args),
     /// Write, test and publish policies
     #[command(subcommand)]
@@ -43,7 +48,7 @@ enum Command {
 
 impl Cli {
     pub fn run(self) -> Result<ExitCode> {
-        self.logging.install();
+        self.logging.install(matches!(self.command, Command::Serve(_) | Command::Bridge(_)));
         match self.command {
             Command::Serve(args) => block_on(serve::run(args)),
             Command::Bridge(args) => block_on(bridge::run(args)),

@@ -35,7 +35,10 @@ pub fn command_first(mut words: Vec<OsString>) -> Vec<OsString> {
         } else if MOVABLE.contains(&name) || word.starts_with("-n") {
             position += 1;
         } else {
-            words[1..=position].rotate_right(1);
+            let has_second_word = word == "policy"
+                && words.get(position + 1).is_some_and(|next| !next.as_encoded_bytes().starts_with(b"-"));
+            let length = 1 + usize::from(has_second_word);
+            words[1..position + length].rotate_right(length);
             break;
         }
     }

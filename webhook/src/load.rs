@@ -11,6 +11,7 @@ use anyhow::{Context, Result, anyhow};
 use flate2::read::MultiGzDecoder;
 use ring::digest::{SHA256, digest};
 use wasmgate_bundle::BUILTINS;
+use wasmgate_cluster::CONFIG_MAP_PREFIX;
 use wasmgate_core::{Description, Facts, Module, Policy, PolicySpec, Registry};
 use wasmgate_wasm::{LoadError, Loaded, MAX_MODULE_BYTES, Runtime};
 
@@ -85,6 +86,7 @@ impl Loader {
         match source {
             Source::Builtin(name) => self.builtin(name),
             Source::File(path) => read_module(path)
+                .map_err(|error| if path.exists() { error } else { explain_missing(path, error) })
                 .and_then(|wasm| self.compile(&wasm))
                 .with_context(|| path.display().to_string()),
             Source::Oci(reference, registry) => Access::local(reference, registry)
@@ -160,6 +162,19 @@ fn compile_cache() -> Option<wasmgate_wasm::Cache> {
         }
     };
     Some(wasmgate_wasm::Cache { folder })
+}
+
+/// What is no file was often meant as another kind of module.
+fn explain_missing(path: &Path, error: anyhow::Error) -> anyhow::Error {
+    let written = path.to_string_lossy();
+    match BUILTINS.iter().find(|builtin| path.ends_with(builtin.name)) {
+        Some(builtin) => anyhow!("{error}; for the built-in, write builtin:{}", builtin.name),
+        None if written.contains(CONFIG_MAP_PREFIX) => {
+            anyhow!("a ConfigMap can be named only in a WasmPolicy")
+        }
+        None if written.contains("://") => anyhow!("a module is a file, builtin:NAME or oci://REFERENCE"),
+        None => error,
+    }
 }
 
 pub fn read_module(path: &Path) -> Result<Vec<u8>> {

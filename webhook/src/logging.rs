@@ -21,13 +21,15 @@ enum Format {
 }
 
 impl Args {
-    pub fn install(&self) {
+    /// A line of text carries the time only in a server's log.
+    pub fn install(&self, is_server: bool) {
         // Libraries' lines can hold object contents, and their errors reach us as values anyway.
         let ours = Targets::new().with_target("wasmgate", self.log_level);
         let lines = tracing_subscriber::fmt().with_writer(std::io::stderr).with_max_level(self.log_level);
         let lines = lines.with_target(false).log_internal_errors(false);
         match self.log_format {
-            Format::Text => lines.finish().with(ours).init(),
+            Format::Text if is_server => lines.finish().with(ours).init(),
+            Format::Text => lines.without_time().finish().with(ours).init(),
             Format::Json => lines.json().flatten_event(true).finish().with(ours).init(),
         }
     }

@@ -12,6 +12,7 @@ mod policy;
 mod serve;
 mod shell;
 mod unregister;
+mod usage;
 mod wording;
 
 use std::process::ExitCode;

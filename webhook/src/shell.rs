@@ -11,6 +11,7 @@ use clap_complete::Shell;
 use crate::cli::Cli;
 use crate::cluster_flags::command_first;
 use crate::files::print;
+use crate::usage::with_tip;
 
 const PLUGIN: &str = "kubectl-wasmgate";
 /// kubectl runs a program of this name to complete a plugin's arguments.
@@ -33,7 +34,10 @@ pub fn run(words: Vec<OsString>) -> Result<ExitCode> {
         }
         _ => {}
     }
-    Cli::from_arg_matches(&command.get_matches_from(command_first(words)))?.run()
+    let words = command_first(words);
+    let name = words.get(1).and_then(|word| word.to_str()).unwrap_or_default();
+    let matches = command.try_get_matches_from(&words).unwrap_or_else(|error| with_tip(error, name).exit());
+    Cli::from_arg_matches(&matches)?.run()
 }
 
 pub fn completions(args: &CompletionsArgs) -> Result<ExitCode> {

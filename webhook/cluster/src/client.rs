@@ -1,8 +1,9 @@
+use std::ffi::OsString;
 use std::time::Duration;
 
 use kube::api::{ApiResource, DynamicObject};
 use kube::core::GroupVersionKind;
-use kube::{Api, Client};
+use kube::{Api, Client, Config};
 use serde_json::Value;
 use wasmgate_core::kinds::Resource;
 use wasmgate_core::{Kind, KubeVersion};
@@ -15,12 +16,16 @@ const CALL_TIME: Duration = Duration::from_secs(15);
 #[derive(Clone)]
 pub struct Cluster {
     pub(crate) client: Client,
+    /// The API server's host and port, for messages.
+    address: String,
 }
 
 #[derive(Clone, Debug, thiserror::Error)]
 pub enum Error {
     #[error("found no cluster; give --kubeconfig, set KUBECONFIG or run in a pod")]
     NoCluster,
+    #[error("found no cluster; KUBECONFIG={0:?} names no file that exists")]
+    NoKubeconfig(OsString),
     #[error("cannot use the kubeconfig: {0}")]
     Kubeconfig(String),
     #[error("the API server answered {code}: {message}")]
@@ -34,8 +39,15 @@ pub enum Error {
 impl Cluster {
     /// It sends nothing yet.
     pub async fn find(target: &Target) -> Result<Self, Error> {
-        Client::try_from(target.config().await?)
-            .map(|client| Self { client })
+        Self::of(target.config().await?)
+    }
+
+    pub(crate) fn of(config: Config) -> Result<Self, Error> {
+        // What precedes an `@` is a login.
+        let authority = config.cluster_url.authority().and_then(|it| it.as_str().rsplit('@').next());
+        let address = authority.unwrap_or_default().to_owned();
+        Client::try_from(config)
+            .map(|client| Self { client, address })
             .map_err(|error| Error::Kubeconfig(causes(&error)))
     }
 
@@ -115,7 +127,12 @@ impl Cluster {
         let request = request.body(body.map(|body| body.to_string().into_bytes()).unwrap_or_default());
         let request = request.map_err(|error| Error::Unreachable(error.to_string()))?;
         let answer = tokio::time::timeout(CALL_TIME, self.client.request(request)).await;
-        Ok(answer.map_err(|_| Error::Unreachable(format!("no answer in {} s", CALL_TIME.as_secs())))??)
+        let cause = match answer.map(|answer| answer.map_err(Error::from)) {
+            Ok(Err(Error::Unreachable(cause))) => cause,
+            Ok(answer) => return answer,
+            Err(_) => format!("no answer in {} s", CALL_TIME.as_secs()),
+        };
+        Err(Error::Unreachable(format!("{}: {cause}", self.address)))
     }
 }
 

@@ -1,5 +1,6 @@
 //! Which cluster to talk to, chosen as kubectl chooses it.
 
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use kube::Config;
@@ -31,7 +32,9 @@ impl Target {
             return match Config::incluster() {
                 Ok(config) if self.kubeconfig.is_none() => Ok(config),
                 _ if self.kubeconfig.is_some() || !known.is_empty() => Err(Error::Kubeconfig(no_context)),
-                _ => Err(Error::NoCluster),
+                _ => Err(listed_files()
+                    .filter(|_| usual_files().is_empty())
+                    .map_or(Error::NoCluster, Error::NoKubeconfig)),
             };
         };
         if !known.contains(&context.as_str()) {
@@ -43,9 +46,13 @@ impl Target {
     }
 }
 
+fn listed_files() -> Option<OsString> {
+    std::env::var_os("KUBECONFIG").filter(|list| !list.is_empty())
+}
+
 /// Those of `$KUBECONFIG` that exist, or else the one in the home folder.
 fn usual_files() -> Vec<PathBuf> {
-    let mut files: Vec<PathBuf> = match std::env::var_os("KUBECONFIG").filter(|list| !list.is_empty()) {
+    let mut files: Vec<PathBuf> = match listed_files() {
         Some(list) => std::env::split_paths(&list).collect(),
         None => std::env::home_dir().map(|home| home.join(".kube/config")).into_iter().collect(),
     };

@@ -33,7 +33,7 @@ use crate::cluster_flags::ClusterFlags;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// The policies to run beside the cluster's WasmPolicies [default: the four built-ins]
+    /// A config file with the policies to run beside the cluster's WasmPolicies [default: the four built-ins]
     #[arg(long, value_name = "FILE")]
     config: Option<PathBuf>,
     /// Audit only this namespace, and no cluster-scoped object

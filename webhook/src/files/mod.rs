@@ -39,7 +39,7 @@ struct Selection {
     /// A kustomization's folder, which kustomize or else kubectl renders
     #[arg(short, long, value_name = "DIR", conflicts_with = "paths")]
     kustomize: Option<PathBuf>,
-    /// The policies to run [default: the four built-ins]
+    /// A config file with the policies to run [default: the four built-ins]
     #[arg(long, value_name = "FILE")]
     config: Option<PathBuf>,
     /// The Kubernetes version to aim at, such as 1.29; overrides cluster.kubeVersion
@@ -71,7 +71,7 @@ pub struct FixArgs {
     /// Print a unified diff instead of the documents
     #[arg(long)]
     diff: bool,
-    /// Remove the fields that --against-cluster or --openapi does not know, unless one looks like a slip
+    /// Remove the fields that --against-cluster or --openapi does not know, unless that would be unsafe or hide a typo
     #[arg(long, requires = "reference", help_heading = "Version skew")]
     drop_unknown: bool,
     #[command(flatten)]

@@ -6,7 +6,10 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, ensure};
 use oci_client::client::{Certificate, CertificateEncoding, ClientConfig, ClientProtocol};
-use oci_client::errors::OciDistributionError::{AuthenticationFailure, ServerError, UnauthorizedError};
+use oci_client::errors::OciDistributionError::{
+    AuthenticationFailure, RegistryError, ServerError, UnauthorizedError,
+};
+use oci_client::errors::OciErrorCode::{ManifestUnknown, NameUnknown};
 use oci_client::secrets::RegistryAuth;
 use oci_client::{Client, Reference, RegistryOperation};
 use rustls::pki_types::CertificateDer;
@@ -108,6 +111,11 @@ fn explain(error: &anyhow::Error, login: &RegistryAuth) -> anyhow::Error {
         error.downcast_ref(),
         Some(AuthenticationFailure(_) | UnauthorizedError { .. } | ServerError { code: 401 | 403, .. })
     );
+    let missing = matches!(
+        error.downcast_ref(),
+        Some(RegistryError { envelope, .. })
+            if envelope.errors.iter().any(|it| matches!(it.code, ManifestUnknown | NameUnknown))
+    );
     let lead = match tls_error(error) {
         Some(rustls::Error::InvalidCertificate(_)) => {
             "the registry's certificate is not trusted (give its CA in registry.caBundle or with --ca-file): "
@@ -119,6 +127,7 @@ fn explain(error: &anyhow::Error, login: &RegistryAuth) -> anyhow::Error {
             "the registry wants a login, and none was found for it: "
         }
         _ if refused => "the registry refused the login: ",
+        _ if missing => "the registry has no such module: ",
         _ => "",
     };
     // Part of it is the registry's own text.

@@ -8,7 +8,7 @@ use crate::load::Loader;
 pub struct Args {
     /// A file, builtin:NAME or oci://REFERENCE
     module: String,
-    /// Text leaves out what is empty
+    /// How to print the description; text leaves out what is empty
     #[arg(short, long, default_value = "text", value_name = "FORMAT")]
     output: Format,
     #[command(flatten)]

@@ -25,10 +25,10 @@ pub struct Args {
     /// The name of both objects [default: the module's]
     #[arg(long)]
     name: Option<String>,
-    /// Where wasmgate runs, and so where the ConfigMap goes
+    /// Where wasmgate runs, and so where the ConfigMap goes; it must exist
     #[arg(short, long, default_value = NAMESPACE)]
     namespace: String,
-    /// Monitor only reports what the policy would do
+    /// Whether the policy acts, or only warns of what it would do
     #[arg(long, default_value = "enforce", value_parser = ["enforce", "monitor"])]
     mode: String,
     /// The policy's settings as a YAML or JSON map, or @FILE

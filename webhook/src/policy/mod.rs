@@ -9,7 +9,7 @@ mod push;
 mod template;
 mod test;
 
-use std::io::{ErrorKind, Write};
+use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
@@ -17,6 +17,7 @@ use anyhow::{Context, Result, ensure};
 use serde_json::Value;
 use wasmgate_core::Registry;
 
+use crate::files::print;
 use crate::load::Source;
 
 /// Where wasmgate runs unless it is told otherwise.
@@ -26,9 +27,9 @@ const NAMESPACE: &str = "wasmgate-system";
 pub enum Command {
     /// Start a project that holds a working policy and its tests
     New(new::Args),
-    /// Compile a project to NAME.wasm
+    /// Compile a project to NAME.wasm, with cargo or go
     Build(build::Args),
-    /// Run YAML cases through a policy
+    /// Build a policy and run its YAML cases
     Test(test::Args),
     /// Show what a module says about itself
     Inspect(inspect::Args),
@@ -94,14 +95,6 @@ fn to_yaml(map: &Value) -> Result<String> {
     seed.and_then(|seed| seed.edit(map).ok())
         .map(|edited| edited.text)
         .context("it cannot be written as YAML")
-}
-
-/// A reader that has seen enough is no error.
-fn print(text: &str) -> Result<()> {
-    match std::io::stdout().write_all(text.as_bytes()) {
-        Err(error) if error.kind() != ErrorKind::BrokenPipe => Err(error).context("cannot write to stdout"),
-        _ => Ok(()),
-    }
 }
 
 /// All at once, so that neither a server that watches the file nor a crash meets half of it.

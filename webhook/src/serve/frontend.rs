@@ -34,7 +34,7 @@ pub struct Args {
     #[arg(long, value_name = "NAME", conflicts_with = "url", value_parser = dns_label)]
     service: Option<String>,
     /// wasmgate's own namespace, in which no policy acts [default: with --service the pod's, else wasmgate-system]
-    #[arg(long, value_name = "NAME", value_parser = dns_label)]
+    #[arg(short, long, value_parser = dns_label)]
     namespace: Option<String>,
     /// Serve Prometheus metrics over plain HTTP at this address
     #[arg(long, value_name = "ADDR", value_parser = socket_address)]

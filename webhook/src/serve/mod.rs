@@ -21,7 +21,7 @@ use policies::Policies;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// The policies to run, reloaded when it or a module changes [default: the four built-ins]
+    /// A config file with the policies to run, reloaded when it or a module changes [default: the four built-ins]
     #[arg(long, value_name = "FILE")]
     config: Option<PathBuf>,
     /// Keep the cluster's webhook configurations in step with the policies, and watch the cluster for
@@ -47,6 +47,7 @@ pub async fn run(args: Args) -> Result<()> {
     let admission = Admission::new(policies.live(), frontend.metrics.clone(), args.client_ca_file.is_some());
     let (health, metrics) = (frontend.health.clone(), frontend.metrics.clone());
     let Some(cluster) = cluster else {
+        tracing::info!("without --register, no cluster is read or told of this webhook");
         policies.synchronise().await;
         health.set_started();
         frontend.spawn(policies.follow(metrics));

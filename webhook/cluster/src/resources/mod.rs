@@ -38,9 +38,17 @@ impl Cluster {
         }
         definition["metadata"]["labels"][MANAGED_BY] = json!(NAME);
         match self.create(DEFINITIONS, &definition).await {
-            Err(error) if !error.has_code(409) => Err(error),
-            _ => Ok(()),
+            Err(error) if !error.has_code(409) => return Err(error),
+            _ => {}
         }
+        // A new kind is served a moment later, and a watch before then would log a failure.
+        for _ in 0..20 {
+            if !matches!(self.get(&format!("{}?limit=1", collection())).await, Ok(None)) {
+                break;
+            }
+            tokio::time::sleep(Duration::from_millis(100)).await;
+        }
+        Ok(())
     }
 
     /// Removes the definition if `--register` made it, but never the user's policies with it.

@@ -9,7 +9,6 @@ mod split;
 
 use std::time::Duration;
 
-use kube::Client;
 use serde_json::{Value, json};
 use wasmgate_core::ObjectName;
 
@@ -39,8 +38,7 @@ impl Store {
         let mut config = target.config().await?;
         // The client's own retries would turn a broken API group's 503 into a timeout.
         config.default_retry = false;
-        let client = Client::try_from(config).map_err(|error| Error::Kubeconfig(error.to_string()))?;
-        Ok(Self { cluster: Cluster { client } })
+        Ok(Self { cluster: Cluster::of(config)? })
     }
 
     /// Nothing, if there is no such Namespace.

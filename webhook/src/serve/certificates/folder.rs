@@ -5,7 +5,7 @@ use std::io::{ErrorKind, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use time::OffsetDateTime;
 use wasmgate_certs::{Bundle, Plan};
 
@@ -14,6 +14,7 @@ use super::{ENTRIES, entries, from_entries};
 /// Files that go missing while serving may be on their way back, so only a start fills an empty folder.
 pub fn renew(folder: &Path, plan: &Plan, starting: bool) -> Result<Bundle> {
     if starting {
+        ensure!(!folder.is_file(), "it is not a folder");
         std::fs::create_dir_all(folder)?;
     }
     // Processes that share the folder take turns, where the file system can lock.
