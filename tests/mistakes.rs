@@ -20,6 +20,7 @@ fn a_wrong_command_line_says_what_to_write() {
         ("-n shop fix app.yaml", "give -f PATH"),
         ("check -R -f .", "always read recursively"),
         ("check --file app.yaml", "similar argument exists: '--filename'"),
+        ("check -n Bad_NS -f .", "lower-case letters"),
         ("audit -f app.yaml", "is `check`"),
         ("audit --fix --dry-run=server", "takes no value"),
         ("policy import -f app.yaml", "without a flag"),
@@ -56,4 +57,9 @@ fn a_config_that_loses_policies_gets_a_warning() {
     {
         assert_eq!(check(clean).stderr, "");
     }
+}
+
+#[test]
+fn a_folder_with_nothing_to_check_gets_a_warning() {
+    Folder::of(&[("notes.txt", "")]).run(&words("check -f .")).success().says(&["holds a manifest"]);
 }

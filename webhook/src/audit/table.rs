@@ -6,7 +6,7 @@ use super::finding::{Finding, Level, Origin, Subject};
 use super::repairs::Outcome;
 
 const HEADER: [&str; 4] = ["LEVEL", "NAMESPACE", "OBJECT", "POLICY"];
-const FIRST_WIDTHS: [usize; 4] = [12, 12, 24, 17];
+const FIRST_WIDTHS: [usize; 4] = [12, 12, 24, 19];
 /// A longer cell shifts only its own row.
 const MAX_WIDTH: usize = 48;
 const MAX_TEXT: usize = 4000;

@@ -44,6 +44,7 @@ pub struct Args {
 
 #[derive(Clone, Copy, clap::ValueEnum)]
 enum Format {
+    #[value(alias = "table")]
     Text,
     Json,
 }

@@ -63,6 +63,9 @@ pub fn gather(paths: &[PathBuf]) -> Vec<Input> {
             walk.add(None, true, read(io::stdin()));
         }
     }
+    if walk.inputs.is_empty() && !paths.is_empty() {
+        tracing::warn!("-f names no folder that holds a manifest or a node file");
+    }
     walk.inputs
 }
 
