@@ -11,9 +11,9 @@ use wasmgate_cluster::{BRIDGE_NAME, BridgeRegistrar, Cluster, Relay};
 use wasmgate_core::PolicySpec;
 use wasmgate_server::{Peer, Router, Tls};
 
-use crate::config::Config;
-use crate::load::{Loader, Source};
 use crate::serve::frontend::{self, Frontend};
+use wasmgate_loader::Config;
+use wasmgate_loader::{Loader, Source};
 
 const POLICY: &str = "legacy-apis";
 const FRONT_PROXY: &str = "the ConfigMap kube-system/extension-apiserver-authentication";

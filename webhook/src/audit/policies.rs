@@ -14,9 +14,9 @@ use wasmgate_core::{Chain, ClusterFacts, Inventory, Kind, KubeVersion, Policy, R
 use super::removed::{Removed, is_legacy_apis};
 use super::report::Report;
 use super::{Args, Part};
-use crate::config::Config;
-use crate::load::Loader;
 use crate::serve::resource_loader::{Attempt, ResourceLoader};
+use wasmgate_loader::Config;
+use wasmgate_loader::Loader;
 
 pub struct Policies {
     /// In the order in which they run.

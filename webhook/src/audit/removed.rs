@@ -9,8 +9,8 @@ use wasmgate_core::{
     Chain, ClusterFacts, Inventory, KubeVersion, Policy, PolicySpec, RequestBuilder, Verdict,
 };
 
-use crate::config::Config;
-use crate::load::Loader;
+use wasmgate_loader::Config;
+use wasmgate_loader::Loader;
 
 const NAME: &str = "legacy-apis";
 

@@ -6,8 +6,8 @@ use anyhow::Result;
 use serde_json::Value;
 use wasmgate_core::{Chain, Inventory, Limits, PolicySpec, RequestBuilder, Review, Verdict};
 
-use crate::config::Config;
-use crate::load::Loader;
+use wasmgate_loader::Config;
+use wasmgate_loader::Loader;
 
 /// Nobody's write waits for the answer, so a busy machine need not cut a policy short.
 const TIME_MS: u32 = 5000;

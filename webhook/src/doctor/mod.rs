@@ -13,10 +13,10 @@ use std::process::ExitCode;
 use anyhow::Result;
 
 use crate::cluster_flags::ClusterFlags;
-use crate::config::Config;
 use crate::files::print;
 use builtins::Builtins;
 use report::Report;
+use wasmgate_loader::Config;
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -28,8 +28,8 @@ use self::report::{Level, Totals};
 use self::skew::{Skew, SkewFlags};
 use self::survey::Survey;
 use crate::cli::COULD_NOT_RUN;
-use crate::config::Config;
-use crate::load::Loader;
+use wasmgate_loader::Config;
+use wasmgate_loader::Loader;
 
 #[derive(Args, Debug)]
 struct Selection {

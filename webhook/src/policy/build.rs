@@ -9,7 +9,7 @@ use serde_json::Value;
 use wasmgate_core::Module;
 
 use super::{check_name, print, replace_file};
-use crate::load::{Loader, read_module};
+use wasmgate_loader::{Loader, read_module};
 
 const TARGET: &str = "wasm32-unknown-unknown";
 /// Names another compiler, where the usual one cannot get the wasm target.

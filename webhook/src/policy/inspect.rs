@@ -2,7 +2,7 @@ use anyhow::Result;
 use serde_json::{Map, Value, json};
 
 use super::{RegistryArgs, print, to_yaml};
-use crate::load::Loader;
+use wasmgate_loader::Loader;
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -9,9 +9,9 @@ use serde_json::{Value, json};
 use wasmgate_core::{API_GROUP, ClusterFacts, Facts, Module, Policy, PolicySpec, from_value};
 
 use super::{NAMESPACE, RegistryArgs, check_name, print, to_yaml};
-use crate::config::read_one_document;
-use crate::load::{Loader, Source, read_module, unpack};
-use crate::oci::Access;
+use wasmgate_loader::oci::Access;
+use wasmgate_loader::read_one_document;
+use wasmgate_loader::{Loader, Source, read_module, unpack};
 
 const KEY: &str = "policy.wasm";
 const MAX_IN_CONFIG_MAP: usize = 1 << 20;

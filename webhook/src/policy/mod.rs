@@ -18,7 +18,7 @@ use serde_json::Value;
 use wasmgate_core::Registry;
 
 use crate::files::print;
-use crate::load::Source;
+use wasmgate_loader::Source;
 
 /// Where wasmgate runs unless it is told otherwise.
 const NAMESPACE: &str = "wasmgate-system";

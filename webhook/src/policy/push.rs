@@ -3,8 +3,8 @@ use std::path::PathBuf;
 use anyhow::{Context, Result, ensure};
 
 use super::{RegistryArgs, print};
-use crate::load::{Loader, read_module, unpack};
-use crate::oci::{self, Access};
+use wasmgate_loader::oci::{self, Access};
+use wasmgate_loader::{Loader, read_module, unpack};
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -15,8 +15,8 @@ use wasmgate_server::Metrics;
 use super::resource_loader::ResourceLoader;
 use super::resources::Resources;
 use super::stamp::Stamp;
-use crate::config::Config;
-use crate::load::{Loader, Source};
+use wasmgate_loader::Config;
+use wasmgate_loader::{Loader, Source};
 
 /// How long a status waits for the registration that makes it true.
 const REGISTRATION_TIME: Duration = Duration::from_secs(5);

@@ -9,8 +9,8 @@ use tokio::sync::watch;
 use wasmgate_cluster::{CONFIG_MAP_PREFIX, Cluster, PolicyResource};
 use wasmgate_core::{Chain, Description, Facts, Module, Policy, PolicySpec, from_value};
 
-use crate::load::{Loader, Source};
-use crate::oci::{self, Access};
+use wasmgate_loader::oci::{self, Access};
+use wasmgate_loader::{Loader, Source};
 
 #[derive(Clone)]
 pub struct ResourceLoader {

@@ -13,7 +13,7 @@ use wasmgate_cluster::{Cluster, PolicyResource, PolicyResources, PolicyStatus, P
 use wasmgate_core::{FailurePolicy, Policy, one_line};
 
 use super::resource_loader::{Attempt, ResourceLoader};
-use crate::config::read_one_document;
+use wasmgate_loader::read_one_document;
 
 const DEFINITION: &[u8] = include_bytes!("../../../deploy/chart/crds/wasmpolicies.yaml");
 /// For a registry that could not be reached, or a pull Secret that was not there yet.

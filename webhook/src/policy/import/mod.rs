@@ -13,8 +13,8 @@ use serde_json::{Value, json};
 use wasmgate_core::{Kind, one_line};
 
 use super::{NAMESPACE, check_name, manifest, print, replace_file, to_yaml};
-use crate::load::Loader;
 use template::Template;
+use wasmgate_loader::Loader;
 
 const CONFIG_FILE: &str = "wasmgate.yaml";
 

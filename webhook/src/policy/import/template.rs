@@ -10,7 +10,7 @@ use serde_json::Value;
 use wasmgate_core::{Kind, from_value};
 use wasmgate_wasm::Bundle;
 
-use crate::load::{read_module, unpack};
+use wasmgate_loader::{read_module, unpack};
 
 const TARGET: &str = "admission.k8s.gatekeeper.sh";
 const SYNC_ANNOTATION: &str = "metadata.gatekeeper.sh/requires-sync-data";

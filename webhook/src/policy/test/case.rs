@@ -11,8 +11,8 @@ use wasmgate_core::{
     RequestBuilder, Review, from_value,
 };
 
-use crate::config::read_one_document;
 use crate::policy::NAMESPACE;
+use wasmgate_loader::read_one_document;
 
 #[derive(Default, Deserialize)]
 #[serde(

@@ -11,8 +11,8 @@ use anyhow::{Context, Result, ensure};
 use wasmgate_core::{Module, from_value, one_line};
 
 use super::{RegistryArgs, build, print, replace_file};
-use crate::load::Loader;
 use case::Case;
+use wasmgate_loader::Loader;
 
 #[derive(clap::Args)]
 pub struct Args {

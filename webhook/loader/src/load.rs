@@ -11,10 +11,11 @@ use anyhow::{Context, Result, anyhow};
 use flate2::read::MultiGzDecoder;
 use ring::digest::{SHA256, digest};
 use wasmgate_bundle::BUILTINS;
-use wasmgate_cluster::CONFIG_MAP_PREFIX;
+
 use wasmgate_core::{Description, Facts, Module, Policy, PolicySpec, Registry};
 use wasmgate_wasm::{LoadError, Loaded, MAX_MODULE_BYTES, Runtime};
 
+use crate::CONFIG_MAP_PREFIX;
 use crate::config::{Config, read_one_document};
 use crate::oci::{self, Access};
 
