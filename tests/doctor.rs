@@ -2,6 +2,7 @@
 
 mod flags;
 mod installation;
+mod lockout;
 mod node;
 mod stand_in;
 mod webhooks;

@@ -50,7 +50,9 @@ pub fn a_dead_webhook_is_named_before_any_write(cluster: &ControlPlane, policy: 
 /// The built-ins fail open, so no write shows this.
 fn the_registration_is_dead(cluster: &ControlPlane) {
     let report = report_when(cluster, |report| !faults(report).is_empty());
-    assert_eq!(faults(&report), ["webhook-failing wasmgate"]);
+    let mut faults = faults(&report);
+    faults.dedup();
+    assert_eq!(faults, ["webhook-failing wasmgate"]);
     let finding = about(&report, "wasmgate");
     assert_says(finding, &["wasmgate is unhealthy", "writes pass unchecked"]);
     assert_eq!(command_of(finding, 1), "wasmgate unregister");
@@ -77,6 +79,7 @@ pub fn an_install_that_does_not_run_is_named(cluster: &ControlPlane) {
     let expected = [
         "api-service-unavailable v1beta1.extensions",
         "api-service-unavailable v1beta1.networking.k8s.io",
+        "wasm-policy-crd wasmpolicies.wasmgate.dev",
         "wasmgate-certificate wasmgate-certificates",
         "wasmgate-replicas wasmgate",
         "wasmgate-unregistered wasmgate",

@@ -29,7 +29,10 @@ pub async fn check(visit: &Visit, configurations: &Configurations, earlier: &[Fi
     }
     match visit.list(&format!("{API_GROUP}/v1"), "WasmPolicy", Query::default()).await {
         Ok(policies) => findings.extend(policies.iter().filter_map(|policy| policy_status(visit, policy))),
-        Err(error) if error.has_code(404) => {}
+        Err(error) if error.has_code(404) => {
+            let is_watching = deployments.iter().any(registers) || is_registered(configurations);
+            findings.extend(is_watching.then(|| missing_crd(visit)));
+        }
         Err(error) => findings.push(Finding::not_checked("WasmPolicies", error)),
     }
     findings
@@ -37,6 +40,26 @@ pub async fn check(visit: &Visit, configurations: &Configurations, earlier: &[Fi
 
 fn arguments(deployment: &Value) -> impl Iterator<Item = &str> {
     items(&deployment["spec"]["template"]["spec"]["containers"][0]["args"]).iter().map(text)
+}
+
+/// Whether it runs `serve --register`, which also watches WasmPolicies.
+fn registers(deployment: &Value) -> bool {
+    ["serve", "--register"].iter().all(|word| arguments(deployment).any(|own| own == *word))
+}
+
+fn is_registered(configurations: &Configurations) -> bool {
+    let mut all = configurations.iter().flat_map(|(_, listed)| listed.iter().flatten());
+    all.any(|it| it["metadata"]["name"] == NAME && !items(&it["webhooks"]).is_empty())
+}
+
+fn missing_crd(visit: &Visit) -> Finding {
+    let name = format!("wasmpolicies.{API_GROUP}");
+    let message = "wasmgate watches WasmPolicies, but their CRD is gone, so none of them is enforced";
+    let install = visit.commands.kubectl(&["apply", "--server-side", "-f", "deploy/chart/crds"]);
+    Finding::fault("wasm-policy-crd", message)
+        .about(&Subject { kind: "CustomResourceDefinition", namespace: None, name })
+        .run("Install it again from wasmgate's source folder:", install)
+        .advise("Then apply the WasmPolicies again, because they were deleted with it.")
 }
 
 fn replicas(visit: &Visit, deployment: &Value) -> Option<Finding> {
@@ -58,16 +81,12 @@ fn replicas(visit: &Visit, deployment: &Value) -> Option<Finding> {
 }
 
 fn registration(visit: &Visit, deployment: &Value, configurations: &Configurations) -> Option<Finding> {
-    if !["serve", "--register"].iter().all(|word| arguments(deployment).any(|own| own == *word)) {
+    if !registers(deployment) || is_registered(configurations) {
         return None;
     }
     let [(_, Ok(mutating)), (_, Ok(validating))] = configurations else { return None };
-    let own: Vec<_> = mutating.iter().chain(validating).filter(|it| it["metadata"]["name"] == NAME).collect();
-    if own.iter().any(|configuration| !items(&configuration["webhooks"]).is_empty()) {
-        return None;
-    }
     let subject = Subject::of("Deployment", deployment);
-    let finding = if own.is_empty() {
+    let finding = if !mutating.iter().chain(validating).any(|it| it["metadata"]["name"] == NAME) {
         Finding::fault("wasmgate-unregistered", "its webhook configurations are gone, so no policy runs")
             .advise("Repeat the install, which owns them.")
             .run("Then restart it:", visit.commands.on("rollout restart", &subject, &[]))
@@ -104,6 +123,8 @@ fn policy_status(visit: &Visit, policy: &Value) -> Option<Finding> {
             .advise("Start `wasmgate serve --register`. If the policy is only seconds old, look again.")
     } else if ready["observedGeneration"] != policy["metadata"]["generation"] {
         Finding::note("wasm-policy", "no replica has loaded its latest change yet")
+    } else if ready["status"] != "True" && ready["reason"] == "Progressing" {
+        Finding::note("wasm-policy", format!("it is still being rolled out: {}", text(&ready["message"])))
     } else if ready["status"] != "True" {
         let message = format!("it is not ready: {}: {}", text(&ready["reason"]), text(&ready["message"]));
         Finding::fault("wasm-policy", message).run("Mend it:", visit.commands.on("edit", &subject, &[]))

@@ -4,6 +4,7 @@ mod backend;
 mod counters;
 mod failure;
 mod hook;
+mod lockout;
 mod probe;
 mod samples;
 mod served;
@@ -73,6 +74,7 @@ pub async fn check(
         }
         findings.extend(own.into_iter().map(|finding| conclude(visit, hook, finding)));
     }
+    findings.extend(lockout::check(visit, &all).await);
     findings
 }
 
