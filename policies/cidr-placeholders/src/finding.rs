@@ -70,6 +70,16 @@ impl Finding {
         self.doubt.is_none() && self.flaw != Flaw::BareWord
     }
 
+    /// Users' exceptions and tests name these codes, so they never change.
+    pub fn code(&self) -> &'static str {
+        match self.flaw {
+            Flaw::Token | Flaw::StandIn => "unexpanded-placeholder",
+            Flaw::Hole => "incomplete-cidr",
+            Flaw::Empty => "empty-cidr",
+            Flaw::BareWord => "possible-placeholder",
+        }
+    }
+
     pub fn message(&self, scope: Scope) -> String {
         let problem = match self.flaw {
             Flaw::Token | Flaw::StandIn => " holds an unexpanded placeholder; ",
@@ -77,7 +87,7 @@ impl Finding {
             Flaw::Empty => " is empty, which IPAM refuses; ",
             Flaw::BareWord => " seems to hold a placeholder; ",
         };
-        let cure = match self.doubt {
+        let remedy = match self.doubt {
             Some(Doubt::Application) => "write the real CIDR, unless the program that reads this expands it",
             Some(Doubt::Entrypoint) => "write the real CIDR, unless a shell or the entrypoint expands it",
             Some(Doubt::Installer) => "write the real CIDR, unless the CNI installer replaces it",
@@ -89,6 +99,6 @@ impl Finding {
             None if self.flaw == Flaw::BareWord || scope.is_node_file => "write the real CIDR",
             None => "write the real CIDR, or annotate with wasmgate.dev/allow-cidr-placeholders: \"true\"",
         };
-        [if self.key.is_empty() { "this" } else { &self.key }, problem, cure].concat()
+        [if self.key.is_empty() { "this" } else { &self.key }, problem, remedy].concat()
     }
 }

@@ -163,7 +163,7 @@ impl Walk {
     }
 
     fn report(&mut self, node: Node, finding: Finding) {
-        let message = finding.message(self.scope);
+        let (node, message) = (node.with_code(finding.code()), finding.message(self.scope));
         if finding.is_certain() && !self.scope.from_stored_template {
             self.denials += 1;
             if self.denials <= MOST_REPORTS {

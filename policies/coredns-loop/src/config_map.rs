@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use node_resolvers::{DEFAULT_FILE, Nodes, is_frozen, is_systemd_file, may_be_in};
 use wasmgate_sdk::{Node, Request};
 
+use crate::code;
 use crate::corefile::{Budget, File, Reader, Result, Token, Unreadable};
 use crate::cycles::{self, Cut, Plan, Surroundings};
 use crate::repair::{self, Splice};
@@ -50,11 +51,15 @@ pub fn evaluate(request: Request, settings: &Settings) {
     let check = Check { request, settings, files: &files, is_node_file };
     match check.run(main, &Budget::new()) {
         Ok(()) => {}
-        Err(Unreadable::TooLarge) => {
-            object.at("metadata.name").warn("this Corefile is too large to check for loops")
-        }
-        Err(Unreadable::At(token, cause)) => check
-            .warn(token, &format!("{cause}; mend the syntax, so that the Corefile can be checked for loops")),
+        Err(Unreadable::TooLarge) => object
+            .at("metadata.name")
+            .with_code(code::TOO_LARGE)
+            .warn("this Corefile is too large to check for loops"),
+        Err(Unreadable::At(token, cause)) => check.warn(
+            token,
+            code::INVALID_SYNTAX,
+            &format!("{cause}; mend the syntax, so that the Corefile can be checked for loops"),
+        ),
     }
 }
 
@@ -140,7 +145,7 @@ impl<'a> Check<'a> {
     fn write(&self, culprit: &Token, splices: Vec<Splice>) {
         let file = &self.files[culprit.file];
         if is_frozen(self.request, file.name, file.text) {
-            return self.warn(culprit, "this sends queries back to CoreDNS; the ConfigMap is immutable, so delete it and create it again");
+            return self.warn(culprit, code::FORWARDING_LOOP, "this sends queries back to CoreDNS; the ConfigMap is immutable, so delete it and create it again");
         }
         let reason = match &*culprit.text {
             DEFAULT_FILE => {
@@ -152,7 +157,7 @@ impl<'a> Check<'a> {
             }
         };
         self.node(culprit).set(repair::apply(file.text, splices));
-        self.node(culprit).explain(&reason);
+        self.node(culprit).with_code(code::FORWARDING_LOOP).explain(&reason);
     }
 
     fn report(&self, culprit: &Token, cut: Cut) {
@@ -162,10 +167,11 @@ impl<'a> Check<'a> {
         };
         if cut.is_certain {
             let message = format!("CoreDNS would forward to itself in a loop; {cure}");
-            self.node(culprit).deny_part(culprit.span.clone(), &message);
+            self.node(culprit).with_code(code::FORWARDING_LOOP).deny_part(culprit.span.clone(), &message);
         } else {
             self.warn(
                 culprit,
+                code::POSSIBLE_LOOP,
                 &format!("on some nodes this names a loopback resolver, so CoreDNS may loop; {cure}"),
             );
         }
@@ -175,12 +181,12 @@ impl<'a> Check<'a> {
     fn warn_of_node_path(&self, servers: &Servers) {
         let mut targets = servers.forwards.iter().flat_map(|forward| forward.targets);
         if let Some(target) = targets.find(|target| !self.is_node_file && is_systemd_file(&target.text)) {
-            self.warn(target, "this file is on the node, and CoreDNS does not start unless its pod mounts it; name it in the kubelet's resolvConf instead");
+            self.warn(target, code::FILE_NOT_IN_POD, "this file is on the node, and CoreDNS does not start unless its pod mounts it; name it in the kubelet's resolvConf instead");
         }
     }
 
-    fn warn(&self, token: &Token, message: &str) {
-        self.node(token).warn_part(token.span.clone(), message);
+    fn warn(&self, token: &Token, code: &str, message: &str) {
+        self.node(token).with_code(code).warn_part(token.span.clone(), message);
     }
 
     fn node(&self, token: &Token) -> Node {

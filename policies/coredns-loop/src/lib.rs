@@ -1,6 +1,7 @@
 //! Finds forwarding cycles in a Corefile, and replaces only the targets that close them.
 
 mod address;
+mod code;
 mod config_map;
 mod corefile;
 mod cycles;

@@ -5,6 +5,7 @@ use std::net::IpAddr;
 use node_resolvers::may_be_in;
 use wasmgate_sdk::{Operation, Request};
 
+use crate::code;
 use crate::settings::{Settings, cluster_dns};
 
 /// The API server refuses a Pod with more.
@@ -31,7 +32,8 @@ pub fn cure(request: Request, settings: &Settings) {
     if !servers.is_empty() {
         policy.set("None");
         nameservers.set(servers);
-        spec.explain("CoreDNS gets the configured upstreams in place of the node's resolv.conf");
+        spec.with_code(code::POD_RESOLVERS)
+            .explain("CoreDNS gets the configured upstreams in place of the node's resolv.conf");
     }
 }
 

@@ -4,6 +4,7 @@ use serde::Deserialize;
 use wasmgate_sdk::Node;
 
 use crate::address::{DNS_PORT, Endpoint, Host, Transport};
+use crate::code;
 
 /// CoreDNS does not start with more targets in one `forward`.
 const MOST_TARGETS: usize = 15;
@@ -47,7 +48,7 @@ impl Settings {
         let (looping, usable): (Vec<_>, Vec<_>) =
             self.upstreams.iter().partition(|upstream| upstream.is(cluster_dns(cluster)));
         if let Some(Upstream { text, .. }) = looping.first() {
-            warn_at.warn(&format!(
+            warn_at.with_code(code::UNUSABLE_UPSTREAM).warn(&format!(
                 "upstream {text} is the cluster DNS address and is not used; take it out of the settings"
             ));
         }

@@ -3,13 +3,20 @@
 use node_resolvers::{DEFAULT_FILE, Nodes, SYSTEMD_FILE, is_stub_file, is_systemd_file};
 use wasmgate_sdk::Request;
 
-use crate::Settings;
+use crate::{Settings, code};
 
 pub enum Advice<'a> {
     Keep,
-    Warn(&'static str),
-    /// A new value, or none to unset it, and the reason.
-    Change(Option<&'a str>, &'static str),
+    Warn {
+        code: &'static str,
+        message: &'static str,
+    },
+    /// Without a path, the value is to be unset.
+    Change {
+        code: &'static str,
+        path: Option<&'a str>,
+        reason: &'static str,
+    },
 }
 
 /// Whose kubelets read the value.
@@ -44,29 +51,34 @@ impl<'a> Adviser<'a> {
         }
         let common = self.nodes.common_file().filter(|_| self.facts_apply);
         let known_good = self.path.or(common);
+        let change = |code, path, reason| Advice::Change { code, path, reason };
         match current {
-            None if self.path.is_some() => Advice::Change(self.path, "resolvConf is now the configured path"),
+            None if self.path.is_some() => {
+                change(code::UNSET, self.path, "resolvConf is now the configured path")
+            }
             None if common.is_some() => {
-                Advice::Change(common, "resolvConf now names the nodes' real servers")
+                change(code::UNSET, common, "resolvConf now names the nodes' real servers")
             }
             None => Advice::Keep,
             Some(_) if current == known_good => Advice::Keep,
-            Some("") => Advice::Warn(
-                "an empty resolvConf gives CoreDNS 127.0.0.1 as its resolver, which loops; unset it or name a file",
-            ),
+            Some("") => Advice::Warn {
+                code: code::EMPTY,
+                message: "an empty resolvConf gives CoreDNS 127.0.0.1 as its resolver, which loops; unset it or name a file",
+            },
             Some(path) if is_stub_file(path) => {
                 let sibling = (!self.systemd_file_is_missing()).then_some(SYSTEMD_FILE);
-                Advice::Change(known_good.or(sibling), "the stub resolv.conf lists only 127.0.0.53")
+                change(code::STUB, known_good.or(sibling), "the stub resolv.conf lists only 127.0.0.53")
             }
             Some(path) if is_systemd_file(path) && self.systemd_file_is_missing() => {
-                Advice::Change(known_good, "a node that lacks systemd's resolv.conf starts no pods")
+                change(code::MISSING, known_good, "a node that lacks systemd's resolv.conf starts no pods")
             }
             Some(DEFAULT_FILE)
                 if self.path.is_some() || self.facts_apply && self.nodes.some_need_another_file() =>
             {
-                Advice::Warn(
-                    "on some nodes this file names a loopback resolver, so CoreDNS may loop; unset it or name the file with the real servers",
-                )
+                Advice::Warn {
+                    code: code::LOOPBACK,
+                    message: "on some nodes this file names a loopback resolver, so CoreDNS may loop; unset it or name the file with the real servers",
+                }
             }
             Some(_) => Advice::Keep,
         }

@@ -55,17 +55,19 @@ fn check(request: Request, path: &str, takes_map: bool, adviser: &Adviser) {
     let is_stored = request.operation() == Operation::Update
         && flag(request.old_object().at(path), FLAG).and_then(Node::string) == current;
     match (adviser.advise(current.as_deref()), value) {
-        (Advice::Warn(message), Some(value)) => value.warn(message),
-        (Advice::Change(Some(file), reason), Some(value)) if is_stored => {
-            value.warn(&format!("{reason}; change it to {file} when the machines can be replaced"))
-        }
-        (Advice::Change(Some(file), reason), _) if !is_stored => {
+        (Advice::Warn { code, message }, Some(value)) => value.with_code(code).warn(message),
+        (Advice::Change { code, path: Some(file), reason }, Some(value)) if is_stored => value
+            .with_code(code)
+            .warn(&format!("{reason}; change it to {file} when the machines can be replaced")),
+        (Advice::Change { code, path: Some(file), reason }, _) if !is_stored => {
             match value {
                 Some(value) => value.set(file),
                 None if is_map => arguments.get(FLAG).set(file),
                 None => arguments.push(json!({"name": FLAG, "value": file})),
             }
-            arguments.explain(&format!("{reason}; it applies to machines created from now on"));
+            arguments
+                .with_code(code)
+                .explain(&format!("{reason}; it applies to machines created from now on"));
         }
         _ => {}
     }

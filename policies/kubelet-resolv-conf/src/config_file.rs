@@ -3,9 +3,9 @@
 use node_resolvers::{is_frozen, may_be_in};
 use wasmgate_sdk::{Node, Request};
 
-use crate::Settings;
 use crate::advice::{Advice, Adviser, Readers};
 use crate::document::{Document, KEY, KIND, Malformed, Scalar};
+use crate::{Settings, code};
 
 /// Real configurations are a few KiB. This bounds the time that parsing can take.
 const LARGEST_TEXT: usize = 64 << 10;
@@ -32,18 +32,22 @@ pub fn on_node(request: Request, settings: &Settings) {
 fn check(request: Request, file: Node, adviser: &Adviser, effect: &str) {
     let Some(text) = file.string().filter(|text| text.contains(KIND)) else { return };
     if text.len() > LARGEST_TEXT {
-        return file.warn("resolvConf was not checked, as this is larger than 64 KiB");
+        return file
+            .with_code(code::TOO_LARGE)
+            .warn("resolvConf was not checked, as this is larger than 64 KiB");
     }
     let document = match Document::find(&text) {
         Ok(Some(document)) if !document.is_for_windows() => document,
         Ok(_) => return,
         Err(Malformed { span, cause }) => {
             return file
+                .with_code(code::INVALID_SYNTAX)
                 .warn_part(span, &format!("{KEY} was not checked, as this is not valid YAML: {cause}"));
         }
     };
     if let Some(entry) = document.entry("resolverConfig") {
-        file.warn_part(entry.key_span.clone(), "the kubelet ignores this key; it is spelled resolvConf");
+        file.with_code(code::MISSPELT_KEY)
+            .warn_part(entry.key_span.clone(), "the kubelet ignores this key; it is spelled resolvConf");
     }
     let entry = document.entry(KEY);
     let current = match entry.map(|entry| &entry.value) {
@@ -56,8 +60,8 @@ fn check(request: Request, file: Node, adviser: &Adviser, effect: &str) {
     let span = entry.map_or(0..0, |entry| entry.key_span.start..entry.value_span.end.max(entry.key_span.end));
     match adviser.advise(current) {
         Advice::Keep => {}
-        Advice::Warn(message) => file.warn_part(span, message),
-        Advice::Change(path, reason) => {
+        Advice::Warn { code, message } => file.with_code(code).warn_part(span, message),
+        Advice::Change { code, path, reason } => {
             let is_frozen = is_frozen(request, &file.key(), &text);
             let Some(edited) = document.with_path(path).filter(|_| !is_frozen) else {
                 let obstacle = if is_frozen {
@@ -65,11 +69,11 @@ fn check(request: Request, file: Node, adviser: &Adviser, effect: &str) {
                 } else {
                     "this YAML cannot be edited safely"
                 };
-                let mend = path.map_or(format!("remove {KEY}"), |path| format!("set {KEY} to {path}"));
-                return file.warn_part(span, &format!("{mend} yourself: {obstacle}"));
+                let remedy = path.map_or(format!("remove {KEY}"), |path| format!("set {KEY} to {path}"));
+                return file.with_code(code).warn_part(span, &format!("{remedy} yourself: {obstacle}"));
             };
             file.set(edited);
-            file.explain(&format!("{reason}; {effect}"));
+            file.with_code(code).explain(&format!("{reason}; {effect}"));
         }
     }
 }

@@ -2,6 +2,7 @@
 
 mod advice;
 mod cluster_api;
+mod code;
 mod config_file;
 mod document;
 

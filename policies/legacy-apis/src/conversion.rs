@@ -3,6 +3,7 @@
 use wasmgate_sdk::{Map, Node, Value};
 
 use crate::catalog::{Family, Version};
+use crate::code;
 use crate::draft::Draft;
 
 /// Nobody reads more, and a huge object must not spend its time on reports.
@@ -44,14 +45,17 @@ impl Conversion {
 
     pub fn commit(self, object: Node, converted: Map<String, Value>) {
         object.set(converted);
-        object.explain(&match self.from.removed {
+        let code = if self.from == self.to { code::HALF_MIGRATED } else { code::CONVERTED };
+        object.with_code(code).explain(&match self.from.removed {
             _ if self.from == self.to => format!("the body did not match {}", self.to.name),
             Some(release) => {
                 format!("converted to {}, as Kubernetes {release} removed {}", self.to.name, self.from.name)
             }
             None => format!("converted to {}", self.to.name),
         });
-        self.warnings.iter().for_each(|(place, message)| place.warn(message));
+        self.warnings
+            .iter()
+            .for_each(|(place, message)| place.with_code(code::CONVERSION_WARNING).warn(message));
     }
 
     pub fn goes_down(&self) -> bool {

@@ -1,6 +1,7 @@
 //! Converts objects of removed API versions to the newest version that the cluster serves.
 
 mod catalog;
+mod code;
 mod conversion;
 mod draft;
 mod kinds;
@@ -61,7 +62,7 @@ fn upgrade(request: Request, family: &Family, from: &'static Version) -> Result<
     let to = target.newest(family, from);
     if let Some(advice) = family.advice.filter(|_| to.is_none_or(|to| to == from)) {
         let message = format!("Kubernetes {} removed this kind; {advice}", family.last_removal());
-        target.object_to(object.get("kind"), &message);
+        target.report(object.get("kind").with_code(code::REMOVED_KIND), &message);
         return Ok(());
     }
     let Some(to) = to.filter(|to| *to != from || kinds::ingress::is_half_migrated(object)) else {
@@ -71,7 +72,9 @@ fn upgrade(request: Request, family: &Family, from: &'static Version) -> Result<
     let mut conversion = Conversion::upgrade(from, to);
     let converted = conversion.run(family, object)?;
     if !conversion.faults.is_empty() {
-        conversion.faults.iter().for_each(|(place, message)| target.object_to(*place, message));
+        for (place, message) in &conversion.faults {
+            target.report(place.with_code(code::CANNOT_CONVERT), message);
+        }
     } else if !target.is_asking || object.get("kind").is("Ingress") {
         // An API server converts what it serves by itself, and some of its checks and defaults go by the
         // version in the URL. Only for an Ingress is a rewritten body known to store the same object.
@@ -83,7 +86,8 @@ fn upgrade(request: Request, family: &Family, from: &'static Version) -> Result<
 fn convert_exactly(object: Node, family: &Family, from: &'static Version, name: &str) -> Result<(), String> {
     let reachable = |to: &&Version| family.is_reversible || to.since >= from.since;
     let Some(to) = family.version(name).filter(reachable) else {
-        object.get("apiVersion").deny(&format!("this kind cannot be converted to {name}; change convertTo"));
+        let message = format!("this kind cannot be converted to {name}; change convertTo");
+        object.get("apiVersion").with_code(code::UNREACHABLE_VERSION).deny(&message);
         return Ok(());
     };
     if to == from && !kinds::ingress::is_half_migrated(object) {
@@ -94,7 +98,10 @@ fn convert_exactly(object: Node, family: &Family, from: &'static Version, name: 
     if conversion.faults.is_empty() {
         conversion.commit(object, converted);
     } else {
-        conversion.faults.iter().for_each(|(place, message)| place.deny(message));
+        conversion
+            .faults
+            .iter()
+            .for_each(|(place, message)| place.with_code(code::CANNOT_CONVERT).deny(message));
     }
     Ok(())
 }

@@ -1,6 +1,6 @@
 //! The cluster that an object is meant for.
 
-use wasmgate_sdk::{Node, Request};
+use wasmgate_sdk::{Reporter, Request};
 
 use crate::catalog::{Family, Release, Version};
 
@@ -31,7 +31,7 @@ impl Target {
     }
 
     /// Reports what stands in the way of a conversion. To deny an object that still works would be false.
-    pub fn object_to(&self, place: Node, message: &str) {
+    pub fn report(&self, place: Reporter, message: &str) {
         if self.serves_old_version {
             place.warn(&format!("blocks an upgrade: {message}"));
         } else {

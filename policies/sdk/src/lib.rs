@@ -35,6 +35,6 @@ mod request;
 pub mod testing;
 
 pub use entry::{Outcome, Settings};
-pub use node::{Children, Node};
+pub use node::{Children, Node, Reporter};
 pub use request::{Operation, Request};
 pub use serde_json::{self, Map, Value, json};

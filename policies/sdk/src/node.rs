@@ -125,15 +125,54 @@ impl Node {
 }
 
 /// Answering. The host adds the policy's name, this place and its value to each message, so a
-/// message need only say what is wrong and how to mend it.
+/// message need only say what is wrong and how to fix it.
 impl Node {
+    /// Gives a report a stable code, by which programs can tell it from the policy's others:
+    /// `node.with_code("privileged").deny("remove it")`.
+    ///
+    /// A code is at most 63 ASCII letters, digits, `-`, `_` and `.`. Any other fails the evaluation.
+    pub fn with_code(self, code: &str) -> Reporter<'_> {
+        Reporter { node: self, code }
+    }
+
     pub fn deny(self, message: &str) {
-        self.deny_part(0..0, message);
+        self.with_code("").deny(message);
     }
 
     /// Denies the bytes `span` of this string, which then stand as the offending value.
     pub fn deny_part(self, span: Range<usize>, message: &str) {
-        host::report(report::DENY, self.0, span, message);
+        self.with_code("").deny_part(span, message);
+    }
+
+    pub fn warn(self, message: &str) {
+        self.with_code("").warn(message);
+    }
+
+    pub fn warn_part(self, span: Range<usize>, message: &str) {
+        self.with_code("").warn_part(span, message);
+    }
+
+    /// Gives the reason for the edits at or under this place. It is shown only if they change something.
+    pub fn explain(self, reason: &str) {
+        self.with_code("").explain(reason);
+    }
+}
+
+/// A place and a code, from [`Node::with_code`]. Its methods are those of [`Node`].
+#[derive(Clone, Copy, Debug)]
+#[must_use = "nothing is reported until `deny`, `warn` or `explain` is called"]
+pub struct Reporter<'a> {
+    node: Node,
+    code: &'a str,
+}
+
+impl Reporter<'_> {
+    pub fn deny(self, message: &str) {
+        self.deny_part(0..0, message);
+    }
+
+    pub fn deny_part(self, span: Range<usize>, message: &str) {
+        host::report(report::DENY, self.node.0, span, self.code, message);
     }
 
     pub fn warn(self, message: &str) {
@@ -141,12 +180,11 @@ impl Node {
     }
 
     pub fn warn_part(self, span: Range<usize>, message: &str) {
-        host::report(report::WARN, self.0, span, message);
+        host::report(report::WARN, self.node.0, span, self.code, message);
     }
 
-    /// Gives the reason for the edits at or under this place. It is shown only if they change something.
     pub fn explain(self, reason: &str) {
-        host::report(report::EXPLAIN, self.0, 0..0, reason);
+        host::report(report::EXPLAIN, self.node.0, 0..0, self.code, reason);
     }
 }
 

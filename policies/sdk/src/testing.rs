@@ -26,6 +26,8 @@ pub struct Verdict {
     pub denials: Vec<Finding>,
     pub warnings: Vec<Finding>,
     pub explanations: Vec<Finding>,
+    /// The codes that the policy gave its denials, warnings and explanations, in the order of reporting.
+    pub codes: Vec<String>,
     /// The error that the policy returned, or the reason that its settings or edits were refused.
     pub failure: Option<String>,
 }

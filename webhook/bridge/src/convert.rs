@@ -6,7 +6,7 @@ use std::sync::Arc;
 use serde_json::{Value, json};
 use tokio::sync::Semaphore;
 use wasmgate_core::{
-    Chain, ClusterFacts, Facts, FailurePolicy, Finding, Module, Policy, PolicySpec, RequestBuilder, Severity,
+    Chain, ClusterFacts, Facts, FailurePolicy, Finding, Level, Module, Policy, PolicySpec, RequestBuilder,
 };
 
 use crate::catalog::{RESOURCES, Resource};
@@ -95,8 +95,8 @@ impl Converter {
         let managed_fields = object.pointer_mut(MANAGED_FIELDS).map(|it| std::mem::replace(it, json!([])));
         let review = RequestBuilder::create(&object).build().map_err(Status::bad_request)?;
         let verdict = self.chains[version].admit(&review);
-        let findings = |severity| verdict.findings.iter().filter(move |finding| finding.severity == severity);
-        let denials: Vec<&Finding> = findings(Severity::Denial).collect();
+        let findings = |level| verdict.findings.iter().filter(move |finding| finding.level == level);
+        let denials: Vec<&Finding> = findings(Level::Refused).collect();
         match denials.first() {
             Some(failure) if verdict.runs.iter().any(|run| run.outcome.is_failure()) => {
                 return Err(Status::internal(failure));
@@ -113,6 +113,6 @@ impl Converter {
         if let Some((place, managed_fields)) = object.pointer_mut(MANAGED_FIELDS).zip(managed_fields) {
             *place = managed_fields;
         }
-        Ok(Converted { object, warnings: findings(Severity::Warning).map(Finding::to_string).collect() })
+        Ok(Converted { object, warnings: findings(Level::Warning).map(Finding::to_string).collect() })
     }
 }

@@ -6,8 +6,8 @@ use axum::body::Body;
 use http::header::CONTENT_TYPE;
 use http::{HeaderValue, Method, Response, StatusCode};
 use serde_json::{Value, json};
-use wasmgate_core::Finding;
 use wasmgate_core::kinds::group_and_version;
+use wasmgate_core::{Finding, Phrasing};
 
 use crate::catalog::Resource;
 
@@ -46,13 +46,11 @@ impl Status {
     /// An object that has no valid form in the current version.
     pub fn invalid(resource: &Resource, name: &str, denials: &[&Finding]) -> Self {
         let cause = |denial: &&Finding| {
-            let field = denial.path.to_string();
-            let message = denial.text.strip_prefix(&field).unwrap_or(&denial.text);
-            let message = message.trim_start_matches([' ', '=', ':']);
+            let (field, message) = (denial.path.to_string(), denial.text(Phrasing::WithoutPath));
             json!({"reason": "FieldValueInvalid", "field": field, "message": message})
         };
         let causes: Vec<_> = denials.iter().map(cause).collect();
-        let texts: Vec<_> = denials.iter().map(|denial| denial.text.as_str()).collect();
+        let texts: Vec<_> = denials.iter().map(|denial| denial.text(Phrasing::Request)).collect();
         let Resource { kind, old, current, .. } = resource;
         Self {
             code: StatusCode::UNPROCESSABLE_ENTITY,

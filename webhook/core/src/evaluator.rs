@@ -40,6 +40,7 @@ pub struct Report {
     /// The bytes at fault, where the value is a string.
     pub span: Option<Range<usize>>,
     pub message: String,
+    pub code: Option<String>,
 }
 
 #[derive(Debug, PartialEq, thiserror::Error)]
@@ -71,6 +72,6 @@ impl Reply {
 
 impl Report {
     pub fn new(path: Path, message: impl Into<String>) -> Self {
-        Self { path, span: None, message: message.into() }
+        Self { path, span: None, message: message.into(), code: None }
     }
 }

@@ -5,7 +5,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use crate::json::{MAX_DEPTH, Node, restore_numbers};
-use crate::{Action, Budget, Edit, Failure, Path, Reply, Report, Review, Step, excerpt};
+use crate::{Action, Budget, Edit, Failure, Path, Reply, Report, Review, Step, abi, excerpt};
 
 /// Unknown keys are refused: a misspelt denial must not admit.
 #[derive(Deserialize)]
@@ -25,6 +25,7 @@ struct JsonReport {
     #[serde(default)]
     path: String,
     message: String,
+    code: Option<String>,
 }
 
 impl Reply {
@@ -44,18 +45,17 @@ impl Reply {
             return Err(excerpt(error.as_bytes()).into());
         }
         let subject = review.and_then(Review::subject);
-        let reason = json.reason.map(|message| vec![JsonReport { path: String::new(), message }]);
+        let reason = json.reason.map(|message| vec![JsonReport { path: String::new(), message, code: None }]);
         for (reports, added) in [
             (&mut self.denials, json.denials),
             (&mut self.warnings, json.warnings),
             (&mut self.explanations, reason),
         ] {
-            let added = added.into_iter().flatten().take(Self::MAX_REPORTS.saturating_sub(reports.len()));
-            reports.extend(
-                added.map(|report| {
-                    Report::new(path(&report.path, subject), excerpt(report.message.as_bytes()))
-                }),
-            );
+            for report in added.into_iter().flatten().take(Self::MAX_REPORTS.saturating_sub(reports.len())) {
+                let code = abi::code::parse(report.code.unwrap_or_default().as_bytes())?;
+                let message = excerpt(report.message.as_bytes());
+                reports.push(Report { code, ..Report::new(path(&report.path, subject), message) });
+            }
         }
         let original =
             || review.and_then(Review::object).map(Node::to_value).ok_or("there is no object to edit");

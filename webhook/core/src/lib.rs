@@ -5,6 +5,7 @@ mod chain;
 mod description;
 mod evaluator;
 mod facts;
+mod finding;
 mod inventory;
 pub mod json;
 mod json_reply;
@@ -21,11 +22,12 @@ pub use chain::{Chain, LiveChain, NeedsPatience, Pace, QUICK_TIME};
 pub use description::{ABI_VERSION, Description, ExistingFaults, Fact, Phase};
 pub use evaluator::{Evaluator, Failure, Input, Reply, Report};
 pub use facts::{ClusterFacts, Facts, KubeVersion, NODE_ANNOTATION_PREFIX, NodeFacts};
+pub use finding::{Detail, EditSummary, Excerpt, Finding, Level, ObjectReference, Phrasing};
 pub use inventory::{Inventory, Kind, ObjectName};
 pub use policy::{Module, Policy};
 pub use review::{Operation, RequestBuilder, Review, ReviewError};
 pub use spec::{FailurePolicy, Limits, Mode, PolicySpec, Registry};
-pub use verdict::{Finding, Outcome, Run, Severity, Verdict, excerpt, one_line};
+pub use verdict::{Outcome, Run, Verdict, excerpt, one_line};
 pub use wasmgate_sdk::abi::{self, Action, Edit, Path, Step, from_value};
 
 /// The API group of wasmgate's own kinds.

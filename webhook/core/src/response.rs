@@ -6,7 +6,7 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use serde_json::json;
 
-use crate::{Finding, Severity, Verdict, json, one_line};
+use crate::{Finding, Level, Verdict, json, one_line};
 
 /// The API server drops what comes after 4,096 characters of warnings, from all webhooks together.
 const MAX_WARNING_CHARACTERS: usize = 3500;
@@ -26,7 +26,7 @@ impl Verdict {
         let mut member =
             |key: &str, value: serde_json::Value| body.extend(format!(",\"{key}\":{value}").bytes());
         if !self.is_allowed() {
-            let message = self.lines(&[Severity::Denial], MAX_DENIAL_CHARACTERS).join("; ");
+            let message = self.lines(&[Level::Refused], MAX_DENIAL_CHARACTERS).join("; ");
             member("status", json!({"code": 403, "reason": "Forbidden", "message": message}));
         }
         let changes = self.changes();
@@ -45,14 +45,14 @@ impl Verdict {
     /// Changes come first, since none may pass in silence. A refused object was not changed.
     pub fn warnings(&self) -> Vec<String> {
         let shown: &[_] =
-            if self.is_allowed() { &[Severity::Change, Severity::Warning] } else { &[Severity::Warning] };
+            if self.is_allowed() { &[Level::Changed, Level::Warning] } else { &[Level::Warning] };
         self.lines(shown, MAX_WARNING_CHARACTERS)
     }
 
     /// When there is no room for all, each policy gets a line before any gets a second.
-    fn lines(&self, severities: &[Severity], room: usize) -> Vec<String> {
-        let of = |severity| self.findings.iter().filter(move |finding| finding.severity == severity);
-        let findings: Vec<&Finding> = severities.iter().copied().flat_map(of).collect();
+    fn lines(&self, levels: &[Level], room: usize) -> Vec<String> {
+        let of = |level| self.findings.iter().filter(move |finding| finding.level == level);
+        let findings: Vec<&Finding> = levels.iter().copied().flat_map(of).collect();
         let lines: Vec<String> = findings.iter().map(ToString::to_string).collect();
         if lines.iter().map(String::len).sum::<usize>() <= room {
             return lines;
@@ -67,7 +67,7 @@ impl Verdict {
         let count = fitting.count();
         let (shown, rest) = by_priority.split_at_mut(count);
         shown.sort_unstable();
-        let policies: BTreeSet<&str> = rest.iter().map(|&at| &*findings[at].policy).collect();
+        let policies: BTreeSet<&str> = rest.iter().filter_map(|&at| findings[at].policy.as_deref()).collect();
         let summary = (!rest.is_empty())
             .then(|| format!("and {} more from {}", rest.len(), Vec::from_iter(policies).join(", ")));
         shown.iter().map(|&at| &lines[at]).chain(&summary).map(|line| one_line(line, SHORT_LINE)).collect()

@@ -1,14 +1,12 @@
-//! What the chain decided, and the words for it.
+//! What the chain decided.
 
-use std::fmt;
-use std::ops::Range;
 use std::sync::Arc;
 use std::time::Duration;
 
 use serde_json::Value;
 
 use crate::json::{self, Change, Node};
-use crate::{Path, Review};
+use crate::{Finding, Level, Review};
 
 pub struct Verdict {
     /// In the order in which the policies ran.
@@ -17,28 +15,6 @@ pub struct Verdict {
     pub(crate) before: Review,
     /// Present once a policy has changed the object.
     pub(crate) after: Option<Review>,
-}
-
-/// It prints as the user sees it: `POLICY: PLACE = VALUE: MESSAGE`.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Finding {
-    pub policy: Arc<str>,
-    pub severity: Severity,
-    /// In the object as this policy received it; for a change, the first place changed.
-    pub path: Path,
-    /// The bytes at fault, where the value is a string.
-    pub span: Option<Range<usize>>,
-    /// All that follows the policy's name, on one line.
-    pub text: String,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Severity {
-    /// Refuses the request. The failure of a fail-closed policy is one too.
-    Denial,
-    /// Describes an edit that was made.
-    Change,
-    Warning,
 }
 
 /// One policy's part in a verdict.
@@ -69,7 +45,7 @@ impl Verdict {
     }
 
     pub fn is_allowed(&self) -> bool {
-        self.findings.iter().all(|finding| finding.severity != Severity::Denial)
+        self.findings.iter().all(|finding| finding.level != Level::Refused)
     }
 
     pub fn is_edited(&self) -> bool {
@@ -95,12 +71,6 @@ impl Verdict {
     fn objects(&self) -> Option<(Node<'_>, Node<'_>)> {
         let after = self.after.as_ref().filter(|_| self.is_allowed())?;
         self.before.object().zip(after.object())
-    }
-}
-
-impl fmt::Display for Finding {
-    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(out, "{}: {}", self.policy, self.text)
     }
 }
 

@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 use serde_json::Value;
-use wasmgate_core::{Severity, Verdict};
+use wasmgate_core::{Phrasing, Verdict};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
 #[serde(rename_all = "kebab-case")]
@@ -57,23 +57,18 @@ impl Finding {
     /// All that the policies said about `object`.
     pub fn all_in(verdict: &Verdict, object: &Value, origin: Origin) -> Vec<Self> {
         let finding = |said: &wasmgate_core::Finding| {
-            let failed = verdict.runs.iter().any(|run| run.policy == said.policy && run.outcome.is_failure());
-            let level = match said.severity {
-                _ if failed => Level::NotChecked,
-                Severity::Denial => Level::Refused,
-                Severity::Change => Level::Changed,
-                Severity::Warning => Level::Warning,
+            let level = match said.level {
+                _ if said.is_failure() => Level::NotChecked,
+                wasmgate_core::Level::Refused => Level::Refused,
+                wasmgate_core::Level::Changed => Level::Changed,
+                _ => Level::Warning,
             };
-            // The chain speaks of a request that it has changed, and the stored object is as it was.
-            let message = match said.text.strip_prefix("changed ").filter(|_| level == Level::Changed) {
-                Some(what) => format!("would change {what}"),
-                None => said.text.clone(),
-            };
+            let message = said.text(Phrasing::Stored);
             Self {
                 level,
                 origin: Some(origin),
                 object: Some(Subject::of(object)),
-                policy: Some(said.policy.to_string()),
+                policy: said.policy.as_deref().map(str::to_owned),
                 path: (!said.path.is_root()).then(|| said.path.to_string()),
                 message,
                 ..Self::default()

@@ -5,12 +5,12 @@ use std::ops::Range;
 
 use serde_json::Value;
 use wasmgate_core::kinds::Resource;
-use wasmgate_core::{Chain, Kind, Path, RequestBuilder, Review, Severity, Verdict};
+use wasmgate_core::{Chain, Kind, Path, Phrasing, RequestBuilder, Review, Verdict};
 use wasmgate_manifest::Document;
 
 use super::inputs::Input;
 use super::objects::{self, Object};
-use super::places::{about_the_file, as_written, steps, with_parts};
+use super::places::{as_written, steps, with_parts};
 use super::recognise::{self, NodeFile};
 use super::report::{Level, Note, Subject};
 use super::skew::Skew;
@@ -153,7 +153,7 @@ impl<'a> Judge<'a> {
         if let Some(Ok(again)) =
             comparison.rest.as_ref().filter(|_| verdict.is_allowed()).map(|rest| self.admit(rest))
         {
-            for denial in again.findings.iter().filter(|finding| finding.severity == Severity::Denial) {
+            for denial in again.findings.iter().filter(|finding| finding.level == Level::Refused) {
                 let note = Note::of(denial, locate(&denial.path, None));
                 notes.push(Note {
                     message: format!("{} (once the unknown fields are dropped)", note.message),
@@ -204,7 +204,9 @@ impl<'a> Judge<'a> {
         for (finding, part) in with_parts(&verdict, &original) {
             let part =
                 part.filter(|part| input.as_str()[range.clone()].get(part.clone()).is_some()).unwrap_or(0..0);
-            notes.push(Note::of(&about_the_file(finding), range.start + part.start..range.start + part.end));
+            let note = Note::of(finding, range.start + part.start..range.start + part.end);
+            let message = format!("{}: {}", note.rule(), finding.text(Phrasing::NodeFile));
+            notes.push(Note { message, path: Some(Path::default()), ..note });
         }
         if let Some(fault) = fault.filter(|_| verdict.is_allowed()) {
             file.notes.append(&mut notes);

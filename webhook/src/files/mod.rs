@@ -23,7 +23,6 @@ use self::inputs::{Input, STDIN};
 use self::judge::{Judge, Judged};
 pub use self::output::print;
 use self::output::print_to_stderr;
-pub use self::places::about_the_file;
 use self::report::{Level, Totals};
 use self::skew::{Skew, SkewFlags};
 use self::survey::Survey;

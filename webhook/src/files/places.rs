@@ -3,19 +3,19 @@
 use std::ops::Range;
 
 use serde_json::Value;
-use wasmgate_core::{Finding, Path, Severity, Step, Verdict};
+use wasmgate_core::{Finding, Level, Path, Step, Verdict};
 use wasmgate_manifest as manifest;
 
 /// Each finding, with the bytes of the original string that it is about.
 pub fn with_parts<'v>(verdict: &'v Verdict, original: &Value) -> Vec<(&'v Finding, Option<Range<usize>>)> {
-    let first_change = verdict.findings.iter().position(|finding| finding.severity == Severity::Change);
+    let first_change = verdict.findings.iter().position(|finding| finding.level == Level::Changed);
     let last = first_change.and_then(|_| verdict.review().object()).map(|object| object.to_value());
     let part = |(at, finding): (usize, &'v Finding)| {
         let before = finding.path.find(original).and_then(Value::as_str);
         let after = last.as_ref().map_or(before, |last| finding.path.find(last).and_then(Value::as_str));
         let saw_an_edit = first_change.is_some_and(|first| first < at) && before != after;
         let part = match (before.zip(after), finding.span.clone()) {
-            (Some((before, after)), _) if finding.severity == Severity::Change => {
+            (Some((before, after)), _) if finding.level == Level::Changed => {
                 Some(first_changed_line(before, after))
             }
             (Some((before, after)), Some(span)) if saw_an_edit => find_again(before, after, span),
@@ -49,17 +49,6 @@ fn search(within: &Value, at: &Path, key: &str, value: &Value) -> Option<Path> {
         }
         _ => None,
     }
-}
-
-/// A finding about a node file, without the path into the object that carried its text.
-pub fn about_the_file(finding: &Finding) -> Finding {
-    let place = finding.path.to_string();
-    let text = match finding.span {
-        _ if finding.path.is_root() => finding.text.clone(),
-        Some(_) => finding.text.replacen(&format!("{place} = "), "", 1),
-        None => finding.text.replacen(&place, "the file", 1),
-    };
-    Finding { text, path: Path::default(), ..finding.clone() }
 }
 
 /// From the start of the first word that differs to the end of its line.

@@ -54,6 +54,22 @@ pub mod report {
     pub const EXPLAIN: u32 = 2;
 }
 
+/// A report's stable code.
+pub mod code {
+    /// An optional exported global. It holds the address of two `u32`s, the pointer and the length of a code,
+    /// which the host reads at each `report`. Unlike an import, it does no harm on a host that predates it.
+    pub const EXPORT: &str = "wasmgate_code";
+
+    /// Empty text is no code. The few characters allowed need no quoting in a label, a log or a config file.
+    pub fn parse(text: &[u8]) -> Result<Option<String>, &'static str> {
+        let is_allowed = |byte: &u8| byte.is_ascii_alphanumeric() || b"-_.".contains(byte);
+        if text.len() > 63 || !text.iter().all(is_allowed) {
+            return Err("a report's code must be at most 63 ASCII letters, digits, '-', '_' and '.'");
+        }
+        Ok((!text.is_empty()).then(|| String::from_utf8_lossy(text).into_owned()))
+    }
+}
+
 pub mod level {
     pub const DEBUG: u32 = 0;
     pub const INFO: u32 = 1;

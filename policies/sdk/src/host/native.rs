@@ -3,7 +3,7 @@ use std::ops::Range;
 
 use serde_json::{Value, json};
 
-use crate::abi::{Action, Edit, NOWHERE, Path, Step, action, form, kind, report, root};
+use crate::abi::{Action, Edit, NOWHERE, Path, Step, action, code, form, kind, report, root};
 use crate::testing::{Finding, Verdict};
 
 /// One evaluation. A handle is a position in `places`, and a place is a path into `input`.
@@ -153,7 +153,11 @@ pub(crate) fn edit(action: u32, node: u32, json: &str) {
     });
 }
 
-pub(crate) fn report(kind: u32, node: u32, span: Range<usize>, text: &str) {
+pub(crate) fn report(kind: u32, node: u32, span: Range<usize>, code: &str, text: &str) {
+    let code = match code::parse(code.as_bytes()) {
+        Ok(code) => code,
+        Err(cause) => return fail(cause),
+    };
     SESSION.with_borrow_mut(|session| {
         let value = match session.value(node) {
             Some(Value::String(text)) if !span.is_empty() => text[span].to_owned(),
@@ -167,6 +171,7 @@ pub(crate) fn report(kind: u32, node: u32, span: Range<usize>, text: &str) {
             _ => &mut session.verdict.explanations,
         };
         findings.push(Finding { path, value, message: text.to_owned() });
+        session.verdict.codes.extend(code);
     });
 }
 

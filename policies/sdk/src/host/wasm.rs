@@ -1,6 +1,8 @@
 #![allow(unsafe_code)]
 
 use std::ops::Range;
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
 
 mod imports {
     #[link(wasm_import_module = "wasmgate_v1")]
@@ -20,6 +22,10 @@ mod imports {
 
 pub(crate) use imports::{first, next, root};
 
+/// The pointer and the length of the next report's code. See [`crate::abi::code::EXPORT`].
+#[unsafe(export_name = "wasmgate_code")]
+static CODE: [AtomicUsize; 2] = [AtomicUsize::new(0), AtomicUsize::new(0)];
+
 pub(crate) fn get(node: u32, key: &str) -> u32 {
     imports::get(node, key.as_ptr(), key.len())
 }
@@ -38,7 +44,9 @@ pub(crate) fn edit(action: u32, node: u32, json: &str) {
     imports::edit(action, node, json.as_ptr(), json.len());
 }
 
-pub(crate) fn report(kind: u32, node: u32, span: Range<usize>, text: &str) {
+pub(crate) fn report(kind: u32, node: u32, span: Range<usize>, code: &str, text: &str) {
+    CODE[0].store(code.as_ptr().expose_provenance(), Relaxed);
+    CODE[1].store(code.len(), Relaxed);
     imports::report(kind, node, span.start, span.end, text.as_ptr(), text.len());
 }
 

@@ -2,18 +2,18 @@
 
 use super::quotes::Quotes;
 use crate::json::Change;
-use crate::{Failure, Finding, Mode, Path, Policy, Report, Review, Severity, one_line};
+use crate::{Detail, EditSummary, Excerpt, Failure, Finding, Level, Mode, Path, Policy, Report, Review};
 
-const MAX_VALUE: usize = 80;
-const MAX_MESSAGE: usize = 1000;
 const MAX_PLACES: usize = 3;
 const MAX_EXPLANATIONS: usize = 100;
 const MAX_UNEXPLAINED: usize = 8;
+/// The fields of a Secret that may be quoted.
+const PUBLIC_FIELDS: [&[&str]; 3] = [&["metadata", "labels"], &["metadata", "name"], &["type"]];
 
 pub(super) struct Wording<'a> {
     policy: &'a Policy,
     quotes: Quotes<'a>,
-    /// Messages end up in audit logs and CI output.
+    /// A Secret's values are hidden, since findings end up in audit logs and CI output.
     hides_values: bool,
 }
 
@@ -24,29 +24,25 @@ impl<'a> Wording<'a> {
 
     pub fn denial(&self, report: &Report) -> Finding {
         match self.policy.mode {
-            Mode::Enforce => self.report(Severity::Denial, "", report),
-            Mode::Monitor => self.report(Severity::Warning, "in monitor mode; would have denied: ", report),
+            Mode::Enforce => self.report(Level::Refused, Detail::Report, report),
+            Mode::Monitor => self.report(Level::Warning, Detail::MonitoredDenial, report),
         }
     }
 
     pub fn warning(&self, report: &Report) -> Finding {
-        self.report(Severity::Warning, "", report)
+        self.report(Level::Warning, Detail::Report, report)
     }
 
     pub fn excused(&self, report: &Report) -> Finding {
-        self.report(Severity::Warning, "admitted, since the stored object has this fault too: ", report)
+        self.report(Level::Warning, Detail::ExistingFault, report)
     }
 
     pub fn withheld(&self, path: &Path, reason: &str) -> Finding {
-        self.finding(Severity::Warning, path, &format!("did not change {}, because {reason}", place(path)))
+        self.finding(Level::Warning, Detail::WithheldEdit, path, reason)
     }
 
     pub fn conflict(&self, path: &Path, earlier_policy: &str) -> Finding {
-        self.finding(
-            Severity::Warning,
-            path,
-            &format!("overwrote the edit of {earlier_policy} at {}", place(path)),
-        )
+        self.finding(Level::Warning, Detail::Conflict { earlier_policy: earlier_policy.to_owned() }, path, "")
     }
 
     pub fn failure(&self, failure: &Failure, refuses: bool) -> Finding {
@@ -57,92 +53,79 @@ impl<'a> Wording<'a> {
             ),
             _ => failure.to_string(),
         };
-        let (severity, text) = match refuses {
-            true => (Severity::Denial, format!("the policy failed, and its failurePolicy is Fail: {cause}")),
-            false => (Severity::Warning, format!("the policy failed and was skipped: {cause}")),
-        };
-        self.finding(severity, &Path::default(), &text)
+        let level = if refuses { Level::Refused } else { Level::Warning };
+        self.finding(level, Detail::Failure { refuses }, &Path::default(), &cause)
     }
 
     /// One finding for each reason given, and one for each change that has none.
     pub fn changes(&self, changes: &[Change], explanations: &[Report]) -> Vec<Finding> {
         let mut findings = Vec::new();
         let mut unexplained: Vec<&Change> = changes.iter().collect();
-        for explanation in explanations.iter().take(MAX_EXPLANATIONS) {
-            let covered: Vec<&Change> =
-                changes.iter().filter(|change| change.path.overlaps(&explanation.path)).collect();
+        for Report { path, code, message, .. } in explanations.iter().take(MAX_EXPLANATIONS) {
+            let covered: Vec<&Change> = changes.iter().filter(|change| change.path.overlaps(path)).collect();
             if let Some(first) = covered.first() {
-                findings.push(
-                    self.change(&first.path, &format!("{}: {}", places(&covered), explanation.message)),
-                );
-                unexplained.retain(|change| !change.path.overlaps(&explanation.path));
+                let edit = self.edit(&first.path, summarise(&covered));
+                findings.push(Finding {
+                    code: code.clone().map(Into::into),
+                    message: message.clone(),
+                    ..edit
+                });
+                unexplained.retain(|change| !change.path.overlaps(path));
             }
         }
         findings.dedup();
         let (listed, rest) = unexplained.split_at(unexplained.len().min(MAX_UNEXPLAINED));
-        findings.extend(listed.iter().map(|change| self.change(&change.path, &self.describe(change))));
-        findings.extend(rest.first().map(|first| self.change(&first.path, &places(rest))));
+        findings.extend(listed.iter().map(|change| self.describe(change)));
+        findings.extend(rest.first().map(|first| self.edit(&first.path, summarise(rest))));
         findings
     }
 
-    fn change(&self, path: &Path, what: &str) -> Finding {
-        match self.policy.mode {
-            Mode::Enforce => self.finding(Severity::Change, path, &format!("changed {what}")),
-            Mode::Monitor => {
-                self.finding(Severity::Warning, path, &format!("in monitor mode; would have changed {what}"))
-            }
-        }
-    }
-
-    fn describe(&self, change: &Change) -> String {
-        let place = place(&change.path);
-        let show = |value: &serde_json::Value| self.show(&change.path, &value.to_string());
-        match (&change.old, &change.new) {
-            (_, None) => format!("{place}: removed"),
-            (None, Some(new)) => format!("{place}: added {}", show(new)),
-            (Some(old), Some(new)) => format!("{place} from {} to {}", show(old), show(new)),
-        }
-    }
-
-    fn report(&self, severity: Severity, lead: &str, report: &Report) -> Finding {
-        let Report { path, message, span } = report;
-        let text = match self.quotes.of(report) {
-            _ if path.is_root() => format!("{lead}{message}"),
-            Some(quote) => format!("{lead}{} = {}: {message}", place(path), self.show(path, &quote.json)),
-            None => format!("{lead}{}: {message}", place(path)),
+    fn describe(&self, change: &Change) -> Finding {
+        let excerpt = |value: &serde_json::Value| self.excerpt(&change.path, &value.to_string());
+        let summary = match (&change.old, &change.new) {
+            (_, None) => EditSummary::Removed,
+            (None, Some(_)) => EditSummary::Added,
+            (Some(old), Some(_)) => EditSummary::Replaced { old: excerpt(old) },
         };
-        Finding { span: span.clone(), ..self.finding(severity, path, &text) }
+        Finding { value: change.new.as_ref().map(excerpt), ..self.edit(&change.path, summary) }
     }
 
-    fn show(&self, path: &Path, json: &str) -> String {
-        let harmless = [&["metadata", "labels"][..], &["metadata", "name"], &["type"]];
-        if self.hides_values && !harmless.iter().any(|keys| path.starts_with(&Path::from_keys(keys))) {
-            return "(hidden)".to_owned();
+    fn edit(&self, path: &Path, summary: EditSummary) -> Finding {
+        let monitored = self.policy.mode == Mode::Monitor;
+        let level = if monitored { Level::Warning } else { Level::Changed };
+        self.finding(level, Detail::Edit { summary, monitored }, path, "")
+    }
+
+    fn report(&self, level: Level, detail: Detail, report: &Report) -> Finding {
+        Finding {
+            code: report.code.clone().map(Into::into),
+            span: report.span.clone(),
+            value: self.quotes.of(report).map(|quote| self.excerpt(&report.path, &quote.json)),
+            ..self.finding(level, detail, &report.path, &report.message)
         }
-        one_line(json, MAX_VALUE)
     }
 
-    fn finding(&self, severity: Severity, path: &Path, text: &str) -> Finding {
-        let (policy, text) = (self.policy.name.clone(), one_line(text, MAX_MESSAGE));
-        Finding { policy, severity, path: path.clone(), span: None, text }
+    fn excerpt(&self, path: &Path, json: &str) -> Excerpt {
+        let is_public = || PUBLIC_FIELDS.iter().any(|keys| path.starts_with(&Path::from_keys(keys)));
+        if self.hides_values && !is_public() { Excerpt::Hidden } else { Excerpt::of_json(json) }
+    }
+
+    fn finding(&self, level: Level, detail: Detail, path: &Path, message: &str) -> Finding {
+        let policy = Some(self.policy.name.clone());
+        Finding { policy, path: path.clone(), detail, ..Finding::new(level, message) }
     }
 }
 
-fn place(path: &Path) -> String {
-    if path.is_root() { "the object".to_owned() } else { one_line(&path.to_string(), 200) }
-}
-
-/// A few places by name, or many by the places that hold them.
-fn places(changes: &[&Change]) -> String {
+/// Names the changed fields, or their parents if there are more than a few.
+fn summarise(changes: &[&Change]) -> EditSummary {
     let depth = changes.iter().map(|change| change.path.0.len()).max().unwrap_or_default();
-    let mut holders = Vec::new();
+    let mut fields = Vec::new();
     for depth in (1..=depth.max(1)).rev() {
-        holders = changes.iter().map(|change| &change.path.0[..depth.min(change.path.0.len())]).collect();
-        holders.dedup();
-        if holders.len() <= MAX_PLACES {
+        fields = changes.iter().map(|change| &change.path.0[..depth.min(change.path.0.len())]).collect();
+        fields.dedup();
+        if fields.len() <= MAX_PLACES {
             break;
         }
     }
-    holders.truncate(MAX_UNEXPLAINED);
-    holders.iter().map(|steps| place(&Path(steps.to_vec()))).collect::<Vec<_>>().join(", ")
+    EditSummary::Fields(fields.iter().take(MAX_UNEXPLAINED).map(|steps| Path(steps.to_vec())).collect())
 }

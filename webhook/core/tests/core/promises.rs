@@ -99,7 +99,7 @@ fn a_validating_policy_sees_the_mutated_object_and_may_not_edit() {
     assert!(chain([sees, policy("harden", json!({}), hardens)]).admit(&create(&pod(&["a"]))).is_allowed());
     let verdict =
         chain([policy("edits", json!({"phase": "validating"}), hardens)]).admit(&create(&pod(&["a"])));
-    assert!(!verdict.is_allowed() && verdict.findings[0].text.contains("needs `phase: mutating`"));
+    assert!(!verdict.is_allowed() && verdict.findings[0].message.contains("needs `phase: mutating`"));
 }
 
 #[test]

@@ -3,7 +3,7 @@
 use node_resolvers::SYSTEMD_FILE;
 use serde_json::{Map, Value, json};
 use wasmgate_cluster::Discovery;
-use wasmgate_core::{Severity, Verdict};
+use wasmgate_core::{Phrasing, Verdict};
 
 use super::{Visit, text};
 use crate::doctor::finding::{Finding, Level, Subject};
@@ -11,13 +11,12 @@ use crate::doctor::finding::{Finding, Level, Subject};
 pub const PLACEHOLDER: &str = "cidr-placeholder";
 /// `audit` is the command that lists them all.
 const MOST_PLACEHOLDERS: usize = 20;
-/// The warnings of the DNS policies that are no fault, by their words.
-const LESSER_WARNINGS: [(&str, Level); 5] = [
-    ("was not checked", Level::NotChecked),
-    ("can be checked for loops", Level::NotChecked),
-    ("too large to check", Level::NotChecked),
-    ("unless its pod mounts it", Level::Note),
-    ("take it out of the settings", Level::Note),
+/// The warnings of the DNS policies that are no fault, by their codes.
+const LESSER_WARNINGS: [(&str, Level); 4] = [
+    ("too-large", Level::NotChecked),
+    ("invalid-syntax", Level::NotChecked),
+    ("file-not-in-pod", Level::Note),
+    ("unusable-upstream", Level::Note),
 ];
 
 pub async fn check(visit: &Visit) -> Vec<Finding> {
@@ -58,9 +57,11 @@ fn dns_faults(visit: &Visit, config_map: &Value) -> Vec<Finding> {
             }
         };
         for said in &verdict.findings {
-            let message = said.text.strip_prefix("changed ").unwrap_or(&said.text);
-            let is_said = |words| said.severity == Severity::Warning && message.contains(words);
-            let finding = match LESSER_WARNINGS.into_iter().find(|(words, _)| is_said(*words)) {
+            let message = said.text(Phrasing::Fault);
+            let finding = match LESSER_WARNINGS
+                .into_iter()
+                .find(|(code, _)| said.code.as_deref() == Some(code))
+            {
                 Some((_, Level::NotChecked)) => Finding::not_checked(cause, message),
                 Some(_) => Finding::note(cause, message),
                 None if is_left_to_kubeadm(config_map, &verdict) => Finding::note(
@@ -113,8 +114,8 @@ fn with_cure(finding: Finding, visit: &Visit, config_map: &Value, verdict: &Verd
 fn placeholder(visit: &Visit, config_map: &Value) -> Option<Finding> {
     let finding = match visit.builtins.cidr_placeholders.judge_object("ConfigMap", config_map) {
         Ok(verdict) => {
-            let denial = verdict.findings.iter().find(|said| said.severity == Severity::Denial)?;
-            Finding::note(PLACEHOLDER, &denial.text)
+            let denial = verdict.findings.iter().find(|said| said.level == wasmgate_core::Level::Refused)?;
+            Finding::note(PLACEHOLDER, denial.text(Phrasing::Fault))
         }
         Err(error) => Finding::not_checked("CIDR placeholders", error),
     };

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 
 use futures_util::future::join_all;
 use serde_json::Value;
-use wasmgate_core::{Severity, one_line};
+use wasmgate_core::{Phrasing, one_line};
 
 use super::config_maps::PLACEHOLDER;
 use super::{Visit, condition, items, some_of, text};
@@ -101,8 +101,8 @@ fn trouble_of(
     earlier: &[Finding],
 ) -> Result<Option<(Trouble, String)>, String> {
     let verdict = visit.builtins.cidr_placeholders.judge_object("Pod", pod)?;
-    if let Some(denial) = verdict.findings.iter().find(|said| said.severity == Severity::Denial) {
-        return Ok(Some((Trouble::Placeholder(denial.text.clone()), denial.text.clone())));
+    if let Some(denial) = verdict.findings.iter().find(|said| said.level == wasmgate_core::Level::Refused) {
+        return Ok(Some((Trouble::Placeholder(denial.text(Phrasing::Fault)), denial.text(Phrasing::Fault))));
     }
     let [namespace, name, uid] = ["namespace", "name", "uid"].map(|key| text(&pod["metadata"][key]));
     // Once the pod has an address, what the events say about its sandbox is over.

@@ -1,14 +1,13 @@
 //! What `cidr-placeholders` makes of the files that decide a node's pod network.
 
 use serde_json::Value;
-use wasmgate_core::Severity;
+use wasmgate_core::Phrasing;
 
 use super::kubelet::Kubelet;
 use super::root::Root;
 use super::{cni, file_name, line_of};
 use crate::doctor::builtins::Builtins;
 use crate::doctor::finding::{Finding, Level};
-use crate::files::about_the_file;
 
 const CNI_FOLDERS: [&str; 4] = [
     "/etc/cni/net.d",
@@ -85,9 +84,9 @@ fn judge(builtins: &Builtins, path: &str, name: &str, text: &str, doubt: Level) 
     };
     let finding = |said: &wasmgate_core::Finding| {
         let before = said.span.as_ref().and_then(|span| text.get(..span.start));
-        let finding = Finding::fault("cidr-placeholder", about_the_file(said).text).in_file(path);
+        let finding = Finding::fault("cidr-placeholder", said.text(Phrasing::NodeFile)).in_file(path);
         Finding {
-            level: if said.severity == Severity::Denial { Level::Fault } else { doubt },
+            level: if said.level == wasmgate_core::Level::Refused { Level::Fault } else { doubt },
             line: before.map(|before| 1 + before.matches('\n').count()),
             ..finding.advise("Write the real CIDR, and restart the program that reads this file. A node's pod range is usually its Node's spec.podCIDR.")
         }

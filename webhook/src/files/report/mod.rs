@@ -11,7 +11,8 @@ use std::sync::Arc;
 use annotate_snippets::{AnnotationKind, Origin, Renderer, Snippet};
 use serde::Serialize;
 use serde_json::{Value, json};
-use wasmgate_core::{Finding, Path, Severity, one_line};
+pub use wasmgate_core::Level;
+use wasmgate_core::{Finding, Path, one_line};
 
 pub use self::github::github;
 pub use self::sarif::sarif;
@@ -23,17 +24,6 @@ use crate::wording::counted;
 const INPUT: &str = "input";
 /// Of a longer line, such as a whole minified file, only the position is shown.
 const MAX_LINE: usize = 2000;
-
-#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum Level {
-    /// Something could not be read or written.
-    Error,
-    Refused,
-    Changed,
-    NotChecked,
-    Warning,
-}
 
 pub struct Note {
     pub level: Level,
@@ -88,12 +78,8 @@ impl Note {
     }
 
     pub fn of(finding: &Finding, range: Range<usize>) -> Self {
-        let level = match finding.severity {
-            Severity::Denial => Level::Refused,
-            Severity::Change => Level::Changed,
-            Severity::Warning => Level::Warning,
-        };
-        let (author, path) = (Author::Policy(finding.policy.clone()), Some(finding.path.clone()));
+        let (level, path) = (finding.level, Some(finding.path.clone()));
+        let author = finding.policy.clone().map_or(Author::Check(INPUT), Author::Policy);
         Self { level, author, path, ..Self::error(range, &finding.to_string()) }
     }
 

@@ -7,7 +7,7 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 use wasmgate_core::{
-    Chain, ClusterFacts, Facts, Inventory, Kind, Module, Operation, Outcome, Policy, PolicySpec,
+    Chain, ClusterFacts, Facts, Inventory, Kind, Module, Operation, Outcome, Phrasing, Policy, PolicySpec,
     RequestBuilder, Review, from_value,
 };
 
@@ -188,7 +188,7 @@ fn observe(chain: &Chain, review: &Review) -> (Observed, Review) {
     };
     let messages = match verdict {
         Verdict::Unmatched => vec![why_unmatched(review)],
-        _ => answer.findings.iter().map(|finding| finding.text.clone()).collect(),
+        _ => answer.findings.iter().map(|finding| finding.text(Phrasing::Request)).collect(),
     };
     let result = answer.review().object().filter(|_| answer.is_allowed()).map(|object| object.to_value());
     (Observed { verdict, messages, result, again: None }, answer.review().clone())

@@ -79,7 +79,15 @@ fn report(
     text: u32,
     length: u32,
 ) -> Result<()> {
+    let code = super::code::read(&mut caller)?;
     let (memory, guest) = split(&mut caller)?;
     guest.budget.check_time()?;
-    guest.abi.report(kind, node, start as usize..end as usize, memory.bytes(text, length)?, &mut guest.budget)
+    guest.abi.report(
+        kind,
+        node,
+        start as usize..end as usize,
+        code,
+        memory.bytes(text, length)?,
+        &mut guest.budget,
+    )
 }

@@ -1,6 +1,7 @@
 //! wasmgate's own ABI, with its two entries: exported functions that read through handles, and a
 //! WASI command that takes JSON on stdin and answers on stdout.
 
+mod code;
 mod handles;
 mod imports;
 mod session;

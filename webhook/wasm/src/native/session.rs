@@ -124,6 +124,7 @@ impl Session {
         kind: u32,
         handle: u32,
         span: Range<usize>,
+        code: Option<String>,
         text: &[u8],
         budget: &mut Budget,
     ) -> Result<()> {
@@ -136,7 +137,12 @@ impl Session {
         };
         if reports.len() < Reply::MAX_REPORTS {
             budget.charge(path.footprint())?;
-            reports.push(Report { path, span: (!span.is_empty()).then_some(span), message: excerpt(text) });
+            reports.push(Report {
+                path,
+                span: (!span.is_empty()).then_some(span),
+                message: excerpt(text),
+                code,
+            });
         }
         Ok(())
     }
