@@ -5,6 +5,7 @@ mod cluster_flags;
 mod doctor;
 mod files;
 mod logging;
+mod output;
 mod policy;
 mod serve;
 mod shell;

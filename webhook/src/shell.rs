@@ -10,7 +10,7 @@ use clap_complete::Shell;
 
 use crate::cli::Cli;
 use crate::cluster_flags::command_first;
-use crate::files::print;
+use crate::output::print;
 use crate::usage::with_tip;
 
 const PLUGIN: &str = "kubectl-wasmgate";

@@ -2,11 +2,6 @@
 
 use wasmgate_cluster::Target;
 
-/// Such as `1 object` or `2 objects`.
-pub fn counted(count: usize, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
-}
-
 /// The words that make a cure reach the cluster that was examined.
 pub fn cluster_flags(target: &Target) -> Vec<String> {
     let file = target.kubeconfig.iter().flat_map(|file| ["--kubeconfig".into(), file.display().to_string()]);

@@ -11,6 +11,7 @@ pub mod json;
 mod json_reply;
 pub mod kinds;
 pub mod matching;
+pub mod objects;
 mod policy;
 mod response;
 mod review;
@@ -18,7 +19,7 @@ mod spec;
 mod verdict;
 
 pub use budget::Budget;
-pub use chain::{Chain, LiveChain, NeedsPatience, Pace, QUICK_TIME};
+pub use chain::{Chain, ImmutableFields, LiveChain, NeedsPatience, Pace, QUICK_TIME};
 pub use description::{ABI_VERSION, Description, ExistingFaults, Fact, Phase};
 pub use evaluator::{Evaluator, Failure, Input, Reply, Report};
 pub use facts::{ClusterFacts, Facts, KubeVersion, NODE_ANNOTATION_PREFIX, NodeFacts};

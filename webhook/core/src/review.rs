@@ -243,6 +243,8 @@ pub struct RequestBuilder<'a> {
     /// Guessed from the kind when it is not given.
     pub resource: Option<Resource>,
     pub user_info: Value,
+    /// A map of further members of the AdmissionRequest. One that is a map itself is merged with the usual one.
+    pub overrides: Value,
 }
 
 impl<'a> RequestBuilder<'a> {
@@ -254,6 +256,7 @@ impl<'a> RequestBuilder<'a> {
             default_namespace: "default",
             resource: None,
             user_info: json!({"username": "wasmgate", "groups": ["system:authenticated"]}),
+            overrides: Value::Null,
         }
     }
 
@@ -282,6 +285,12 @@ impl<'a> RequestBuilder<'a> {
         }});
         if !namespace.is_empty() {
             review["request"]["namespace"] = namespace.into();
+        }
+        for (key, value) in self.overrides.as_object().into_iter().flatten() {
+            match (&mut review["request"][key], value) {
+                (Value::Object(usual), Value::Object(stated)) => usual.extend(stated.clone()),
+                (member, _) => *member = value.clone(),
+            }
         }
         Review::parse(review.to_string())
     }

@@ -12,7 +12,7 @@ use wasmgate_core::ObjectName;
 use super::Args;
 use super::finding::Subject;
 use super::report::Report;
-use crate::wording::counted;
+use wasmgate_report::counted;
 
 #[derive(Deserialize, Serialize)]
 pub struct Repair {

@@ -13,7 +13,7 @@ use super::progress::Progress;
 use super::repairs::{Outcome, Repair};
 use super::table::Table;
 use crate::cli::COULD_NOT_RUN;
-use crate::wording::counted;
+use wasmgate_report::counted;
 
 pub struct Report {
     pub progress: Progress,

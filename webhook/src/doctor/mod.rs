@@ -13,7 +13,7 @@ use std::process::ExitCode;
 use anyhow::Result;
 
 use crate::cluster_flags::ClusterFlags;
-use crate::files::print;
+use crate::output::print;
 use builtins::Builtins;
 use report::Report;
 use wasmgate_loader::Config;

@@ -8,7 +8,7 @@ use wasmgate_core::one_line;
 use super::finding::{Finding, Level};
 use super::node::Host;
 use crate::cli::COULD_NOT_RUN;
-use crate::wording::counted;
+use wasmgate_report::counted;
 
 const LONGEST_MESSAGE: usize = 2000;
 

@@ -17,7 +17,7 @@ use anyhow::{Context, Result, ensure};
 use serde_json::Value;
 use wasmgate_core::Registry;
 
-use crate::files::print;
+use crate::output::print;
 use wasmgate_loader::Source;
 
 /// Where wasmgate runs unless it is told otherwise.

@@ -1,8 +1,44 @@
-//! Edits that would wedge a workload: the API server would refuse the whole write for them, or a
-//! controller would make replacements without end.
+//! Withholds edits that would break a workload, because the API server would refuse the whole write or a
+//! controller would create replacements forever.
 
 use crate::json::{self, Change, Node};
 use crate::{Action, Edit, Operation, Path, Review, Step};
+
+/// The fields of a resource that the API server lets no update change.
+pub struct ImmutableFields {
+    group: &'static str,
+    resource: &'static str,
+    fields: &'static [&'static [&'static str]],
+    pub reason: &'static str,
+}
+
+const TEMPLATE: &[&[&str]] = &[&["spec", "template"], &["spec", "selector"]];
+const IMMUTABLE: &[ImmutableFields] = &[
+    ImmutableFields {
+        group: "",
+        resource: "pods",
+        fields: &[&["spec"]],
+        reason: "a Pod's spec is fixed once it is created",
+    },
+    ImmutableFields {
+        group: "batch",
+        resource: "jobs",
+        fields: TEMPLATE,
+        reason: "a Job's template is fixed once it is created",
+    },
+];
+
+impl ImmutableFields {
+    pub fn of(group: &str, resource: &str) -> Option<&'static Self> {
+        IMMUTABLE.iter().find(|entry| entry.group == group && entry.resource == resource)
+    }
+
+    pub fn are_touched_by(&self, changes: &[Change]) -> bool {
+        self.fields
+            .iter()
+            .any(|keys| changes.iter().any(|change| change.path.overlaps(&Path::from_keys(keys))))
+    }
+}
 
 pub(super) struct Withheld {
     pub places: Vec<Path>,
@@ -20,7 +56,8 @@ pub(super) fn withhold(before: &Review, after: &Review, changes: &[Change]) -> O
             continue;
         }
         let within = changes.iter().filter(|change| change.path.overlaps(&field));
-        let (allowed, forbidden): (Vec<_>, Vec<_>) = within.partition(|change| a_pod_takes(before, change));
+        let (allowed, forbidden): (Vec<_>, Vec<_>) =
+            within.partition(|change| is_allowed_on_a_pod(before, change));
         if forbidden.is_empty() {
             continue;
         }
@@ -40,27 +77,28 @@ pub(super) fn withhold(before: &Review, after: &Review, changes: &[Change]) -> O
     (!withheld.undo.is_empty()).then_some(withheld)
 }
 
-/// The members of `spec` that are frozen for this request, and why.
+/// The members of `spec` that this request may not change, and why.
 fn frozen_fields(review: &Review, changes: &[Change]) -> Option<(Vec<Path>, &'static str)> {
-    let spec = |keys: &[&str]| keys.iter().map(|key| Path::from_keys(&["spec", key])).collect();
-    let updating = review.operation() == Operation::Update;
-    if !review.attributes.subresource.is_empty() {
-        None
-    } else if updating && review.is("", "pods") {
-        let in_spec = changes.iter().filter(|change| change.path.starts_with(&Path::from_keys(&["spec"])));
-        let mut fields: Vec<Path> =
-            in_spec.map(|change| Path(change.path.0.iter().take(2).cloned().collect())).collect();
-        fields.dedup();
-        Some((fields, "a Pod's spec is fixed once it is created"))
-    } else if updating && review.is("batch", "jobs") {
-        Some((spec(&["template", "selector"]), "a Job's template is fixed once it is created"))
-    } else if review.attributes.resource == "replicasets"
-        && review.object().is_some_and(belongs_to_a_deployment)
-    {
-        Some((spec(&["template", "selector"]), "the template of this ReplicaSet belongs to its Deployment"))
-    } else {
-        None
-    }
+    let request = &review.attributes;
+    let (fields, reason) = match ImmutableFields::of(&request.group, &request.resource) {
+        _ if !request.subresource.is_empty() => return None,
+        Some(immutable) if review.operation() == Operation::Update => (immutable.fields, immutable.reason),
+        _ if request.resource == "replicasets" && review.object().is_some_and(belongs_to_a_deployment) => {
+            (TEMPLATE, "the template of this ReplicaSet belongs to its Deployment")
+        }
+        _ => return None,
+    };
+    // Where all of `spec` is immutable, each member that changed is judged alone, since a Pod has exceptions.
+    let members = |field: Path| match field.0.len() {
+        1 => {
+            let within = changes.iter().filter(|change| change.path.starts_with(&field));
+            within.map(|change| Path(change.path.0.iter().take(2).cloned().collect())).collect()
+        }
+        _ => vec![field],
+    };
+    let mut fields: Vec<Path> = fields.iter().flat_map(|keys| members(Path::from_keys(keys))).collect();
+    fields.dedup();
+    Some((fields, reason))
 }
 
 fn belongs_to_a_deployment(object: Node<'_>) -> bool {
@@ -68,9 +106,9 @@ fn belongs_to_a_deployment(object: Node<'_>) -> bool {
     owners.any(|owner| owner.str_at(&["kind"]).as_deref() == Some("Deployment"))
 }
 
-/// A running Pod takes a further toleration, the removal of a scheduling gate, and a new image. An
+/// A running Pod may gain a toleration, lose a scheduling gate and get a new image. An
 /// image is edited only when the request itself changes it, since a new one restarts the container.
-fn a_pod_takes(review: &Review, change: &Change) -> bool {
+fn is_allowed_on_a_pod(review: &Review, change: &Change) -> bool {
     let under = |key| change.path.starts_with(&Path::from_keys(&["spec", key])) && change.path.0.len() <= 3;
     let path = &change.path;
     review.is("", "pods")

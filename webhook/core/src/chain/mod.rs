@@ -14,6 +14,7 @@ use std::time::{Duration, Instant};
 use crate::matching::{NamespaceOf, is_protected};
 use crate::{ClusterFacts, Facts, FailurePolicy, Inventory, Kind, Phase, Policy, Review, Verdict};
 use by_resource::ByResource;
+pub use immutable::ImmutableFields;
 use pass::Pass;
 
 /// How long a request may hold a thread that serves others too.

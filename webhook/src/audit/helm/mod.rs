@@ -15,7 +15,7 @@ use super::finding::{Finding, Level, Origin};
 use super::judge::Judgement;
 use super::policies::Policies;
 use super::repairs::Repair;
-use crate::files::objects;
+use wasmgate_core::objects;
 
 pub const LABELS: &str = "owner=helm";
 const UPGRADE: &str = "`helm upgrade` to a chart that uses the new version";

@@ -154,14 +154,8 @@ impl Case {
         if let Some(user) = &self.user {
             builder.user_info = json!(user);
         }
-        let mut review = builder.build()?.document().root().to_value();
-        for (key, value) in &self.request {
-            match (&mut review["request"][key], value) {
-                (Value::Object(guessed), Value::Object(stated)) => guessed.extend(stated.clone()),
-                (member, _) => *member = value.clone(),
-            }
-        }
-        Review::parse(review.to_string()).context("request")
+        builder.overrides = self.request.clone().into();
+        builder.build().context("request")
     }
 }
 

@@ -1,34 +1,19 @@
 //! `check` and `fix`: the chain, run over files instead of requests.
 
-mod inputs;
-mod judge;
-mod kustomize;
-pub mod objects;
-mod output;
-mod places;
-mod recognise;
-mod report;
-mod skew;
-mod survey;
-
+use std::io::{stderr, stdout};
 use std::path::PathBuf;
 use std::process::ExitCode;
-use std::sync::Arc;
 
 use anyhow::{Result, bail, ensure};
 use clap::{Args, ValueEnum};
-use wasmgate_core::{Chain, Inventory, KubeVersion};
+use wasmgate_core::{KubeVersion, Level};
+use wasmgate_files::{Input, Judged, Options, Reference, STDIN, Skew};
+use wasmgate_loader::{Config, Loader};
+use wasmgate_report::{self as report, Totals};
 
-use self::inputs::{Input, STDIN};
-use self::judge::{Judge, Judged};
-pub use self::output::print;
-use self::output::print_to_stderr;
-use self::report::{Level, Totals};
-use self::skew::{Skew, SkewFlags};
-use self::survey::Survey;
 use crate::cli::COULD_NOT_RUN;
-use wasmgate_loader::Config;
-use wasmgate_loader::Loader;
+use crate::cluster_flags::ClusterFlags;
+use crate::output::{print, print_to_stderr, takes_colour};
 
 #[derive(Args, Debug)]
 struct Selection {
@@ -77,6 +62,19 @@ pub struct FixArgs {
     skew: SkewFlags,
 }
 
+#[derive(Args, Debug)]
+#[command(next_help_heading = "Version skew")]
+struct SkewFlags {
+    /// Use the cluster's facts, and report the kinds and fields that it does not know
+    #[arg(long, group = "reference")]
+    against_cluster: bool,
+    /// Report what a saved OpenAPI v2 or v3 document, a CRD or a folder of them does not know; may be repeated
+    #[arg(long, value_name = "PATH", num_args = 1.., group = "reference")]
+    openapi: Vec<PathBuf>,
+    #[command(flatten)]
+    cluster: ClusterFlags,
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, ValueEnum)]
 enum Format {
     Text,
@@ -87,18 +85,19 @@ enum Format {
 
 pub fn check(args: &CheckArgs) -> Result<ExitCode> {
     let inputs = args.selection.inputs()?;
-    let files = judge_all(&args.selection, &inputs, Skew::open(&args.skew, false)?, false)?;
+    let files = args.selection.judge(&inputs, args.skew.open(false)?, false)?;
+    let files: Vec<_> = files.iter().map(|file| &file.report).collect();
     let totals = Totals::of(&files);
-    // A runner reads commands from stderr too, and a source line could hold one.
+    // GitHub's runner reads commands from stderr too, and a source line could hold one.
     if args.output != Format::Github {
-        print_to_stderr(&report::text(&files, |level| level == Level::Error, &std::io::stderr()));
+        print_to_stderr(&report::text(&files, |level| level == Level::Error, takes_colour(&stderr())));
     }
     print(&match args.output {
-        Format::Json => report::json(&files, &totals),
+        Format::Json => report::json(&files),
         Format::Sarif => report::sarif(&files),
         Format::Github => report::github(&files) + &totals.line("to repair"),
         Format::Text => {
-            report::text(&files, |level| level != Level::Error, &std::io::stdout())
+            report::text(&files, |level| level != Level::Error, takes_colour(&stdout()))
                 + &totals.line("to repair")
         }
     })?;
@@ -112,58 +111,61 @@ pub fn fix(args: &FixArgs) -> Result<ExitCode> {
         "--write cannot rewrite standard input; leave it out to get the result on stdout"
     );
     let inputs = args.selection.inputs()?;
-    let skew = Skew::open(&args.skew, args.drop_unknown)?;
+    let skew = args.skew.open(args.drop_unknown)?;
     // Without the cluster's version, a repair could convert to one that it does not serve.
-    if let Some(cause) = skew.why_lost() {
+    if let Some(cause) = skew.why_unreadable() {
         bail!("not checked, so nothing was repaired: {cause}");
     }
-    let mut files = judge_all(&args.selection, &inputs, skew, true)?;
+    let mut files = args.selection.judge(&inputs, skew, true)?;
     if args.write {
-        files.iter_mut().for_each(output::write_back);
+        files.iter_mut().for_each(Judged::write_back);
     }
-    let stdout = match (args.diff, args.write) {
-        (true, _) => files.iter().map(output::diff).collect(),
+    let result = match (args.diff, args.write) {
+        (true, _) => files.iter().map(Judged::diff).collect(),
         (false, true) => String::new(),
-        (false, false) => output::stream(&mut files),
+        (false, false) => wasmgate_files::stream(&mut files),
     };
-    let totals = Totals::of(&files);
-    let findings = report::text(&files, |_| true, &std::io::stderr());
+    let files: Vec<_> = files.iter().map(|file| &file.report).collect();
+    let (totals, findings) = (Totals::of(&files), report::text(&files, |_| true, takes_colour(&stderr())));
     if !findings.is_empty() || args.write {
-        print_to_stderr(
-            &(findings + &totals.line(if args.diff && !args.write { "to repair" } else { "repaired" })),
-        );
+        let changed = if args.diff && !args.write { "to repair" } else { "repaired" };
+        print_to_stderr(&(findings + &totals.line(changed)));
     }
-    print(&stdout)?;
+    print(&result)?;
     Ok(exit_code(&totals, totals.refused))
 }
 
 impl Selection {
     fn inputs(&self) -> Result<Vec<Input>> {
-        Ok(match &self.kustomize {
-            Some(folder) => vec![kustomize::render(folder)?],
-            None => inputs::gather(&self.paths),
-        })
+        let Some(folder) = &self.kustomize else { return Ok(wasmgate_files::read_inputs(&self.paths)) };
+        let (input, warnings) = wasmgate_files::kustomize(folder)?;
+        print_to_stderr(&warnings);
+        Ok(vec![input])
+    }
+
+    fn judge<'a>(&self, inputs: &'a [Input], skew: Skew, repair: bool) -> Result<Vec<Judged<'a>>> {
+        let mut config = Config::read(self.config.as_deref())?;
+        config.cluster.kube_version = self.kube_version.or(config.cluster.kube_version).or(skew.version());
+        let (policies, namespace) = (Loader::new()?.policies(&config)?, self.namespace.clone());
+        Ok(wasmgate_files::judge(
+            inputs,
+            Options { policies, cluster: config.cluster, skew, namespace, repair },
+        ))
     }
 }
 
-/// Reads everything first, so that a policy sees the Namespaces and CRDs of later files too.
-fn judge_all<'a>(
-    selection: &Selection,
-    inputs: &'a [Input],
-    mut skew: Skew,
-    repair: bool,
-) -> Result<Vec<Judged<'a>>> {
-    let surveys: Vec<_> = inputs.iter().filter_map(Survey::of).collect();
-    let objects: Vec<_> = surveys.iter().flat_map(Survey::objects).collect();
-    let objects: Vec<_> = objects.iter().map(|object| &*object.value).collect();
-    let namespace = selection.namespace.as_deref().unwrap_or(skew.default_namespace()).to_owned();
-    let inventory = Arc::new(Inventory::of_objects(objects.iter().copied(), &namespace));
-    let mut config = Config::read(selection.config.as_deref())?;
-    config.cluster.kube_version = selection.kube_version.or(config.cluster.kube_version).or(skew.version());
-    let chain = Chain::new(Loader::new()?.policies(&config)?, config.cluster, inventory);
-    skew.prepare(&objects, &chain, &namespace);
-    let mut judge = Judge::new(chain, skew, &objects, &namespace, repair);
-    Ok(surveys.iter().map(|survey| judge.file(survey)).collect())
+impl SkewFlags {
+    fn open(&self, drops_unknown: bool) -> Result<Skew> {
+        let reference = match self.cluster.target() {
+            target if self.against_cluster => Reference::Cluster(target),
+            target if target.kubeconfig.is_some() || target.context.is_some() => {
+                bail!("--kubeconfig and --context need --against-cluster; without it no cluster is read")
+            }
+            _ if self.openapi.is_empty() => Reference::None,
+            _ => Reference::OpenApi(&self.openapi),
+        };
+        Ok(Skew::open(reference, drops_unknown)?)
+    }
 }
 
 fn exit_code(totals: &Totals, findings: usize) -> ExitCode {

@@ -3,7 +3,8 @@
 use std::borrow::Cow;
 
 use serde_json::{Map, Value};
-use wasmgate_core::{Path, Step, one_line};
+
+use crate::{Path, Step, one_line};
 
 const TYPE_KEYS: [&str; 2] = ["apiVersion", "kind"];
 
@@ -38,7 +39,7 @@ fn collect<'a>(value: &'a Value, path: Path, objects: &mut Vec<Object<'a>>) {
     }
 }
 
-/// A list's items, and their kind if its own kind tells.
+/// The kind of a list's items, which is empty for an untyped list, and the items.
 fn as_list(value: &Value) -> Option<(&str, &[Value])> {
     let item_kind = match value["kind"].as_str()?.strip_suffix("List")? {
         "Resource" => "",
@@ -51,7 +52,7 @@ fn as_list(value: &Value) -> Option<(&str, &[Value])> {
     }
 }
 
-/// The document with these objects in their places.
+/// Returns the document with the object at each path replaced.
 pub fn replace(document: &Value, repaired: Vec<(Path, Value)>) -> Value {
     let mut document = document.clone();
     for (path, object) in repaired {
@@ -105,4 +106,10 @@ fn is_valid(key: &str, name: &str) -> bool {
     };
     let is_word = |word: &str| word.ends_with(|last: char| last.is_ascii_alphanumeric());
     name.bytes().all(is_allowed) && name.split('/').all(is_word) && name.matches('/').count() < 2
+}
+
+/// Whether a text, which need not parse, gives any object this kind.
+pub fn mentions_kind(text: &str, kind: &str) -> bool {
+    let names_it = |rest: &str| rest.trim_start_matches([' ', '\t', ':', '"', '\'']).starts_with(kind);
+    text.split("kind").skip(1).any(names_it)
 }

@@ -4,6 +4,7 @@
 use std::path::Path;
 
 use serde_json::Value;
+use wasmgate_core::objects::mentions_kind;
 
 /// Kinds that a node reads from disk and that no API server stores.
 const COMPONENT_CONFIGS: [&str; 2] = ["KubeletConfiguration", "KubeProxyConfiguration"];
@@ -41,7 +42,7 @@ impl NodeFile {
         }
     }
 
-    /// What policies are told that it is called when it comes from standard input.
+    /// The name that policies see for a file that comes from standard input.
     pub fn usual_name(self) -> &'static str {
         match self {
             Self::Cni => "cni.conflist",
@@ -57,7 +58,7 @@ pub fn is_worth_reading(path: &Path) -> bool {
         || has_extension(Some(path), &["corefile"])
 }
 
-pub fn is_ours(path: Option<&Path>, text: &str) -> bool {
+pub fn is_relevant(path: Option<&Path>, text: &str) -> bool {
     mentions_objects(text) || NodeFile::of(path, text).is_some()
 }
 
@@ -68,7 +69,7 @@ pub fn mentions_objects(text: &str) -> bool {
     (quoted("apiVersion") && quoted("kind")) || starts_a_line("apiVersion:") || starts_a_line("kind:")
 }
 
-/// One of the three keys may be what is missing. A `Chart.yaml` has only the first.
+/// Two of the usual keys are enough, since a missing one is a fault to report. A `Chart.yaml` has only one.
 pub fn looks_like_an_object(value: &Value) -> bool {
     let has = |key: &&str| value.get(key).is_some();
     ["apiVersion", "kind", "metadata"].into_iter().filter(has).count() >= 2
@@ -84,12 +85,6 @@ pub fn mentions_component_config(text: &str) -> bool {
     let is_json = text.trim_start().starts_with('{');
     let mut own_lines = text.lines().filter(|line| is_json || line.starts_with("kind:"));
     own_lines.any(|line| COMPONENT_CONFIGS.iter().any(|kind| mentions_kind(line, kind)))
-}
-
-/// Whether a text that may not parse gives anything this kind.
-pub fn mentions_kind(text: &str, kind: &str) -> bool {
-    let names_it = |rest: &str| rest.trim_start_matches([' ', '\t', ':', '"', '\'']).starts_with(kind);
-    text.split("kind").skip(1).any(names_it)
 }
 
 /// Whether the file is one of a Helm chart's templates.

@@ -2,7 +2,6 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use anyhow::Result;
 use serde_json::Value;
 use tokio::runtime::Runtime;
 use wasmgate_cluster::{Discovery, Error, Gap, Store, Target};
@@ -26,7 +25,7 @@ pub struct Live {
 }
 
 impl Live {
-    pub fn connect(target: &Target) -> Result<Self> {
+    pub fn connect(target: &Target) -> Result<Self, Box<dyn std::error::Error>> {
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
         let store = runtime.block_on(Store::find(target))?;
         let version = runtime.block_on(store.cluster.version())?;

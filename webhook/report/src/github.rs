@@ -1,9 +1,9 @@
 //! Findings as workflow commands, which GitHub Actions shows as annotations.
 
-use super::annotation::{Annotation, annotations};
-use crate::files::judge::Judged;
+use crate::annotation::{Annotation, annotations};
+use crate::file::FileReport;
 
-pub fn github(files: &[Judged]) -> String {
+pub fn github(files: &[&FileReport]) -> String {
     annotations(files).map(|annotation| command(&annotation)).collect()
 }
 
@@ -11,9 +11,12 @@ fn command(annotation: &Annotation) -> String {
     let mut properties = vec![format!("title={}", property(&format!("wasmgate {}", annotation.rule)))];
     if let Some(file) = &annotation.file {
         properties.push(format!("file={}", property(&file.to_string_lossy())));
-        properties.extend(annotation.place.iter().map(|place| {
-            format!("line={},col={},endColumn={}", place.line, place.column, place.end_column())
-        }));
+        properties.extend(
+            annotation
+                .position
+                .iter()
+                .map(|at| format!("line={},col={},endColumn={}", at.line, at.column, at.end_column())),
+        );
     }
     format!("::{} {}::{}\n", annotation.severity, properties.join(","), data(&annotation.message))
 }

@@ -1,4 +1,4 @@
-//! Turns `-f` arguments into files' texts.
+//! Reads the files, folders and standard input that the user named.
 
 use std::collections::HashSet;
 use std::fs::{self, File};
@@ -6,39 +6,22 @@ use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
 use wasmgate_manifest::{Text, decode};
+use wasmgate_report::Origin;
 
-use super::recognise;
+use crate::recognise;
 
 pub const STDIN: &str = "-";
 const MAX_FILE_MIB: u64 = 256;
 
 pub struct Input {
-    pub origin: Origin,
+    pub(crate) origin: Origin,
     /// Whether the user named it, rather than a folder that holds it.
-    pub named: bool,
-    /// Or why it cannot be read.
-    pub text: Result<Text, String>,
-}
-
-pub enum Origin {
-    File(PathBuf),
-    Stdin,
-    /// The output of kustomize. A remote folder has no file here.
-    Kustomization {
-        folder: PathBuf,
-        file: Option<PathBuf>,
-    },
+    pub(crate) named: bool,
+    /// The text, or the message that says why it cannot be read.
+    pub(crate) text: Result<Text, String>,
 }
 
 impl Input {
-    pub fn name(&self) -> String {
-        match &self.origin {
-            Origin::File(path) => path.display().to_string(),
-            Origin::Stdin => "<stdin>".to_owned(),
-            Origin::Kustomization { folder, .. } => format!("<kustomize {}>", folder.display()),
-        }
-    }
-
     pub fn path(&self) -> Option<&Path> {
         if let Origin::File(path) = &self.origin { Some(path) } else { None }
     }
@@ -52,8 +35,8 @@ impl Input {
     }
 }
 
-/// Each file once, in the order of the arguments and then of names.
-pub fn gather(paths: &[PathBuf]) -> Vec<Input> {
+/// Reads each file once, in the order of the arguments, and within a folder in the order of names.
+pub fn read_inputs(paths: &[PathBuf]) -> Vec<Input> {
     let named = paths.iter().map(|path| identity(path)).collect();
     let mut walk = Walk { named, seen: HashSet::new(), inputs: Vec::new() };
     for path in paths {
@@ -113,7 +96,7 @@ impl Walk {
             Ok((Ok(text), _)) => Ok(text),
             Ok((Err(error), bytes)) => {
                 let readable = String::from_utf8_lossy(&bytes).replace(['\0', '\u{fffd}'], "");
-                if !named && !recognise::is_ours(path, &readable) {
+                if !named && !recognise::is_relevant(path, &readable) {
                     return;
                 }
                 Err(error.to_string())

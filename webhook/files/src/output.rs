@@ -1,35 +1,19 @@
 //! Where repaired text goes: a stream, a diff, or back into its file.
 
 use std::fs;
-use std::io::{self, ErrorKind, Write};
+use std::io::{self, Write};
 use std::path::Path;
 use std::time::Duration;
 
-use anyhow::{Context, Result};
 use similar::TextDiff;
-use wasmgate_core::one_line;
+use wasmgate_core::{Level, one_line};
 use wasmgate_manifest::read_documents;
 
-use super::judge::Judged;
-use super::report::Level;
+use crate::Judged;
 
 const SEPARATOR: &str = "---\n";
 /// After this a diff is still right, but may not be the shortest.
-const DIFF_PATIENCE: Duration = Duration::from_secs(2);
-
-/// A reader that has seen enough, as `head` has, is no error.
-pub fn print(text: &str) -> Result<()> {
-    let mut stdout = io::stdout().lock();
-    match stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush()) {
-        Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(()),
-        result => result.context("cannot write to standard output"),
-    }
-}
-
-pub fn print_to_stderr(text: &str) {
-    // There is nowhere left to report this failure.
-    let _ = io::stderr().write_all(text.as_bytes());
-}
+const DIFF_TIMEOUT: Duration = Duration::from_secs(2);
 
 /// All files as one UTF-8 stream that kubectl can read.
 pub fn stream(files: &mut [Judged]) -> String {
@@ -74,34 +58,54 @@ fn with_utf8_mark(file: &Judged, text: String) -> String {
     encoded.and_then(|bytes| String::from_utf8(bytes).ok()).unwrap_or(text)
 }
 
-pub fn diff(file: &Judged) -> String {
-    if file.repairs.is_empty() {
-        return String::new();
+impl Judged<'_> {
+    /// The repairs as a unified diff.
+    pub fn diff(&self) -> String {
+        if self.repairs.is_empty() {
+            return String::new();
+        }
+        let name = one_line(&self.input.origin.to_string(), usize::MAX);
+        let [old, new] =
+            [self.input.as_str().to_owned(), self.repaired()].map(|text| with_utf8_mark(self, text));
+        let diff = TextDiff::configure().timeout(DIFF_TIMEOUT).diff_lines(&old, &new);
+        diff.unified_diff().header(&name, &name).to_string()
     }
-    let name = one_line(&file.input.name(), usize::MAX);
-    let (before, after) =
-        (with_utf8_mark(file, file.input.as_str().to_owned()), with_utf8_mark(file, file.repaired()));
-    TextDiff::configure()
-        .timeout(DIFF_PATIENCE)
-        .diff_lines(&before, &after)
-        .unified_diff()
-        .header(&name, &name)
-        .to_string()
+
+    /// Writes the repairs to the file. If that cannot be done, it adds a finding that says why.
+    pub fn write_back(&mut self) {
+        let (Some(path), Ok(text), false) = (self.input.path(), &self.input.text, self.repairs.is_empty())
+        else {
+            return;
+        };
+        if self.report.errors() > 0 {
+            self.abandon(Level::Warning, "not written, because of its errors");
+        } else if let Err(error) =
+            replace_file(path, &text.encode(text.as_str()), &text.encode(&self.repaired()))
+        {
+            self.abandon(Level::Error, &format!("not written: {error}"));
+        }
+    }
+
+    /// Drops the repairs, because they cannot be delivered.
+    fn abandon(&mut self, level: Level, why: &str) {
+        self.add(level, None, why);
+        self.repairs.clear();
+        self.report.changed = 0;
+    }
+
+    /// The file's text with every repair made.
+    fn repaired(&self) -> String {
+        let (source, mut text, mut at) = (self.input.as_str(), String::new(), 0);
+        for (range, repair) in &self.repairs {
+            text += &source[at..range.start];
+            text += repair;
+            at = range.end;
+        }
+        text + &source[at..]
+    }
 }
 
-pub fn write_back(file: &mut Judged) {
-    let (Some(path), Ok(text), false) = (file.input.path(), &file.input.text, file.repairs.is_empty()) else {
-        return;
-    };
-    if file.notes.iter().any(|note| note.level == Level::Error) {
-        file.abandon(Level::Warning, "not written, because of its errors");
-    } else if let Err(error) = replace_file(path, &text.encode(text.as_str()), &text.encode(&file.repaired()))
-    {
-        file.abandon(Level::Error, &format!("not written: {error}"));
-    }
-}
-
-/// Renames a complete copy over the file, so that no reader and no crash ever meets half of one.
+/// Renames a complete copy over the file, so that neither a reader nor a crash can see half of the new text.
 fn replace_file(path: &Path, old: &[u8], new: &[u8]) -> io::Result<()> {
     let path = path.canonicalize()?;
     let metadata = path.metadata()?;

@@ -1,14 +1,13 @@
 //! Renders a kustomization with the user's own kustomize or kubectl.
 
-use std::io::ErrorKind;
+use std::io::{self, ErrorKind};
 use std::path::Path;
-use std::process::{Command, Stdio};
+use std::process::{Command, ExitStatus, Stdio};
 
-use anyhow::{Context, Result, bail};
 use wasmgate_manifest::decode;
+use wasmgate_report::Origin;
 
-use super::inputs::{Input, Origin};
-use super::output::print_to_stderr;
+use crate::Input;
 
 const PROGRAMS: [(&str, &str); 2] = [("kustomize", "build"), ("kubectl", "kustomize")];
 const FILE_NAMES: [&str; 3] = ["kustomization.yaml", "kustomization.yml", "Kustomization"];
@@ -32,34 +31,40 @@ const GIT_HINTS: [(&[&str], &str); 5] = [
     ),
 ];
 
-pub fn render(folder: &Path) -> Result<Input> {
+#[derive(Debug, thiserror::Error)]
+pub enum KustomizeError {
+    #[error("-k needs kustomize or kubectl, and neither is on PATH")]
+    NotInstalled,
+    #[error("cannot run {program}")]
+    CannotRun { program: &'static str, source: io::Error },
+    #[error("`{command}` failed ({status}):\n{}{}", stderr.trim_end(), git_hint(stderr).unwrap_or_default())]
+    Failed { command: String, status: ExitStatus, stderr: String },
+}
+
+/// Returns the rendered objects, and the warnings that the program wrote to stderr.
+pub fn kustomize(folder: &Path) -> Result<(Input, String), KustomizeError> {
     for (program, verb) in PROGRAMS {
         let output = match Command::new(program).args([verb, "--"]).arg(folder).stdin(Stdio::null()).output()
         {
             Err(error) if error.kind() == ErrorKind::NotFound => continue,
-            result => result.with_context(|| format!("cannot run {program}"))?,
+            result => result.map_err(|source| KustomizeError::CannotRun { program, source })?,
         };
-        let said = String::from_utf8_lossy(&output.stderr);
+        let stderr = String::from_utf8_lossy(&output.stderr).into_owned();
         if !output.status.success() {
-            let hint =
-                git_hint(&said).map(|hint| format!("\nhint: a remote base could not be fetched: {hint}"));
             let command = format!("{program} {verb} {}", folder.display());
-            bail!("`{command}` failed ({}):\n{}{}", output.status, said.trim_end(), hint.unwrap_or_default());
+            return Err(KustomizeError::Failed { command, status: output.status, stderr });
         }
-        print_to_stderr(&said);
         let file = FILE_NAMES.iter().map(|name| folder.join(name)).find(|file| file.is_file());
         let origin = Origin::Kustomization { folder: folder.to_owned(), file };
-        return Ok(Input {
-            origin,
-            named: true,
-            text: decode(&output.stdout).map_err(|error| error.to_string()),
-        });
+        let text = decode(&output.stdout).map_err(|error| error.to_string());
+        return Ok((Input { origin, named: true, text }, stderr));
     }
-    bail!("-k needs kustomize or kubectl, and neither is on PATH")
+    Err(KustomizeError::NotInstalled)
 }
 
-fn git_hint(error: &str) -> Option<&'static str> {
+fn git_hint(error: &str) -> Option<String> {
     let signs = ["git fetch", "git checkout", "git submodule", "git cmd", "'git' program", "trouble cloning"];
     signs.iter().any(|sign| error.contains(sign)).then_some(())?;
-    GIT_HINTS.iter().find(|(words, _)| words.iter().any(|word| error.contains(word))).map(|(_, hint)| *hint)
+    let (_, hint) = GIT_HINTS.iter().find(|(words, _)| words.iter().any(|word| error.contains(word)))?;
+    Some(format!("\nhint: a remote base could not be fetched: {hint}"))
 }

@@ -7,10 +7,10 @@ use wasmgate_core::{Finding, Level, Path, Step, Verdict};
 use wasmgate_manifest as manifest;
 
 /// Each finding, with the bytes of the original string that it is about.
-pub fn with_parts<'v>(verdict: &'v Verdict, original: &Value) -> Vec<(&'v Finding, Option<Range<usize>>)> {
+pub fn with_parts(verdict: &Verdict, original: &Value) -> Vec<(Finding, Option<Range<usize>>)> {
     let first_change = verdict.findings.iter().position(|finding| finding.level == Level::Changed);
     let last = first_change.and_then(|_| verdict.review().object()).map(|object| object.to_value());
-    let part = |(at, finding): (usize, &'v Finding)| {
+    let part = |(at, finding): (usize, &Finding)| {
         let before = finding.path.find(original).and_then(Value::as_str);
         let after = last.as_ref().map_or(before, |last| finding.path.find(last).and_then(Value::as_str));
         let saw_an_edit = first_change.is_some_and(|first| first < at) && before != after;
@@ -21,7 +21,7 @@ pub fn with_parts<'v>(verdict: &'v Verdict, original: &Value) -> Vec<(&'v Findin
             (Some((before, after)), Some(span)) if saw_an_edit => find_again(before, after, span),
             (_, span) => span,
         };
-        (finding, part)
+        (finding.clone(), part)
     };
     verdict.findings.iter().enumerate().map(part).collect()
 }
@@ -66,6 +66,7 @@ fn find_again(before: &str, after: &str, span: Range<usize>) -> Option<Range<usi
     Some(start..start + text.len())
 }
 
+/// The steps from the top of a document to a place in one of its objects.
 pub fn steps<'p>(object: &'p Path, place: &'p Path) -> Vec<manifest::Step<'p>> {
     let step = |step: &'p Step| match step {
         Step::Key(key) => manifest::Step::Key(key),

@@ -6,16 +6,15 @@ use std::path::Path;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_encode};
 use serde_json::{Value, json};
 
-use super::INPUT;
-use super::annotation::{Annotation, annotations};
-use crate::files::judge::Judged;
-use crate::files::skew::{NOT_CHECKED, UNKNOWN_FIELD, UNKNOWN_KIND};
+use crate::annotation::{Annotation, annotations};
+use crate::code::{INPUT, NOT_CHECKED, UNKNOWN_FIELD, UNKNOWN_KIND};
+use crate::file::FileReport;
 
 const SCHEMA: &str =
     "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json";
 const ESCAPED_IN_A_PATH: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'.').remove(b'-').remove(b'_');
 
-pub fn sarif(files: &[Judged]) -> String {
+pub fn sarif(files: &[&FileReport]) -> String {
     let annotations: Vec<_> = annotations(files).collect();
     let rules: BTreeSet<_> = annotations.iter().map(|annotation| annotation.rule).collect();
     let rules: Vec<_> = rules.into_iter().map(rule).collect();
@@ -48,8 +47,8 @@ fn rule(id: &str) -> Value {
 
 fn result(annotation: &Annotation) -> Value {
     // Code scanning takes no result without a file and a line.
-    let region = annotation.place.as_ref().map_or(json!({"startLine": 1}), |place| {
-        let (line, start, end) = (place.line, place.column, place.end_column());
+    let region = annotation.position.as_ref().map_or(json!({"startLine": 1}), |at| {
+        let (line, start, end) = (at.line, at.column, at.end_column());
         json!({"startLine": line, "startColumn": start, "endLine": line, "endColumn": end})
     });
     let uri = annotation.file.as_deref().map_or("stdin".to_owned(), uri);

@@ -2,11 +2,9 @@
 
 use std::path::{Component, Path, PathBuf};
 
-use wasmgate_core::one_line;
+use wasmgate_core::{Level, one_line};
 
-use super::{Level, Place, placed};
-use crate::files::inputs::Origin;
-use crate::files::judge::Judged;
+use crate::file::{FileReport, Origin, Position, positioned};
 
 pub struct Annotation<'a> {
     pub rule: &'a str,
@@ -16,26 +14,25 @@ pub struct Annotation<'a> {
     /// Relative to the working directory, if it lies within it.
     pub file: Option<PathBuf>,
     /// Absent where the lines are not those of the file.
-    pub place: Option<Place<'a>>,
+    pub position: Option<Position<'a>>,
 }
 
-pub fn annotations<'a>(files: &'a [Judged]) -> impl Iterator<Item = Annotation<'a>> {
+pub fn annotations<'a>(files: &'a [&FileReport]) -> impl Iterator<Item = Annotation<'a>> {
     let here = std::env::current_dir().unwrap_or_default();
-    placed(files).map(move |(judged, note, place)| {
-        let (file, place) = match &judged.input.origin {
-            Origin::File(path) => (Some(path), place),
+    positioned(files).map(move |(origin, entry, position)| {
+        let (file, position) = match origin {
+            Origin::File(path) => (Some(path), position),
             Origin::Kustomization { file, .. } => (file.as_ref(), None),
-            Origin::Stdin => (None, place),
+            Origin::Stdin => (None, position),
         };
-        let prefix = if note.level == Level::NotChecked { "not checked: " } else { "" };
-        let subject =
-            note.subject.as_ref().map(|subject| format!(" ({})", subject.label())).unwrap_or_default();
+        let prefix = if entry.finding.level == Level::NotChecked { "not checked: " } else { "" };
+        let object = entry.object_label().map(|label| format!(" ({label})")).unwrap_or_default();
         Annotation {
-            rule: note.rule(),
-            severity: if note.level == Level::Warning { "warning" } else { "error" },
-            message: one_line(&format!("{prefix}{}{subject}", note.message), usize::MAX),
+            rule: entry.rule(),
+            severity: if entry.finding.level == Level::Warning { "warning" } else { "error" },
+            message: one_line(&format!("{prefix}{}{object}", entry.message()), usize::MAX),
             file: file.map(|file| relative(file, &here)),
-            place,
+            position,
         }
     })
 }

@@ -5,31 +5,23 @@ mod saved;
 
 use std::path::PathBuf;
 
-use anyhow::{Result, ensure};
 use serde_json::Value;
-use wasmgate_core::{Chain, Kind, KubeVersion, Path, Verdict, one_line};
+use wasmgate_cluster::Target;
+use wasmgate_core::{Chain, Detail, Finding, Kind, KubeVersion, Level, Path, Verdict, one_line};
+use wasmgate_report::code;
 use wasmgate_schema::{Catalog, Lookup, Unknown, Unserved, impossible_kind, is_only_a_file, without};
 
 use self::live::Live;
-use super::report::{Level, Note};
-use crate::cluster_flags::ClusterFlags;
+pub use self::saved::OpenApiError;
 
-pub const UNKNOWN_FIELD: &str = "unknown-field";
-pub const UNKNOWN_KIND: &str = "unknown-kind";
-pub const NOT_CHECKED: &str = "not-checked";
 const MAX_NAME: usize = 300;
 
-#[derive(clap::Args, Debug)]
-#[command(next_help_heading = "Version skew")]
-pub struct SkewFlags {
-    /// Use the cluster's facts, and report the kinds and fields that it does not know
-    #[arg(long, group = "reference")]
-    against_cluster: bool,
-    /// Report what a saved OpenAPI v2 or v3 document, a CRD or a folder of them does not know; may be repeated
-    #[arg(long, value_name = "PATH", num_args = 1.., group = "reference")]
-    openapi: Vec<PathBuf>,
-    #[command(flatten)]
-    cluster: ClusterFlags,
+/// What objects are compared with.
+pub enum Reference<'a> {
+    None,
+    Cluster(Target),
+    /// Saved OpenAPI documents and CRDs, or folders of them.
+    OpenApi(&'a [PathBuf]),
 }
 
 pub struct Skew {
@@ -43,41 +35,37 @@ enum Source {
     Saved,
     Live(Box<Live>),
     /// Why the cluster could not be read.
-    Lost(String),
+    Unreadable(String),
 }
 
 #[derive(Default)]
-pub struct Comparison {
-    /// They have a path, and no range yet.
-    pub notes: Vec<Note>,
+pub(crate) struct Comparison {
+    pub findings: Vec<Finding>,
     /// The object without its unknown fields, if any were dropped.
     pub rest: Option<Value>,
 }
 
 impl Skew {
-    pub fn open(flags: &SkewFlags, drops_unknown: bool) -> Result<Self> {
-        let (target, mut catalog) = (flags.cluster.target(), Catalog::default());
-        ensure!(
-            flags.against_cluster || (target.kubeconfig.is_none() && target.context.is_none()),
-            "--kubeconfig and --context need --against-cluster; without it no cluster is read"
-        );
-        let source = if flags.against_cluster {
-            Live::connect(&target)
-                .map_or_else(|error| Source::Lost(error.to_string()), |live| Source::Live(live.into()))
-        } else if flags.openapi.is_empty() {
-            Source::None
-        } else {
-            flags.openapi.iter().try_for_each(|path| saved::add(path, &mut catalog))?;
-            Source::Saved
+    /// A cluster that cannot be read is no error here. Each object is then reported as not checked.
+    pub fn open(reference: Reference, drops_unknown: bool) -> Result<Self, OpenApiError> {
+        let mut catalog = Catalog::default();
+        let source = match reference {
+            Reference::None => Source::None,
+            Reference::Cluster(target) => Live::connect(&target)
+                .map_or_else(|error| Source::Unreadable(error.to_string()), |live| Source::Live(live.into())),
+            Reference::OpenApi(paths) => {
+                paths.iter().try_for_each(|path| saved::add(path, &mut catalog))?;
+                Source::Saved
+            }
         };
         Ok(Self { catalog, source, drops_unknown })
     }
 
-    pub fn why_lost(&self) -> Option<&str> {
-        if let Source::Lost(cause) = &self.source { Some(cause) } else { None }
+    pub fn why_unreadable(&self) -> Option<&str> {
+        if let Source::Unreadable(cause) = &self.source { Some(cause) } else { None }
     }
 
-    pub fn default_namespace(&self) -> &str {
+    pub(crate) fn default_namespace(&self) -> &str {
         if let Source::Live(live) = &self.source { live.default_namespace() } else { "default" }
     }
 
@@ -89,7 +77,7 @@ impl Skew {
     }
 
     /// Learns the CRDs among the inputs, and gives the chain what it needs from the cluster.
-    pub fn prepare(&mut self, objects: &[&Value], chain: &Chain, namespace: &str) {
+    pub(crate) fn prepare(&mut self, objects: &[&Value], chain: &Chain, namespace: &str) {
         if matches!(self.source, Source::Saved | Source::Live(_)) {
             self.catalog.add_crds(objects.iter().copied());
         }
@@ -99,22 +87,22 @@ impl Skew {
     }
 
     /// What the chain needed for this verdict and did not get.
-    pub fn gaps(&self, chain: &Chain, verdict: &Verdict) -> Vec<Note> {
+    pub(crate) fn gaps(&self, chain: &Chain, verdict: &Verdict) -> Vec<Finding> {
         match &self.source {
             Source::Live(live) => live.gaps(chain, verdict).iter().map(|gap| not_checked(gap)).collect(),
-            Source::Lost(cause) => vec![not_checked(cause)],
+            Source::Unreadable(cause) => vec![not_checked(cause)],
             Source::None | Source::Saved => Vec::new(),
         }
     }
 
-    pub fn compare(&mut self, object: &Value) -> Comparison {
+    pub(crate) fn compare(&mut self, object: &Value) -> Comparison {
         let Some(kind) = Kind::of(object).filter(|_| !is_only_a_file(object)) else {
             return Comparison::default();
         };
         let release =
             self.version().map_or("the API server".to_owned(), |version| format!("Kubernetes {version}"));
         let found = match &mut self.source {
-            Source::None | Source::Lost(_) => Err(None),
+            Source::None | Source::Unreadable(_) => Err(None),
             Source::Saved => Ok(self.catalog.find(&kind.api_version, &kind.kind)),
             Source::Live(live) => live.find(&kind, &mut self.catalog).map_err(Some),
         };
@@ -131,13 +119,13 @@ impl Skew {
         };
         match impossible_kind(&kind.api_version, &kind.kind) {
             Some(unserved) => unknown_kind("no version of Kubernetes serves", &kind, unserved),
-            None => Comparison { notes: gap.iter().map(|gap| not_checked(gap)).collect(), rest: None },
+            None => Comparison { findings: gap.iter().map(|gap| not_checked(gap)).collect(), rest: None },
         }
     }
 }
 
 fn fields(object: &Value, unknown: &[Unknown], owner: &str, drops: bool) -> Comparison {
-    let note = |field: &Unknown| {
+    let finding = |field: &Unknown| {
         let (level, mut text) = match &field.removal {
             _ if field.is_disputed => {
                 (Level::Warning, "not all the CRDs of its kind have this field".to_owned())
@@ -152,22 +140,25 @@ fn fields(object: &Value, unknown: &[Unknown], owner: &str, drops: bool) -> Comp
             }
         };
         text.extend(field.hint.iter().filter(|_| !field.is_disputed).map(|hint| format!("; {hint}")));
-        let message = format!("{UNKNOWN_FIELD}: {}: {text}", one_line(&field.path.to_string(), MAX_NAME));
-        Note::of_check(UNKNOWN_FIELD, level, field.path.clone(), &message)
+        Finding { detail: Detail::Report, ..at(field.path.clone(), code::UNKNOWN_FIELD, level, &text) }
     };
     let certain = || unknown.iter().filter(|field| !field.is_disputed);
     let removals = certain().filter_map(|field| field.removal.as_ref().ok());
     let rest = (drops && certain().next().is_some()).then(|| without(object, removals));
-    Comparison { notes: unknown.iter().map(note).collect(), rest }
+    Comparison { findings: unknown.iter().map(finding).collect(), rest }
 }
 
 fn unknown_kind(denial: &str, kind: &Kind, Unserved { key, hint }: Unserved) -> Comparison {
     let hint = hint.map(|hint| format!("; {hint}")).unwrap_or_default();
-    let message = format!("{UNKNOWN_KIND}: {denial} {}{hint}", one_line(&kind.to_string(), MAX_NAME));
-    let note = Note::of_check(UNKNOWN_KIND, Level::Refused, Path::from_keys(&[key]), &message);
-    Comparison { notes: vec![note], rest: None }
+    let message = format!("{denial} {}{hint}", one_line(&kind.to_string(), MAX_NAME));
+    let finding = at(Path::from_keys(&[key]), code::UNKNOWN_KIND, Level::Refused, &message);
+    Comparison { findings: vec![finding], rest: None }
 }
 
-fn not_checked(cause: &str) -> Note {
-    Note::of_check(NOT_CHECKED, Level::NotChecked, Path::from_keys(&["kind"]), cause)
+fn not_checked(cause: &str) -> Finding {
+    at(Path::from_keys(&["kind"]), code::NOT_CHECKED, Level::NotChecked, cause)
+}
+
+fn at(path: Path, code: &'static str, level: Level, message: &str) -> Finding {
+    Finding { path, ..Finding::new(level, message).with_code(code) }
 }

@@ -2,11 +2,11 @@
 
 use std::ops::Range;
 
+use wasmgate_core::objects::{self, Object};
 use wasmgate_manifest::{Document, Malformed, read_documents};
 
-use super::inputs::Input;
-use super::objects::{self, Object};
-use super::recognise::{self, NodeFile};
+use crate::inputs::Input;
+use crate::recognise::{self, NodeFile};
 
 pub struct Survey<'a> {
     pub input: &'a Input,
@@ -18,7 +18,7 @@ pub struct Survey<'a> {
 
 pub enum Part<'a> {
     Manifest(Document<'a>),
-    /// Text that policies get as it is. Its syntax fault is reported unless they explain it better.
+    /// Text that policies get as it is. A syntax fault is reported only if no policy refuses the text.
     NodeFile {
         range: Range<usize>,
         fault: Option<Fault>,
@@ -46,7 +46,7 @@ impl<'a> Survey<'a> {
             }
             None => read_documents(text).map(|read| Part::of(read, text)).collect(),
         };
-        if !input.named && input.text.is_ok() && !parts.iter().any(|part| part.is_ours(text)) {
+        if !input.named && input.text.is_ok() && !parts.iter().any(|part| part.is_relevant(text)) {
             return None;
         }
         let is_template =
@@ -83,7 +83,7 @@ impl<'a> Part<'a> {
         }
     }
 
-    fn is_ours(&self, text: &str) -> bool {
+    fn is_relevant(&self, text: &str) -> bool {
         match self {
             Self::Manifest(document) => recognise::looks_like_an_object(document.value()),
             Self::Malformed { range, .. } => recognise::mentions_objects(&text[range.clone()]),
