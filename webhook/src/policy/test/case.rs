@@ -7,7 +7,7 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 use wasmgate_core::{
-    Chain, ClusterFacts, Facts, Inventory, Kind, Module, Operation, Outcome, Policy, PolicySpec,
+    Chain, ClusterFacts, Facts, Inventory, Kind, Module, Operation, Outcome, Phrasing, Policy, PolicySpec,
     RequestBuilder, Review, from_value,
 };
 
@@ -154,14 +154,8 @@ impl Case {
         if let Some(user) = &self.user {
             builder.user_info = json!(user);
         }
-        let mut review = builder.build()?.document().root().to_value();
-        for (key, value) in &self.request {
-            match (&mut review["request"][key], value) {
-                (Value::Object(guessed), Value::Object(stated)) => guessed.extend(stated.clone()),
-                (member, _) => *member = value.clone(),
-            }
-        }
-        Review::parse(review.to_string()).context("request")
+        builder.overrides = self.request.clone().into();
+        builder.build().context("request")
     }
 }
 
@@ -188,7 +182,7 @@ fn observe(chain: &Chain, review: &Review) -> (Observed, Review) {
     };
     let messages = match verdict {
         Verdict::Unmatched => vec![why_unmatched(review)],
-        _ => answer.findings.iter().map(|finding| finding.text.clone()).collect(),
+        _ => answer.findings.iter().map(|finding| finding.text(Phrasing::Request)).collect(),
     };
     let result = answer.review().object().filter(|_| answer.is_allowed()).map(|object| object.to_value());
     (Observed { verdict, messages, result, again: None }, answer.review().clone())
