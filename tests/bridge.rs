@@ -1,5 +1,6 @@
 //! The bridge behind a real API server. The topics share one control plane, each in its own namespace.
 
+mod availability;
 mod clients;
 mod identity;
 mod lifecycle;

@@ -3,9 +3,10 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow};
-use tokio::sync::watch;
+use tokio::sync::{oneshot, watch};
 use wasmgate_bridge::{Body, BoxFuture, Bridge, Converter, Family, FrontProxy, Request, Response, Upstream};
 use wasmgate_cluster::{BRIDGE_NAME, BridgeRegistrar, Cluster, Relay};
 use wasmgate_core::PolicySpec;
@@ -26,6 +27,9 @@ pub struct Args {
     /// Keep an APIService for each version. No namespace finishes deleting while a registered bridge is down
     #[arg(long)]
     register: bool,
+    /// With --register, remove the APIServices and exit when they stay unavailable for this long
+    #[arg(long, value_name = "SECONDS", default_value_t = 30, value_parser = clap::value_parser!(u32).range(1..))]
+    unavailable_seconds: u32,
     /// What to serve besides Ingresses, separated by commas
     #[arg(long, value_name = "KINDS", value_delimiter = ',')]
     enable: Vec<Kinds>,
@@ -69,11 +73,14 @@ pub async fn run(args: Args) -> Result<()> {
     let (publish, mut versions) = watch::channel(Vec::new());
     let (surveying, health) = (bridge.clone(), frontend.health.clone());
     frontend.spawn(async move { surveying.survey(|offered| drop(publish.send_replace(offered))).await });
+    let (give_up, gave_up) = oneshot::channel();
     if args.register {
         let (endpoint, ca_bundle) = (frontend.endpoint.clone(), frontend.ca_bundle.clone());
         let own_namespace = args.frontend.namespace();
-        let registrar = BridgeRegistrar { cluster, endpoint, own_namespace, versions, ca_bundle };
-        frontend.spawn(registrar.run(move || health.set_started()));
+        let unavailable_time = Duration::from_secs(args.unavailable_seconds.into());
+        let registrar =
+            BridgeRegistrar { cluster, endpoint, own_namespace, versions, ca_bundle, unavailable_time };
+        frontend.spawn(async move { _ = give_up.send(registrar.run(move || health.set_started()).await) });
     } else {
         frontend.spawn(async move { versions.changed().await.map_or((), |()| health.set_started()) });
     }
@@ -82,7 +89,12 @@ pub async fn run(args: Args) -> Result<()> {
         let peer = request.extensions().get::<Peer>().map(|peer| peer.common_name.clone());
         bridge.answer(peer.as_deref(), request).await
     };
-    frontend.serve(Router::new().fallback(answer)).await
+    tokio::select! {
+        result = frontend.serve(Router::new().fallback(answer)) => result,
+        Ok(Err(unavailable)) = gave_up => {
+            Err(unavailable).context("removed the bridge's APIServices, which kept namespaces from being deleted")
+        }
+    }
 }
 
 fn converter(config: &Config) -> Result<Converter> {

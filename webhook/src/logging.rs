@@ -25,6 +25,9 @@ impl Args {
     pub fn install(&self, is_server: bool) {
         // Libraries' lines can hold object contents, and their errors reach us as values anyway.
         let ours = Targets::new().with_target("wasmgate", self.log_level);
+        // A command's stderr is for its findings, so it mentions compiles only when asked for detail.
+        let is_quiet = !is_server && self.log_level == Level::INFO;
+        let ours = if is_quiet { ours.with_target(wasmgate_wasm::COMPILE_LOG, Level::WARN) } else { ours };
         let lines = tracing_subscriber::fmt().with_writer(std::io::stderr).with_max_level(self.log_level);
         let lines = lines.with_target(false).log_internal_errors(false);
         match self.log_format {

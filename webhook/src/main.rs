@@ -18,6 +18,7 @@ use std::process::ExitCode;
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 fn main() -> ExitCode {
+    wasmgate_wasm::compile_in_child_processes();
     // It fails only if a provider is installed already.
     let _ = wasmgate_server::crypto_provider().install_default();
     shell::run(std::env::args_os().collect()).unwrap_or_else(|error| {

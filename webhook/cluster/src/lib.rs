@@ -12,7 +12,7 @@ mod secret;
 mod store;
 mod target;
 
-pub use aggregation::{BRIDGE_NAME, BridgeRegistrar};
+pub use aggregation::{BRIDGE_NAME, BridgeRegistrar, Unavailable};
 pub use client::{Cluster, Error};
 pub use observer::Observer;
 pub use registration::{Endpoint, Registrar};

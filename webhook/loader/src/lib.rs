@@ -3,6 +3,7 @@
 mod config;
 mod load;
 pub mod oci;
+mod sync;
 
 pub use config::{Config, read_one_document};
 pub use load::{Loader, Source, read_module, sha256, unpack};

@@ -3,11 +3,12 @@
 use std::borrow::Cow;
 use std::collections::HashMap;
 use std::env;
-use std::io::Read;
+use std::io::{self, Read};
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use flate2::read::MultiGzDecoder;
 use ring::digest::{SHA256, digest};
 use wasmgate_bundle::BUILTINS;
@@ -17,26 +18,35 @@ use wasmgate_wasm::{LoadError, Loaded, MAX_MODULE_BYTES, Runtime};
 
 use crate::CONFIG_MAP_PREFIX;
 use crate::config::{Config, read_one_document};
-use crate::oci::{self, Access};
+use crate::oci::{self, Access, Layer};
+use crate::sync::{Semaphore, SingleFlight, lock};
 
-/// Compiles each distinct module once, however many policies use it.
+/// Enough that a few registries which do not answer hold up no other.
+const MAX_PULLS: usize = 32;
+/// Downloads wait while others hold this much, counted until they are compiled.
+const MAX_LAYER_BYTES: usize = MAX_MODULE_BYTES + (32 << 20);
+/// How long a module that did not load is refused without another compile, at the least.
+const FAILURE_LIFETIME: Duration = Duration::from_secs(60);
+
+/// Pulls and compiles each distinct module once, however many policies ask for it at the same time.
 pub struct Loader {
     runtime: Runtime,
     cache: Mutex<Cache>,
+    /// Held while a module is unpacked and compiled, so that only one at a time takes memory.
+    compiling: Mutex<()>,
+    pulls: SingleFlight<(String, Access), Result<Module, Arc<anyhow::Error>>>,
+    connections: Semaphore,
+    layer_bytes: Semaphore,
 }
 
 #[derive(Default)]
 struct Cache {
     /// By digest.
     modules: HashMap<String, Module>,
-    /// The module's digest for each pinned OCI reference.
-    pins: HashMap<String, String>,
-}
-
-impl Cache {
-    fn find_pinned(&self, reference: &str) -> Option<&Module> {
-        self.modules.get(self.pins.get(reference)?)
-    }
+    /// The module's digest for each pinned OCI reference, and for the digest of its gzipped form.
+    aliases: HashMap<String, String>,
+    /// Until when each digest that failed to load is refused, and why.
+    failures: HashMap<String, (Instant, String)>,
 }
 
 pub enum Source<'a> {
@@ -68,19 +78,33 @@ impl<'a> Source<'a> {
 
 impl Loader {
     pub fn new() -> Result<Self> {
-        Ok(Self { runtime: Runtime::new(compile_cache())?, cache: Mutex::default() })
+        Ok(Self {
+            runtime: Runtime::new(compile_cache())?,
+            cache: Mutex::default(),
+            compiling: Mutex::default(),
+            pulls: SingleFlight::new(),
+            connections: Semaphore::new(MAX_PULLS),
+            layer_bytes: Semaphore::new(MAX_LAYER_BYTES),
+        })
     }
 
     /// Every policy of a config, or the first error with its file and key.
     pub fn policies(&self, config: &Config) -> Result<Vec<Arc<Policy>>> {
         let facts = Facts::new(config.cluster.clone());
-        let load = |(index, spec): (usize, &PolicySpec)| {
-            let module = self.module(&Source::of(spec, config.folder())).context("module");
+        let mut loaded: Vec<(&PolicySpec, Module)> = Vec::new();
+        let load = |index: usize| {
+            let spec = &config.policies[index];
+            let same = loaded.iter().find(|(it, _)| it.module == spec.module && it.registry == spec.registry);
+            let module = match same {
+                Some((_, module)) => Ok(module.clone()),
+                None => self.module(&Source::of(spec, config.folder())).context("module"),
+            };
+            loaded.extend(module.iter().map(|module| (spec, module.clone())));
             let policy =
                 module.and_then(|module| Policy::new(spec, &module, &facts).map_err(|cause| anyhow!(cause)));
             policy.map(Arc::new).with_context(|| config.place_of(index))
         };
-        config.policies.iter().enumerate().map(load).collect()
+        (0..config.policies.len()).map(load).collect()
     }
 
     pub fn module(&self, source: &Source<'_>) -> Result<Module> {
@@ -99,27 +123,60 @@ impl Loader {
     /// A module in use that was pulled by digest is not pulled again, so its policy can be changed
     /// while the registry is away.
     pub fn pull(&self, reference: &str, access: &Access) -> Result<Module> {
-        if let Some(module) = self.lock().find_pinned(reference) {
-            return Ok(module.clone());
-        }
-        let module = self.compile(&oci::pull(reference, access)?)?;
-        if reference.contains('@') {
-            self.lock().pins.insert(reference.to_owned(), module.digest.clone());
-        }
-        Ok(module)
+        let pull = || self.find(reference)?.map_or_else(|| self.download(reference, access), Ok);
+        let shared = self.pulls.run((reference.to_owned(), access.clone()), || pull().map_err(Arc::new));
+        shared.map_err(|error| anyhow!("{error:#}"))
     }
 
     /// Takes a module as it is or gzipped.
-    pub fn compile(&self, wasm: &[u8]) -> Result<Module> {
-        let wasm = &*unpack(wasm)?;
-        self.cached(sha256(wasm), || self.runtime.load(wasm))
+    pub fn compile(&self, bytes: &[u8]) -> Result<Module> {
+        let key = sha256(bytes);
+        if let Some(module) = self.find(&key)? {
+            return Ok(module);
+        }
+        let _turn = lock(&self.compiling);
+        // It may have been the turn of the same module before.
+        if let Some(module) = self.find(&key)? {
+            return Ok(module);
+        }
+        let started = Instant::now();
+        let result = unpack(bytes).and_then(|wasm| self.cached(sha256(&wasm), || self.runtime.load(&wasm)));
+        // Retries of a slow failure must leave most of the time to other modules.
+        let retry_at = Instant::now() + FAILURE_LIFETIME.max(10 * started.elapsed());
+        let Cache { aliases, failures, .. } = &mut *lock(&self.cache);
+        match &result {
+            Ok(module) => _ = aliases.insert(key, module.digest.clone()),
+            Err(error) => _ = failures.insert(key, (retry_at, format!("{error:#}"))),
+        }
+        result
     }
 
     /// Frees the code of modules that no policy uses any more.
     pub fn sweep(&self) {
-        let Cache { modules, pins } = &mut *self.lock();
+        let Cache { modules, aliases, failures } = &mut *lock(&self.cache);
         modules.retain(|_, module| Arc::strong_count(&module.evaluator) > 1);
-        pins.retain(|_, digest| modules.contains_key(digest));
+        aliases.retain(|_, digest| modules.contains_key(digest));
+        failures.retain(|_, (retry_at, _)| Instant::now() < *retry_at);
+    }
+
+    /// A loaded module, or the error of one that failed a moment ago.
+    fn find(&self, key: &str) -> Result<Option<Module>> {
+        let cache = lock(&self.cache);
+        match cache.failures.get(key) {
+            Some((retry_at, cause)) if Instant::now() < *retry_at => bail!("{cause}"),
+            _ => Ok(cache.modules.get(cache.aliases.get(key).map_or(key, String::as_str)).cloned()),
+        }
+    }
+
+    fn download(&self, reference: &str, access: &Access) -> Result<Module> {
+        let _connection = self.connections.acquire(1);
+        let layer = Layer::find(reference, access)?;
+        let _memory = self.layer_bytes.acquire(layer.size);
+        let module = self.find(&layer.digest)?.map_or_else(|| self.compile(&layer.download()?), Ok)?;
+        if reference.contains('@') {
+            lock(&self.cache).aliases.insert(reference.to_owned(), module.digest.clone());
+        }
+        Ok(module)
     }
 
     #[allow(unsafe_code)]
@@ -129,13 +186,13 @@ impl Loader {
             format!("there is no built-in {name:?}; there are {}", names.join(", "))
         })?;
         // SAFETY: this binary's own build made the machine code from that module.
-        self.cached(spell_sha256(builtin.sha256), || unsafe {
+        self.cached(format!("sha256:{}", hex(builtin.sha256)), || unsafe {
             self.runtime.load_precompiled(builtin.wasm, builtin.machine_code)
         })
     }
 
     fn cached(&self, digest: String, load: impl FnOnce() -> Result<Loaded, LoadError>) -> Result<Module> {
-        if let Some(module) = self.lock().modules.get(&digest) {
+        if let Some(module) = lock(&self.cache).modules.get(&digest) {
             return Ok(module.clone());
         }
         let Loaded { interface, description, evaluator } = load()?;
@@ -143,12 +200,7 @@ impl Loader {
             .and_then(|value| Description::from_value(&value).map_err(|cause| anyhow!(cause)))
             .context("its description (policy.yaml)")?;
         let module = Module { interface, digest: digest.clone(), description, evaluator };
-        self.lock().modules.insert(digest, module.clone());
-        Ok(module)
-    }
-
-    fn lock(&self) -> std::sync::MutexGuard<'_, Cache> {
-        self.cache.lock().unwrap_or_else(PoisonError::into_inner)
+        Ok(lock(&self.cache).modules.entry(digest).or_insert(module).clone())
     }
 }
 
@@ -179,30 +231,35 @@ fn explain_missing(path: &Path, error: anyhow::Error) -> anyhow::Error {
 }
 
 pub fn read_module(path: &Path) -> Result<Vec<u8>> {
-    read_bounded(std::fs::File::open(path)?)
+    let mut wasm = Vec::new();
+    bounded(std::fs::File::open(path)?).read_to_end(&mut wasm)?;
+    Ok(wasm)
 }
 
 pub fn unpack(module: &[u8]) -> Result<Cow<'_, [u8]>> {
-    match module {
-        [0x1f, 0x8b, ..] => {
-            read_bounded(MultiGzDecoder::new(module)).map(Cow::Owned).context("bad gzip data")
-        }
-        _ => Ok(Cow::Borrowed(module)),
+    ensure!(module.len() <= MAX_MODULE_BYTES, LoadError::TooLarge);
+    if !module.starts_with(&[0x1f, 0x8b]) {
+        return Ok(Cow::Borrowed(module));
     }
+    // It is measured first, so that a gzip bomb takes no memory.
+    let size =
+        io::copy(&mut bounded(MultiGzDecoder::new(module)), &mut io::sink()).context("bad gzip data")?;
+    ensure!(size <= MAX_MODULE_BYTES as u64, LoadError::TooLarge);
+    let mut wasm = vec![0; size as usize];
+    MultiGzDecoder::new(module).read_exact(&mut wasm)?;
+    Ok(Cow::Owned(wasm))
 }
 
-/// Reads one byte more than a module may have, which is enough to refuse it.
-fn read_bounded(source: impl Read) -> Result<Vec<u8>> {
-    let mut wasm = Vec::new();
-    source.take(MAX_MODULE_BYTES as u64 + 1).read_to_end(&mut wasm)?;
-    Ok(wasm)
+/// Gives one byte more than a module may have, which is enough to refuse it.
+fn bounded(source: impl Read) -> impl Read {
+    source.take(MAX_MODULE_BYTES as u64 + 1)
 }
 
 /// As `sha256:HEX`.
 pub fn sha256(bytes: &[u8]) -> String {
-    spell_sha256(digest(&SHA256, bytes).as_ref())
+    format!("sha256:{}", hex(digest(&SHA256, bytes).as_ref()))
 }
 
-fn spell_sha256(digest: &[u8]) -> String {
-    digest.iter().fold("sha256:".to_owned(), |text, byte| text + &format!("{byte:02x}"))
+pub(crate) fn hex(bytes: &[u8]) -> String {
+    bytes.iter().map(|byte| format!("{byte:02x}")).collect()
 }

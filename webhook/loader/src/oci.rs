@@ -2,33 +2,75 @@
 
 mod connection;
 mod credentials;
+mod repository;
 
 use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
-use futures_util::TryStreamExt;
-use oci_client::client::{Config, ImageLayer};
-use oci_client::manifest::{
-    IMAGE_MANIFEST_MEDIA_TYPE, OCI_IMAGE_MEDIA_TYPE, OciImageManifest, WASM_CONFIG_MEDIA_TYPE,
-    WASM_LAYER_MEDIA_TYPE,
-};
-use oci_client::{Reference, RegistryOperation};
-use wasmgate_core::Registry;
+use oci_client::Reference;
+use reqwest::Method;
+use reqwest::header::{ACCEPT, CONTENT_TYPE};
+use ring::digest::{Algorithm, SHA256, SHA384, SHA512, digest};
+use serde::Deserialize;
+use serde_json::json;
+use wasmgate_core::{Registry, one_line};
 use wasmgate_wasm::{LoadError, MAX_MODULE_BYTES};
 
-use crate::load::sha256;
+use crate::load::{hex, sha256};
+use connection::Operation;
+use repository::Repository;
 
 pub const PREFIX: &str = "oci://";
-/// The second is what other tools for wasm artifacts write.
-const LAYER_TYPES: [&str; 2] = [WASM_LAYER_MEDIA_TYPE, "application/wasm"];
+/// wasmgate writes the first. Other tools for wasm artifacts write the second.
+const LAYER_TYPES: [&str; 2] = ["application/vnd.wasm.content.layer.v1+wasm", "application/wasm"];
+const CONFIG_TYPE: &str = "application/vnd.wasm.config.v1+json";
+/// wasmgate writes the first.
+const MANIFEST_TYPES: [&str; 4] = [
+    "application/vnd.oci.image.manifest.v1+json",
+    "application/vnd.oci.image.index.v1+json",
+    "application/vnd.docker.distribution.manifest.v2+json",
+    "application/vnd.docker.distribution.manifest.list.v2+json",
+];
+const MAX_MANIFEST_BYTES: usize = 1 << 20;
+/// How many manifests one pull reads, which also ends a chain of indexes.
+const MAX_MANIFESTS: usize = 8;
 
-#[derive(Clone, Default)]
+#[derive(Clone, Default, PartialEq, Eq, Hash)]
 pub struct Access {
     /// Docker's `config.json`, or a pull secret's copy of one. Only the logins written in it count.
     pub docker_config: Option<Vec<u8>>,
     /// Trusted beside the system's CAs.
     pub ca_pem: Option<String>,
     pub plain_http: bool,
+}
+
+/// A module in a registry, found but not downloaded yet.
+pub(crate) struct Layer {
+    repository: Repository,
+    pub digest: String,
+    pub size: usize,
+}
+
+/// An image manifest, which has layers, or an index, which has manifests.
+#[derive(Deserialize)]
+struct Manifest {
+    layers: Option<Vec<Descriptor>>,
+    manifests: Option<Vec<Descriptor>>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Descriptor {
+    #[serde(default)]
+    media_type: String,
+    digest: String,
+    size: u64,
+    platform: Option<Platform>,
+}
+
+#[derive(Deserialize)]
+struct Platform {
+    architecture: Option<String>,
 }
 
 impl Access {
@@ -59,48 +101,106 @@ impl Access {
     }
 }
 
-/// Blocks. The manifest is checked against the reference's digest, and the module against the manifest.
-pub fn pull(reference: &str, access: &Access) -> Result<Vec<u8>> {
-    let reference = parse(reference)?;
-    connection::with(&reference, access, RegistryOperation::Pull, async |client, login| {
-        let types = [OCI_IMAGE_MEDIA_TYPE, IMAGE_MANIFEST_MEDIA_TYPE];
-        let (manifest, _) = client.pull_manifest_raw(&reference, login, &types).await?;
-        let manifest: OciImageManifest =
-            serde_json::from_slice(&manifest).context("not a policy: its manifest lists no layers")?;
-        let mut modules = manifest.layers.iter().filter(|layer| LAYER_TYPES.contains(&&*layer.media_type));
-        let (Some(layer), None) = (modules.next(), modules.next()) else {
-            bail!("not a policy: it must have one layer of the type {WASM_LAYER_MEDIA_TYPE}");
-        };
-        let size = usize::try_from(layer.size).ok().filter(|size| *size <= MAX_MODULE_BYTES);
-        let size = size.ok_or(LoadError::TooLarge)?;
-        // By digest alone, so that no URL in the manifest is followed.
-        let mut chunks = client.pull_blob_stream(&reference, layer.digest.as_str()).await?.stream;
-        let mut wasm = Vec::new();
-        while let Some(chunk) = chunks.try_next().await.context("its layer")? {
-            ensure!(wasm.len() + chunk.len() <= size, "its layer is longer than its manifest says");
-            wasm.extend_from_slice(&chunk);
+impl Layer {
+    /// Blocks. From an index it takes the first module, looking first at entries whose platform is wasm.
+    pub fn find(reference: &str, access: &Access) -> Result<Self> {
+        let reference = parse(reference)?;
+        let mut repository = Repository::open(&reference, access, Operation::Pull)?;
+        let mut pending = vec![reference.digest().or(reference.tag()).unwrap_or("latest").to_owned()];
+        for _ in 0..MAX_MANIFESTS {
+            let Some(name) = pending.pop() else { break };
+            let Manifest { layers, manifests } = read_manifest(&mut repository, &name)?;
+            let mut modules =
+                layers.into_iter().flatten().filter(|it| LAYER_TYPES.contains(&&*it.media_type));
+            if let (Some(Descriptor { digest, size, .. }), None) = (modules.next(), modules.next()) {
+                ensure!(size <= MAX_MODULE_BYTES as u64, LoadError::TooLarge);
+                algorithm_of(&digest)?;
+                return Ok(Self { repository, digest, size: size as usize });
+            }
+            let mut entries = manifests.unwrap_or_default();
+            entries.sort_by_key(|entry| {
+                match entry.platform.as_ref().and_then(|it| it.architecture.as_deref()) {
+                    Some("wasm" | "wasm32") => 0,
+                    None => 1,
+                    Some(_) => 2,
+                }
+            });
+            for entry in entries.into_iter().take(MAX_MANIFESTS).rev() {
+                algorithm_of(&entry.digest)?;
+                pending.push(entry.digest);
+            }
         }
-        Ok(wasm)
+        bail!("not a policy: it must have one layer of the type {}", LAYER_TYPES[0])
+    }
+
+    /// Blocks. It asks by digest alone, so that no URL in the manifest is followed.
+    pub fn download(mut self) -> Result<Vec<u8>> {
+        let url = self.repository.url(&format!("blobs/{}", self.digest))?;
+        let answer =
+            self.repository.send(Method::GET, url, self.size, |request| request).context("its layer")?;
+        ensure!(!answer.is_cut, "its layer is longer than its manifest says");
+        verify(&answer.body, &self.digest).context("its layer")?;
+        Ok(answer.body)
+    }
+}
+
+/// `name` is a tag or a digest.
+fn read_manifest(repository: &mut Repository, name: &str) -> Result<Manifest> {
+    let url = repository.url(&format!("manifests/{name}"))?;
+    let answer = repository
+        .send(Method::GET, url, MAX_MANIFEST_BYTES, |it| it.header(ACCEPT, MANIFEST_TYPES.join(", ")))?;
+    ensure!(!answer.is_cut, "its manifest is larger than {} MiB", MAX_MANIFEST_BYTES >> 20);
+    if let Some(expected) = name.contains(':').then_some(name).or(answer.header("docker-content-digest")) {
+        verify(&answer.body, expected).context("its manifest")?;
+    }
+    serde_json::from_slice(&answer.body).or_else(|error| {
+        bail!("not a policy: its manifest is malformed: {}", one_line(&error.to_string(), 300))
     })
 }
 
 /// Blocks, and returns the reference with its digest.
 pub fn push(reference: &str, wasm: &[u8], access: &Access) -> Result<String> {
     let reference = parse(reference)?;
-    ensure!(reference.digest().is_none(), "a push takes a tag; the digest is its result");
-    let layer = ImageLayer::new(wasm.to_vec(), WASM_LAYER_MEDIA_TYPE.to_owned(), None);
-    let config = Config::new(&b"{}"[..], WASM_CONFIG_MEDIA_TYPE.to_owned(), None);
-    let mut manifest = OciImageManifest::build(std::slice::from_ref(&layer), &config, None);
-    manifest.media_type = Some(OCI_IMAGE_MEDIA_TYPE.to_owned());
-    let manifest = serde_json::to_vec(&manifest)?;
-    let pinned = format!("{PREFIX}{}@{}", reference.whole(), sha256(&manifest));
-    connection::with(&reference, access, RegistryOperation::Push, async |client, _| {
-        for blob in [layer.data, config.data] {
-            client.push_blob(&reference, blob.clone(), &sha256(&blob)).await?;
-        }
-        client.push_manifest_raw(&reference, manifest, OCI_IMAGE_MEDIA_TYPE.parse()?).await?;
-        Ok(pinned)
-    })
+    let (Some(tag), None) = (reference.tag(), reference.digest()) else {
+        bail!("a push takes a tag; the digest is its result");
+    };
+    let mut repository = Repository::open(&reference, access, Operation::Push)?;
+    let mut upload = |media_type: &str, blob: &[u8]| {
+        let started =
+            repository.send(Method::POST, repository.url("blobs/uploads/")?, 0, |it| it.body(""))?;
+        let mut url =
+            started.url.join(started.header("location").context("the registry began no upload")?)?;
+        url.query_pairs_mut().append_pair("digest", &sha256(blob));
+        repository.send(Method::PUT, url, 0, |request| {
+            request.header(CONTENT_TYPE, "application/octet-stream").body(blob.to_vec())
+        })?;
+        anyhow::Ok(json!({"mediaType": media_type, "digest": sha256(blob), "size": blob.len()}))
+    };
+    let (layer, config) = (upload(LAYER_TYPES[0], wasm)?, upload(CONFIG_TYPE, b"{}")?);
+    let manifest =
+        json!({"schemaVersion": 2, "mediaType": MANIFEST_TYPES[0], "config": config, "layers": [layer]})
+            .to_string();
+    repository.send(Method::PUT, repository.url(&format!("manifests/{tag}"))?, 0, |request| {
+        request.header(CONTENT_TYPE, MANIFEST_TYPES[0]).body(manifest.clone())
+    })?;
+    Ok(format!("{PREFIX}{reference}@{}", sha256(manifest.as_bytes())))
+}
+
+/// Only a digest that passes this may go into a URL.
+fn algorithm_of(digest: &str) -> Result<(&'static Algorithm, &str)> {
+    let known = [("sha256:", &SHA256), ("sha384:", &SHA384), ("sha512:", &SHA512)];
+    let found = known.into_iter().find_map(|(name, algorithm)| Some((algorithm, digest.strip_prefix(name)?)));
+    let is_whole = |(algorithm, hex): &(&Algorithm, &str)| {
+        hex.len() == 2 * algorithm.output_len() && hex.bytes().all(|byte| byte.is_ascii_hexdigit())
+    };
+    found.filter(is_whole).with_context(|| format!("{} is not a SHA-2 digest", one_line(digest, 150)))
+}
+
+fn verify(bytes: &[u8], expected: &str) -> Result<()> {
+    let (algorithm, wanted) = algorithm_of(expected)?;
+    let found = hex(digest(algorithm, bytes).as_ref());
+    ensure!(found.eq_ignore_ascii_case(wanted), "Invalid digest: expected {wanted}, got {found}");
+    Ok(())
 }
 
 fn parse(reference: &str) -> Result<Reference> {

@@ -1,18 +1,19 @@
 //! The engine, its clock, and loading.
 
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::time::Duration;
 
 use wasmgate_core::{Evaluator, Limits};
 use wasmtime::{Enabled, Engine, Module, PoolingAllocationConfig};
 
-use crate::kubewarden::metadata::Metadata;
+use crate::kubewarden::metadata::{self, Metadata};
 use crate::kubewarden::{command, wapc};
 use crate::rego::{self, Bundle};
-use crate::{Cache, native, sections};
+use crate::{Cache, compiler, native, sections};
 
 pub const MAX_MODULE_BYTES: usize = 64 << 20;
+/// Parsed, a description takes up to a few hundred times its size.
+const MAX_DESCRIPTION_BYTES: usize = 256 << 10;
 /// Evaluations at one time. Each reserves 4 GiB of address space, not of memory.
 pub const MAX_INSTANCES: u32 = 256;
 pub(crate) const MAX_TABLE_ELEMENTS: usize = 500_000;
@@ -77,31 +78,24 @@ impl Runtime {
             true => Some(Bundle::read(bytes)?),
             false => None,
         };
-        let wasm = bundle.as_ref().map_or(bytes, |bundle| &bundle.wasm);
+        let wasm = bundle.as_ref().map_or(bytes, |bundle| bundle.wasm);
         if !wasm.starts_with(b"\0asm") {
             return Err(LoadError::NotWasm);
         }
         if wasm.len() > MAX_MODULE_BYTES {
             return Err(LoadError::TooLarge);
         }
+        for name in [native::DESCRIPTION_SECTION, metadata::SECTION] {
+            check_description_size(sections::custom(wasm, name).map_or(0, <[u8]>::len))?;
+        }
         let rewritten = rego::with_own_memory(wasm);
         let wasm = rewritten.as_deref().unwrap_or(wasm);
         let module = match &self.cache {
-            Some(cache) => cache.get_or_compile(&self.engine, wasm, || self.compile(wasm)),
-            None => self.compile(wasm),
+            Some(cache) => cache.get_or_compile(&self.engine, wasm, || compiler::compile(&self.engine, wasm)),
+            None => compiler::compile(&self.engine, wasm),
         }?;
-        link(wasm, &module, bundle.as_ref().and_then(|bundle| bundle.data.as_deref()))
-    }
-
-    fn compile(&self, wasm: &[u8]) -> Result<Module, LoadError> {
-        let compile = || {
-            // Before the rewrite, so that an error's offset is one in the user's file.
-            Module::validate(&self.engine, wasm)?;
-            Module::from_binary(&self.engine, wasmgate_engine::with_headroom(wasm).as_deref().unwrap_or(wasm))
-        };
-        catch_unwind(AssertUnwindSafe(compile))
-            .map_err(|_| LoadError::Compile("the compiler panicked".to_owned()))?
-            .map_err(|error| LoadError::Compile(format!("{error:#}")))
+        let loaded = link(wasm, &module, bundle.and_then(|bundle| bundle.data))?;
+        check_description_size(loaded.description.len()).map(|()| loaded)
     }
 
     /// Loads a module that this binary's own build compiled.
@@ -119,6 +113,11 @@ impl Runtime {
             }
         }
     }
+}
+
+fn check_description_size(bytes: usize) -> Result<(), LoadError> {
+    let cause = || format!("its description is larger than {} KiB", MAX_DESCRIPTION_BYTES >> 10);
+    if bytes > MAX_DESCRIPTION_BYTES { Err(LoadError::NotAPolicy(cause())) } else { Ok(()) }
 }
 
 /// Recognises the module's ABI. `data` is that of its bundle.

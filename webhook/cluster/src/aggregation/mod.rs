@@ -1,7 +1,10 @@
 //! Keeps the bridge's APIServices in step with the versions that it serves and with its CA.
 
+mod availability;
 mod external_name;
 mod removal;
+
+use std::time::{Duration, Instant};
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
@@ -13,6 +16,7 @@ use crate::mirror::{Update, mirror};
 use crate::registration::UNREGISTERED;
 use crate::rounds::Rounds;
 use crate::{Cluster, Endpoint, Error, NAME};
+pub use availability::Unavailable;
 
 /// The name of the bridge's Service.
 pub const BRIDGE_NAME: &str = "wasmgate-bridge";
@@ -24,6 +28,8 @@ const OWNER_LABEL: &str = "wasmgate.dev/made-by";
 /// Below every built-in group and version, so that a bare `ingress` still means the current one.
 const GROUP_PRIORITY: u32 = 100;
 const VERSION_PRIORITY: u32 = 1;
+/// How often an unavailable APIService is tried again.
+const PROBE_INTERVAL: Duration = Duration::from_millis(500);
 
 pub struct BridgeRegistrar {
     pub cluster: Cluster,
@@ -33,30 +39,49 @@ pub struct BridgeRegistrar {
     pub versions: watch::Receiver<Vec<&'static str>>,
     /// PEM; empty when something else, such as cert-manager's injector, fills it in.
     pub ca_bundle: watch::Receiver<String>,
+    /// How long the APIServices may stay unavailable before they are removed.
+    pub unavailable_time: Duration,
 }
 
 impl BridgeRegistrar {
-    /// Calls `registered` after each pass that leaves the cluster in step. Ends after an `unregister`.
-    pub async fn run(mut self, registered: impl Fn()) {
+    /// Calls `ready` once the API server reaches the bridge. Ends after an `unregister`, or with an error
+    /// after removing APIServices that stayed unavailable.
+    pub async fn run(mut self, ready: impl Fn()) -> Result<(), Unavailable> {
         let (notify, mut unregistered) = watch::channel(false);
         let cluster = self.cluster.clone();
         let register = async {
             let _ = (self.versions.changed().await, unregistered.changed().await);
             let (mut rounds, mut is_first) = (Rounds::new("bridge", unregistered), true);
+            let mut unavailable_since = None;
             while rounds.go_on() {
-                let Some(wrote) = self.reconcile(is_first).await.transpose() else { return };
-                if wrote.is_ok() {
-                    is_first = false;
-                    registered();
+                let Some(wrote) = self.reconcile(is_first).await.transpose() else { break };
+                is_first &= wrote.is_err();
+                let probed = self.probe().await;
+                // A Service leads only to ready pods, so behind one, readiness has to come first.
+                let is_behind_service = matches!(self.endpoint, Endpoint::Service { .. });
+                if wrote.is_ok() && (is_behind_service || matches!(probed, Ok(None))) {
+                    ready();
                 }
-                rounds.rest(wrote, &mut self.versions, &mut self.ca_bundle).await;
+                let Ok(Some(unavailable)) = probed else {
+                    unavailable_since = None;
+                    rounds.rest(wrote, &mut self.versions, &mut self.ca_bundle).await;
+                    continue;
+                };
+                if unavailable_since.get_or_insert_with(Instant::now).elapsed() >= self.unavailable_time {
+                    self.withdraw(unavailable).await?;
+                    unavailable_since = None;
+                }
+                let rest = rounds.rest(wrote, &mut self.versions, &mut self.ca_bundle);
+                let _ = tokio::time::timeout(PROBE_INTERVAL, rest).await;
             }
+            Ok(())
         };
         tokio::select! {
-            () = register => {}
+            result = register => result?,
             () = watch_for_mark(&cluster, notify) => {}
         }
         tracing::warn!("the bridge was unregistered; this process will not register it again");
+        Ok(())
     }
 
     /// Whether it had to write, or nothing if an `unregister` is under way. On the first pass, a mark is

@@ -56,7 +56,7 @@ impl Cluster {
         Ok(removed)
     }
 
-    async fn made_by_bridge(&self, collection: &str) -> Result<Vec<Value>, Error> {
+    pub(super) async fn made_by_bridge(&self, collection: &str) -> Result<Vec<Value>, Error> {
         self.items(&format!("{collection}?labelSelector={OWNER_LABEL}%3D{BRIDGE_NAME}")).await
     }
 

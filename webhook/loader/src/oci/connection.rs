@@ -1,96 +1,139 @@
-//! Reaching a registry: the protocol, trust, time limits, and the words for what went wrong.
+//! HTTP requests to a registry, with limits on their time and on the size of their answers.
 
 use std::error::Error;
 use std::net::IpAddr;
-use std::time::Duration;
+use std::sync::{LazyLock, mpsc};
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, anyhow, ensure};
-use oci_client::client::{Certificate, CertificateEncoding, ClientConfig, ClientProtocol};
-use oci_client::errors::OciDistributionError::{
-    AuthenticationFailure, RegistryError, ServerError, UnauthorizedError,
-};
-use oci_client::errors::OciErrorCode::{ManifestUnknown, NameUnknown};
-use oci_client::secrets::RegistryAuth;
-use oci_client::{Client, Reference, RegistryOperation};
-use rustls::pki_types::CertificateDer;
-use rustls::pki_types::pem::PemObject;
+use reqwest::header::HeaderMap;
+use reqwest::{Certificate, Client, RequestBuilder, StatusCode, Url};
+use tokio::runtime::{Builder, Runtime};
 use wasmgate_core::one_line;
 
-use super::{Access, credentials};
+use super::Access;
 
 const CONNECT_TIME: Duration = Duration::from_secs(10);
 const PULL_TIME: Duration = Duration::from_secs(120);
 const PUSH_TIME: Duration = Duration::from_secs(600);
 const SILENCE: Duration = Duration::from_secs(30);
+const MAX_ERROR_BYTES: usize = 4096;
 
-/// Runs `work` on a thread and a runtime of its own, so that it does not matter what the caller is on.
-pub fn with<T: Send>(
-    reference: &Reference,
-    access: &Access,
-    operation: RegistryOperation,
-    work: impl AsyncFnOnce(&Client, &RegistryAuth) -> Result<T> + Send,
-) -> Result<T> {
-    let login = credentials::find(access.docker_config.as_deref(), reference)?;
-    let limit = if operation == RegistryOperation::Pull { PULL_TIME } else { PUSH_TIME };
-    let run = || {
-        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-        let attempt = async { work(&connect(reference, access, &login, operation).await?, &login).await };
-        let result = runtime.block_on(async { tokio::time::timeout(limit, attempt).await });
-        // A name lookup that hangs must not outlast the limit.
-        runtime.shutdown_background();
-        result.map_err(|_| anyhow!("the registry took more than {} s", limit.as_secs()))?
-    };
-    let result = std::thread::scope(|scope| scope.spawn(run).join());
-    result.map_err(|_| anyhow!("the registry client panicked"))?.map_err(|error| explain(&error, &login))
+/// Requests run here, so that callers can block whether or not they are on a runtime themselves.
+static RUNTIME: LazyLock<std::io::Result<Runtime>> =
+    LazyLock::new(|| Builder::new_multi_thread().worker_threads(1).enable_all().build());
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Operation {
+    Pull,
+    Push,
 }
 
-async fn connect(
-    reference: &Reference,
-    access: &Access,
-    login: &RegistryAuth,
-    operation: RegistryOperation,
-) -> Result<Client> {
+pub struct Connection {
+    pub client: Client,
+    /// The registry's `/v2/`.
+    pub base: Url,
+    time_limit: Duration,
+    time_used: Duration,
+}
+
+pub struct Answer {
+    pub status: StatusCode,
+    /// Where redirects led.
+    pub url: Url,
+    pub headers: HeaderMap,
+    pub body: Vec<u8>,
+    /// Whether the body went on past its limit.
+    pub is_cut: bool,
+}
+
+impl Connection {
+    /// Also returns the answer to `GET /v2/`, in which most registries say how to log in.
+    pub fn open(host: &str, access: &Access, operation: Operation) -> Result<(Self, Answer)> {
+        let scheme = if access.plain_http { "http" } else { "https" };
+        let mut connection = Self {
+            client: client(access, operation)?,
+            base: format!("{scheme}://{host}/v2/").parse()?,
+            time_limit: if operation == Operation::Pull { PULL_TIME } else { PUSH_TIME },
+            time_used: Duration::ZERO,
+        };
+        let ping = |it: &mut Self| it.send(it.client.get(it.base.clone()), 0);
+        let may_go_plain = access.ca_pem.is_none() && is_loopback(host);
+        let answer = match ping(&mut connection) {
+            Err(error)
+                if may_go_plain && matches!(tls_error(&error), Some(rustls::Error::InvalidMessage(_))) =>
+            {
+                connection.base = format!("http://{host}/v2/").parse()?;
+                ping(&mut connection)
+            }
+            other => other,
+        };
+        Ok((connection, answer?))
+    }
+
+    /// Blocks, and keeps at most `max_bytes` of a successful answer's body.
+    pub fn send(&mut self, request: RequestBuilder, max_bytes: usize) -> Result<Answer> {
+        let runtime =
+            RUNTIME.as_ref().map_err(|error| anyhow!("cannot start the registry client: {error}"))?;
+        let (started, (sender, receiver)) = (Instant::now(), mpsc::channel());
+        let task = runtime.spawn(async move { sender.send(exchange(request, max_bytes).await).is_ok() });
+        let answer = receiver.recv_timeout(self.time_limit.saturating_sub(self.time_used));
+        task.abort();
+        self.time_used += started.elapsed();
+        let answer =
+            answer.map_err(|_| anyhow!("the registry took more than {} s", self.time_limit.as_secs()))?;
+        answer.map_err(explain)
+    }
+}
+
+impl Answer {
+    pub fn header(&self, name: &str) -> Option<&str> {
+        self.headers.get(name)?.to_str().ok()
+    }
+
+    /// The status and the registry's own words, for a message.
+    pub fn describe(&self) -> String {
+        let text = String::from_utf8_lossy(&self.body);
+        let json: serde_json::Value = serde_json::from_str(&text).unwrap_or_default();
+        let words = json["errors"][0]["message"].as_str().unwrap_or(text.trim());
+        one_line(format!("{} {words}", self.status).trim_end(), 600)
+    }
+}
+
+async fn exchange(request: RequestBuilder, max_bytes: usize) -> reqwest::Result<Answer> {
+    let mut response = request.send().await?;
+    let (status, url, headers) = (response.status(), response.url().clone(), response.headers().clone());
+    let max_bytes = if status.is_success() { max_bytes } else { MAX_ERROR_BYTES };
+    // Growing the buffer would hold two copies of a large layer.
+    let mut answer = Answer { status, url, headers, body: Vec::with_capacity(max_bytes), is_cut: false };
+    while !answer.is_cut
+        && let Some(chunk) = response.chunk().await?
+    {
+        let room = max_bytes - answer.body.len();
+        answer.is_cut = chunk.len() > room;
+        answer.body.extend_from_slice(&chunk[..chunk.len().min(room)]);
+    }
+    Ok(answer)
+}
+
+fn client(access: &Access, operation: Operation) -> Result<Client> {
     // The client cannot be made without them, whatever else it is told to trust.
     ensure!(
         !rustls_native_certs::load_native_certs().certs.is_empty(),
         "this system has no CA certificates; install them, or set SSL_CERT_FILE to a PEM file"
     );
-    let open = async |protocol| -> Result<Client> {
-        let client = Client::try_from(ClientConfig {
-            protocol,
-            extra_root_certificates: access
-                .ca_pem
-                .as_deref()
-                .map(authorities)
-                .transpose()?
-                .unwrap_or_default(),
-            use_monolithic_push: true,
-            connect_timeout: Some(CONNECT_TIME),
-            // The answer to an upload starts only when all of it has been sent.
-            read_timeout: (operation == RegistryOperation::Pull).then_some(SILENCE),
-            user_agent: concat!("wasmgate/", env!("CARGO_PKG_VERSION")),
-            ..ClientConfig::default()
-        })?;
-        client.auth(reference, login, operation).await?;
-        Ok(client)
-    };
-    let may_go_plain = access.ca_pem.is_none() && is_loopback(reference.registry());
-    match open(if access.plain_http { ClientProtocol::Http } else { ClientProtocol::Https }).await {
-        Err(error) if may_go_plain && matches!(tls_error(&error), Some(rustls::Error::InvalidMessage(_))) => {
-            open(ClientProtocol::Http).await
-        }
-        other => other,
+    let mut builder = Client::builder().user_agent(concat!("wasmgate/", env!("CARGO_PKG_VERSION")));
+    if let Some(pem) = &access.ca_pem {
+        let certificates =
+            Certificate::from_pem_bundle(pem.as_bytes()).ok().filter(|found| !found.is_empty());
+        builder =
+            builder.tls_certs_merge(certificates.context("the CA bundle is not a list of PEM certificates")?);
     }
-}
-
-fn authorities(pem: &str) -> Result<Vec<Certificate>> {
-    let certificates = CertificateDer::pem_slice_iter(pem.as_bytes()).collect::<Result<Vec<_>, _>>();
-    let certificates = certificates.ok().filter(|found| !found.is_empty());
-    let certificates = certificates.context("the CA bundle is not a list of PEM certificates")?;
-    Ok(certificates
-        .iter()
-        .map(|der| Certificate { encoding: CertificateEncoding::Der, data: der.to_vec() })
-        .collect())
+    // The answer to an upload starts only when all of it has been sent.
+    if operation == Operation::Pull {
+        builder = builder.read_timeout(SILENCE);
+    }
+    Ok(builder.connect_timeout(CONNECT_TIME).build()?)
 }
 
 fn is_loopback(registry: &str) -> bool {
@@ -106,32 +149,20 @@ fn tls_error(error: &anyhow::Error) -> Option<&rustls::Error> {
     error.chain().find_map(within)
 }
 
-fn explain(error: &anyhow::Error, login: &RegistryAuth) -> anyhow::Error {
-    let refused = matches!(
-        error.downcast_ref(),
-        Some(AuthenticationFailure(_) | UnauthorizedError { .. } | ServerError { code: 401 | 403, .. })
-    );
-    let missing = matches!(
-        error.downcast_ref(),
-        Some(RegistryError { envelope, .. })
-            if envelope.errors.iter().any(|it| matches!(it.code, ManifestUnknown | NameUnknown))
-    );
-    let lead = match tls_error(error) {
-        Some(rustls::Error::InvalidCertificate(_)) => {
-            "the registry's certificate is not trusted (give its CA in registry.caBundle or with --ca-file): "
-        }
-        Some(rustls::Error::InvalidMessage(_)) => {
-            "the registry does not speak TLS (allow that with registry.plainHttp or --plain-http): "
-        }
-        _ if refused && *login == RegistryAuth::Anonymous => {
-            "the registry wants a login, and none was found for it: "
-        }
-        _ if refused => "the registry refused the login: ",
-        _ if missing => "the registry has no such module: ",
-        _ => "",
-    };
-    // Part of it is the registry's own text.
-    anyhow!("{lead}{}", one_line(&format!("{error:#}"), 600))
+fn explain(mut error: reqwest::Error) -> anyhow::Error {
+    // A redirect to a storage service carries a signature in its query.
+    if let Some(url) = error.url_mut() {
+        url.set_query(None);
+    }
+    let error = anyhow::Error::from(error);
+    match tls_error(&error) {
+        Some(rustls::Error::InvalidCertificate(_)) => error.context(
+            "the registry's certificate is not trusted (give its CA in registry.caBundle or with --ca-file)",
+        ),
+        Some(rustls::Error::InvalidMessage(_)) => error
+            .context("the registry does not speak TLS (allow that with registry.plainHttp or --plain-http)"),
+        _ => error,
+    }
 }
 
 #[cfg(test)]

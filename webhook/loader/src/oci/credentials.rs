@@ -1,5 +1,6 @@
 //! Logins in the form of Docker's `config.json`.
 
+use std::cmp::Reverse;
 use std::io::{ErrorKind, Write};
 use std::path::PathBuf;
 use std::process::{Command, Stdio};
@@ -7,34 +8,47 @@ use std::process::{Command, Stdio};
 use anyhow::{Context, Result, ensure};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use oci_client::Reference;
-use oci_client::secrets::RegistryAuth;
 use serde_json::{Value, json};
 
 const DOCKER_HUB: &str = "docker.io";
+/// The user name under which a credential helper returns an identity token.
+const TOKEN_USER: &str = "<token>";
 
-/// The login whose key is the longest that covers the reference.
-pub fn find(config: Option<&[u8]>, reference: &Reference) -> Result<RegistryAuth> {
-    let Some(config) = config else { return Ok(RegistryAuth::Anonymous) };
-    let config = parse(config)?;
+#[derive(Clone, PartialEq)]
+#[cfg_attr(test, derive(Debug))]
+pub enum Login {
+    Anonymous,
+    Password(String, String),
+    /// A user and an OAuth2 refresh token, which the token server exchanges for an access token.
+    IdentityToken(String, String),
+    /// Sent to the registry as it is.
+    RegistryToken(String),
+}
+
+/// The logins to try, the most specific first. Without any, that is the anonymous one.
+pub fn find(config: Option<&[u8]>, reference: &Reference) -> Result<Vec<Login>> {
+    let config = config.map(parse).transpose()?.unwrap_or_default();
     // The older `.dockercfg` has its entries at the top.
-    let Some(entry) = entry_for(config.get("auths").unwrap_or(&config), reference) else {
-        return Ok(RegistryAuth::Anonymous);
-    };
-    let text = |key| entry[key].as_str().filter(|text| !text.is_empty());
-    let pair = match text("auth") {
-        Some(encoded) => decode_pair(encoded).map(Some).with_context(|| {
+    let entries = entries_for(config.get("auths").unwrap_or(&config), reference);
+    let logins = entries.into_iter().filter_map(|entry| login_in(entry, reference).transpose());
+    let logins = logins.collect::<Result<Vec<_>>>()?;
+    Ok(if logins.is_empty() { vec![Login::Anonymous] } else { logins })
+}
+
+fn login_in(entry: &Value, reference: &Reference) -> Result<Option<Login>> {
+    let text = |key| entry[key].as_str().filter(|text| !text.is_empty()).map(str::to_owned);
+    let (user, password) = match text("auth") {
+        Some(encoded) => decode_pair(&encoded).with_context(|| {
             format!("the Docker config's `auth` for {} is not USER:PASSWORD in base64", reference.registry())
         })?,
-        None => {
-            text("username").map(|user| (user.to_owned(), text("password").unwrap_or_default().to_owned()))
-        }
+        None => (text("username").unwrap_or_default(), text("password").unwrap_or_default()),
     };
-    Ok(match (text("registrytoken"), pair) {
-        (Some(token), _) => RegistryAuth::Bearer(token.to_owned()),
-        (None, Some((user, password))) => {
-            RegistryAuth::Basic(user, text("identitytoken").map_or(password, str::to_owned))
-        }
-        (None, None) => RegistryAuth::Anonymous,
+    Ok(match (text("registrytoken"), text("identitytoken")) {
+        (Some(token), _) => Some(Login::RegistryToken(token)),
+        (None, Some(token)) => Some(Login::IdentityToken(user, token)),
+        _ if user == TOKEN_USER => Some(Login::IdentityToken(user, password)),
+        _ if user.is_empty() && password.is_empty() => None,
+        _ => Some(Login::Password(user, password)),
     })
 }
 
@@ -50,7 +64,8 @@ pub fn local(reference: &Reference) -> Result<Option<Vec<u8>>> {
         other => other.with_context(|| file.display().to_string())?,
     };
     let config = parse(&bytes).with_context(|| file.display().to_string())?;
-    let helper = entry_for(&config["credHelpers"], reference).unwrap_or(&config["credsStore"]);
+    let helper =
+        entries_for(&config["credHelpers"], reference).first().copied().unwrap_or(&config["credsStore"]);
     let helped = helper.as_str().filter(|name| !name.is_empty()).and_then(|name| {
         // A public module needs no login, so a broken helper is not the end.
         ask_helper(name, reference)
@@ -90,21 +105,49 @@ fn decode_pair(encoded: &str) -> Option<(String, String)> {
     text.split_once(':').map(|(user, password)| (user.to_owned(), password.to_owned()))
 }
 
-fn entry_for<'a>(entries: &'a Value, reference: &Reference) -> Option<&'a Value> {
-    let wanted = format!("{}/{}/", reference.registry(), reference.repository());
-    let scopes = entries.as_object()?.iter().map(|(key, entry)| (scope(key), entry));
-    scopes
-        .filter(|(scope, _)| wanted.starts_with(scope))
-        .max_by_key(|(scope, _)| scope.len())
-        .map(|(_, entry)| entry)
+/// The entries whose keys match as the kubelet matches them: the host label by label with `*` as a
+/// wildcard, the port exactly, and the path as a prefix.
+fn entries_for<'a>(entries: &'a Value, reference: &Reference) -> Vec<&'a Value> {
+    let repository = format!("{}/", reference.repository());
+    let mut found = Vec::new();
+    for (key, entry) in entries.as_object().into_iter().flatten() {
+        let (host, path) = split_key(key);
+        if matches_host(host, reference.registry()) && repository.starts_with(path) {
+            let is_whole_path = path.is_empty() || repository.starts_with(&format!("{path}/"));
+            found.push(((is_whole_path, host, path), entry));
+        }
+    }
+    // In reverse order, names come before `*` and longer paths before shorter ones.
+    found.sort_by_key(|(rank, _)| Reverse(*rank));
+    found.into_iter().map(|(_, entry)| entry).collect()
 }
 
-/// A key as `HOST/` or `HOST/PATH/`.
-fn scope(key: &str) -> String {
+/// A key's host and repository path, without the scheme and API version that older keys have.
+fn split_key(key: &str) -> (&str, &str) {
     let key = key.split_once("://").map_or(key, |(_scheme, rest)| rest).trim_end_matches('/');
     let (host, path) = key.split_once('/').unwrap_or((key, ""));
     let host = if matches!(host, "index.docker.io" | "registry-1.docker.io") { DOCKER_HUB } else { host };
-    if matches!(path, "" | "v1" | "v2") { format!("{host}/") } else { format!("{host}/{path}/") }
+    match path.split_once('/').unwrap_or((path, "")) {
+        ("v1" | "v2", rest) => (host, rest),
+        _ => (host, path),
+    }
+}
+
+fn matches_host(pattern: &str, host: &str) -> bool {
+    let [(pattern, wanted_port), (host, port)] =
+        [pattern, host].map(|it| it.rsplit_once(':').unwrap_or((it, "")));
+    wanted_port == port
+        && pattern.split('.').count() == host.split('.').count()
+        && pattern.split('.').zip(host.split('.')).all(|(pattern, label)| matches_label(pattern, label))
+}
+
+fn matches_label(pattern: &str, label: &str) -> bool {
+    let Some((start, rest)) = pattern.split_once('*') else { return pattern == label };
+    let (middle, end) = rest.rsplit_once('*').unwrap_or(("", rest));
+    let inner = label.strip_prefix(start).and_then(|label| label.strip_suffix(end));
+    inner
+        .and_then(|inner| middle.split('*').try_fold(inner, |left, part| Some(left.split_once(part)?.1)))
+        .is_some()
 }
 
 #[cfg(test)]
@@ -127,8 +170,34 @@ mod tests {
             ("r.example.org/team/b", None),
         ] {
             let found = find(Some(config.to_string().as_bytes()), &reference.parse().unwrap()).unwrap();
-            let basic = |name: &str| RegistryAuth::Basic(name.to_owned(), "p".to_owned());
-            assert_eq!(found, expected.map_or(RegistryAuth::Anonymous, basic), "{reference}");
+            let basic = |name: &str| Login::Password(name.to_owned(), "p".to_owned());
+            assert_eq!(found[0], expected.map_or(Login::Anonymous, basic), "{reference}");
         }
+    }
+
+    #[test]
+    fn keys_match_as_the_kubelet_matches_them() {
+        for (key, reference, matches) in [
+            ("*.r.example", "eu.r.example/a", true),
+            ("https://*.r.example/v2/team", "eu.r.example/team/a", true),
+            ("r.*.example:5000", "r.eu.example:5000/a", true),
+            ("eu*-*1.r.example", "eu-west-1.r.example/a", true),
+            ("r.example/team", "r.example/teammate/a", true),
+            ("*.example", "eu.r.example/a", false),
+            ("*.r.example", "r.example/a", false),
+            ("*.r.example", "eu.r.example:5000/a", false),
+            ("r.example:*", "r.example:5000/a", false),
+            ("r.example/*", "r.example/a", false),
+            ("ab*ba.example", "aba.example/a", false),
+        ] {
+            let found = entries_for(&json!({key: {}}), &reference.parse().unwrap()).len();
+            assert_eq!(found == 1, matches, "{key} for {reference}");
+        }
+    }
+
+    #[test]
+    fn the_most_specific_key_comes_first() {
+        let entries = json!({"*.r.example": 3, "eu.r.example/team": 1, "eu.r.example": 2});
+        assert_eq!(entries_for(&entries, &"eu.r.example/team/a".parse().unwrap()), [1, 2, 3]);
     }
 }

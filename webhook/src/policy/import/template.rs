@@ -91,7 +91,7 @@ impl<'a> Template<'a> {
         })?;
         let said = [output.stdout, output.stderr].concat();
         ensure!(output.status.success(), "opa build failed: {}", String::from_utf8_lossy(&said).trim());
-        Ok(Bundle::read(&unpack(&read_module(&scratch.path().join("bundle.tar.gz"))?)?)?.wasm)
+        Ok(Bundle::read(&unpack(&read_module(&scratch.path().join("bundle.tar.gz"))?)?)?.wasm.to_vec())
     }
 }
 

@@ -8,7 +8,7 @@ use wasmgate_core::{ABI_VERSION, Kind, Phase, from_value};
 
 use crate::{LoadError, sections};
 
-const SECTION: &str = "io.kubewarden.metadata";
+pub const SECTION: &str = "io.kubewarden.metadata";
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]

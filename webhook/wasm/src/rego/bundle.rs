@@ -1,20 +1,20 @@
 //! The archive that `opa build` writes, once it is gunzipped.
 
-use std::io::{self, Read};
+use std::io;
 
-use crate::{LoadError, MAX_MODULE_BYTES};
+use crate::LoadError;
 
-pub struct Bundle {
-    pub wasm: Vec<u8>,
-    pub data: Option<Vec<u8>>,
+pub struct Bundle<'a> {
+    pub wasm: &'a [u8],
+    pub data: Option<&'a [u8]>,
 }
 
-impl Bundle {
+impl<'a> Bundle<'a> {
     pub(crate) fn is_one(bytes: &[u8]) -> bool {
         !bytes.starts_with(b"\0asm") && bytes.get(257..262) == Some(b"ustar")
     }
 
-    pub fn read(archive: &[u8]) -> Result<Self, LoadError> {
+    pub fn read(archive: &'a [u8]) -> Result<Self, LoadError> {
         let member = |name| {
             member(archive, name)
                 .map_err(|error| LoadError::NotAPolicy(format!("the bundle is damaged: {error}")))
@@ -27,13 +27,14 @@ impl Bundle {
     }
 }
 
-fn member(archive: &[u8], name: &str) -> io::Result<Option<Vec<u8>>> {
+/// The bytes as they are stored, so that a sparse member cannot expand.
+fn member<'a>(archive: &'a [u8], name: &str) -> io::Result<Option<&'a [u8]>> {
     for entry in tar::Archive::new(archive).entries()? {
         let entry = entry?;
         if String::from_utf8_lossy(&entry.path_bytes()).trim_start_matches(['.', '/']) == name {
-            let mut contents = Vec::new();
-            entry.take(MAX_MODULE_BYTES as u64).read_to_end(&mut contents)?;
-            return Ok(Some(contents));
+            let rest = archive.get(entry.raw_file_position() as usize..);
+            let contents = rest.and_then(|rest| rest.get(..entry.size() as usize));
+            return contents.map(Some).ok_or_else(|| io::ErrorKind::UnexpectedEof.into());
         }
     }
     Ok(None)

@@ -5,12 +5,16 @@ use wasmparser::{ImportSectionReader, Imports, Parser, Payload, TypeRef};
 
 const IMPORT_SECTION: u8 = 2;
 const MEMORY_SECTION: u8 = 5;
+/// OPA's modules have about ten. Listing millions would take gigabytes before anything validates them.
+const MAX_IMPORTS: u32 = 1000;
 
 /// Nothing, unless this is a module of OPA's.
 pub fn with_own_memory(wasm: &[u8]) -> Option<Vec<u8>> {
     let mut payloads = Parser::new(0).parse_all(wasm).map_while(Result::ok);
     let (imports, pages) = payloads.find_map(|payload| match payload {
-        Payload::ImportSection(section) => Some(without_memory(wasm, section)),
+        Payload::ImportSection(section) if section.count() <= MAX_IMPORTS => {
+            Some(without_memory(wasm, section))
+        }
         _ => None,
     })??;
     // One memory, with no maximum: the policy's limit is the maximum.
