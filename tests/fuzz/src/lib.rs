@@ -6,8 +6,8 @@ use std::sync::{Arc, LazyLock};
 use serde_json::{Value, json};
 use wasmgate_core::json::{Document, to_patch};
 use wasmgate_core::{
-    Budget, Chain, ClusterFacts, Evaluator, Facts, Failure, Input, Module, Operation, Policy, PolicySpec,
-    Reply, RequestBuilder, Review,
+    Budget, Chain, ClusterFacts, Evaluator, Facts, Failure, Input, Module, Operation, PendingReply, Policy,
+    PolicySpec, Reply, RequestBuilder, Review,
 };
 use wasmgate_sdk::testing::Case;
 
@@ -109,9 +109,11 @@ fn value_count(review: &Review) -> usize {
 struct Replying(Vec<u8>);
 
 impl Evaluator for Replying {
-    fn evaluate(&self, review: &Review, input: Input<'_>) -> Result<Reply, Failure> {
+    fn evaluate<'a>(&'a self, review: &'a Review, input: Input<'a>) -> PendingReply<'a> {
         let mut reply = Reply::default();
-        reply.add_json(&self.0, Some(review), &mut Budget::new(&input)).map(|()| reply)
+        Box::pin(
+            async move { reply.add_json(&self.0, Some(review), &mut Budget::new(&input)).map(|()| reply) },
+        )
     }
 
     fn check_settings(&self, _: Input<'_>) -> Result<(), Failure> {

@@ -43,7 +43,7 @@ impl Converter {
                 limits: configured.limits,
                 ..PolicySpec::new(&configured.name, &configured.module)
             };
-            let policy = Arc::new(Policy::new(&spec, module, &facts)?);
+            let policy = Arc::new(Policy::new(&spec, module, &facts).map_err(|error| error.to_string())?);
             chains.insert(version, Chain::new(vec![policy], ClusterFacts::default(), Arc::default()));
         }
         Ok(Self { chains, turns: Arc::new(Semaphore::new(MAX_CONVERSIONS)) })

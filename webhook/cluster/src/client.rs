@@ -51,6 +51,21 @@ impl Cluster {
             .map_err(|error| Error::Kubeconfig(causes(&error)))
     }
 
+    pub fn client(&self) -> Client {
+        self.client.clone()
+    }
+
+    /// Runs one call of kube's `Api` under a time limit.
+    pub async fn send<T>(&self, call: impl Future<Output = kube::Result<T>>) -> Result<T, Error> {
+        let answer = tokio::time::timeout(CALL_TIME, call).await;
+        let cause = match answer.map(|answer| answer.map_err(Error::from)) {
+            Ok(Err(Error::Unreachable(cause))) => cause,
+            Ok(answer) => return answer,
+            Err(_) => format!("no answer in {} s", CALL_TIME.as_secs()),
+        };
+        Err(Error::Unreachable(format!("{}: {cause}", self.address)))
+    }
+
     /// That of the context or the pod, or else `default`.
     pub fn default_namespace(&self) -> &str {
         self.client.default_namespace()
@@ -126,13 +141,7 @@ impl Cluster {
         let request = http::Request::builder().method(method).uri(path).header("content-type", content_type);
         let request = request.body(body.map(|body| body.to_string().into_bytes()).unwrap_or_default());
         let request = request.map_err(|error| Error::Unreachable(error.to_string()))?;
-        let answer = tokio::time::timeout(CALL_TIME, self.client.request(request)).await;
-        let cause = match answer.map(|answer| answer.map_err(Error::from)) {
-            Ok(Err(Error::Unreachable(cause))) => cause,
-            Ok(answer) => return answer,
-            Err(_) => format!("no answer in {} s", CALL_TIME.as_secs()),
-        };
-        Err(Error::Unreachable(format!("{}: {cause}", self.address)))
+        self.send(self.client.request(request)).await
     }
 }
 

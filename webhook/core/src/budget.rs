@@ -1,18 +1,18 @@
 //! What one evaluation may still spend. The guest's own memory and what the host holds for it count
 //! against one limit.
 
-use std::time::Instant;
+use std::sync::Arc;
 
 use serde_json::Value;
 
 use crate::json::Document;
-use crate::{Failure, Input};
+use crate::{Failure, Input, Meter};
 
 /// About what a value costs in a tree, with its key and its share of the map.
 const BYTES_PER_VALUE: usize = 128;
 
 pub struct Budget {
-    pub deadline: Instant,
+    pub meter: Arc<Meter>,
     limit_mib: u32,
     bytes_left: usize,
 }
@@ -20,11 +20,12 @@ pub struct Budget {
 impl Budget {
     pub fn new(input: &Input<'_>) -> Self {
         let limits = input.limits;
-        Self { deadline: input.deadline, limit_mib: limits.memory_mib, bytes_left: limits.memory_bytes() }
+        Self { meter: input.meter.clone(), limit_mib: limits.memory_mib, bytes_left: limits.memory_bytes() }
     }
 
     pub fn charge(&mut self, bytes: usize) -> Result<(), Failure> {
         self.bytes_left = self.bytes_left.checked_sub(bytes).ok_or(Failure::OutOfMemory(self.limit_mib))?;
+        self.meter.add_bytes(bytes);
         Ok(())
     }
 
@@ -38,6 +39,6 @@ impl Budget {
 
     /// Guest code is interrupted only in its loops and calls, so a costly host function asks too.
     pub fn check_time(&self) -> Result<(), Failure> {
-        if Instant::now() < self.deadline { Ok(()) } else { Err(Failure::OutOfTime) }
+        self.meter.check()
     }
 }

@@ -1,14 +1,17 @@
 //! The seam between the chain and whatever runs a module.
 
 use std::ops::Range;
+use std::pin::Pin;
 use std::sync::Arc;
-use std::time::Instant;
 
 use crate::json::Document;
-use crate::{Edit, Inventory, Kind, Limits, Path, Review};
+use crate::{Edit, Inventory, Kind, Limits, Meter, Path, Review};
+
+pub type PendingReply<'a> = Pin<Box<dyn Future<Output = Result<Reply, Failure>> + Send + 'a>>;
 
 pub trait Evaluator: Send + Sync {
-    fn evaluate(&self, review: &Review, input: Input<'_>) -> Result<Reply, Failure>;
+    /// Once [`Meter::should_yield`], the future must be pending for a turn.
+    fn evaluate<'a>(&'a self, review: &'a Review, input: Input<'a>) -> PendingReply<'a>;
 
     fn check_settings(&self, input: Input<'_>) -> Result<(), Failure>;
 }
@@ -22,7 +25,7 @@ pub struct Input<'a> {
     pub lookups: &'a Arc<[Kind]>,
     pub inventory: &'a Arc<Inventory>,
     pub limits: Limits,
-    pub deadline: Instant,
+    pub meter: &'a Arc<Meter>,
 }
 
 #[derive(Debug, Default)]
@@ -47,10 +50,19 @@ pub struct Report {
 pub enum Failure {
     #[error("it ran out of time")]
     OutOfTime,
+    /// It was within its own limit, but the request could wait no longer.
+    #[error("the request ran out of time before wasmgate could finish it")]
+    Unfinished,
     #[error("it needs more than its {0} MiB of memory (limits.memoryMiB)")]
     OutOfMemory(u32),
     #[error("{0}")]
     Other(String),
+}
+
+impl Failure {
+    pub fn is_timeout(&self) -> bool {
+        matches!(self, Self::OutOfTime | Self::Unfinished)
+    }
 }
 
 impl From<String> for Failure {

@@ -11,6 +11,7 @@ pub mod json;
 mod json_reply;
 pub mod kinds;
 pub mod matching;
+mod meter;
 pub mod objects;
 mod policy;
 mod response;
@@ -19,13 +20,17 @@ mod spec;
 mod verdict;
 
 pub use budget::Budget;
-pub use chain::{Chain, ImmutableFields, LiveChain, NeedsPatience, Pace, QUICK_TIME};
+pub use chain::{
+    Call, Chain, CheckedByApiServer, FINALIZER_BOOKKEEPING, ImmutableFields, LiveChain, WITHOUT_CONDITIONS,
+    Webhook,
+};
 pub use description::{ABI_VERSION, Description, ExistingFaults, Fact, Phase};
-pub use evaluator::{Evaluator, Failure, Input, Reply, Report};
+pub use evaluator::{Evaluator, Failure, Input, PendingReply, Reply, Report};
 pub use facts::{ClusterFacts, Facts, KubeVersion, NODE_ANNOTATION_PREFIX, NodeFacts};
 pub use finding::{Detail, EditSummary, Excerpt, Finding, Level, ObjectReference, Phrasing};
 pub use inventory::{Inventory, Kind, ObjectName};
-pub use policy::{Module, Policy};
+pub use meter::Meter;
+pub use policy::{Module, Policy, PolicyError};
 pub use review::{Operation, RequestBuilder, Review, ReviewError};
 pub use spec::{FailurePolicy, Limits, Mode, PolicySpec, Registry};
 pub use verdict::{Outcome, Run, Verdict, excerpt, one_line};

@@ -1,16 +1,16 @@
 //! A module joined with its configuration, ready to run.
 
 use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
-use std::time::Instant;
 
 use serde_json::Value;
+use tokio::sync::Semaphore;
 
+use crate::chain::SLOTS_PER_POLICY;
 use crate::json::Document;
 use crate::matching::{Match, Matcher, Rule};
 use crate::{
     Description, Evaluator, ExistingFaults, Fact, Facts, Failure, FailurePolicy, Input, Inventory, Kind,
-    Limits, Mode, Phase, PolicySpec, Reply, Review,
+    Limits, Meter, Mode, PendingReply, Phase, PolicySpec, Review,
 };
 
 #[derive(Clone)]
@@ -33,37 +33,48 @@ pub struct Policy {
     pub lookups: Arc<[Kind]>,
     pub(crate) existing_faults: ExistingFaults,
     pub(crate) limits: Limits,
-    /// Whether its last evaluation was too long for a thread that serves other requests.
-    pub(crate) slow: AtomicBool,
+    pub(crate) has_stock_matching: bool,
+    pub(crate) slots: Semaphore,
     settings: Arc<Document>,
     evaluator: Arc<dyn Evaluator>,
 }
 
+/// The text starts with the key at fault.
+#[derive(Debug, thiserror::Error)]
+pub enum PolicyError {
+    #[error("{0}")]
+    Spec(String),
+    #[error("settings: {0}")]
+    Settings(String),
+}
+
 impl Policy {
-    /// Checks the spec, and has the module check its settings. The error starts with the key at fault.
-    pub fn new(spec: &PolicySpec, module: &Module, facts: &Facts) -> Result<Self, String> {
-        spec.check()?;
+    /// Checks the spec, and has the module check its settings.
+    pub fn new(spec: &PolicySpec, module: &Module, facts: &Facts) -> Result<Self, PolicyError> {
+        spec.check().map_err(PolicyError::Spec)?;
         let policy = Self::assemble(spec, module)?;
         if policy.matcher.spec.rules.is_empty() && !module.description.node_files {
-            return Err("rules: the module has none of its own, so state them here".to_owned());
+            return Err(PolicyError::Spec(
+                "rules: the module has none of its own, so state them here".to_owned(),
+            ));
         }
         // Loading is off the request path, so a busy machine is no reason to fail it.
-        let deadline = Instant::now() + Limits { time_ms: Limits::MAX_TIME_MS, ..spec.limits }.time();
-        match module.evaluator.check_settings(policy.input(facts, &Arc::default(), deadline)) {
+        let meter = Meter::new(Limits { time_ms: Limits::MAX_TIME_MS, ..spec.limits }.time(), None);
+        match module.evaluator.check_settings(policy.input(facts, &Arc::default(), &meter)) {
             Ok(()) => Ok(policy),
-            Err(failure) => Err(format!("settings: {}", crate::one_line(&failure.to_string(), 1000))),
+            Err(failure) => Err(PolicyError::Settings(crate::one_line(&failure.to_string(), 1000))),
         }
     }
 
     /// Stands in for a policy that has never loaded, and fails whatever it is known to match.
-    pub fn broken(spec: &PolicySpec, description: Description, cause: &str) -> Result<Self, String> {
+    pub fn broken(spec: &PolicySpec, description: Description, cause: &str) -> Result<Self, PolicyError> {
         let description = Description { facts: Vec::new(), lookups: Vec::new(), ..description };
         let evaluator = Arc::new(Broken(format!("it has not loaded: {cause}")));
         let module = Module { interface: "none", digest: String::new(), description, evaluator };
         Self::assemble(&PolicySpec { lookups: None, ..spec.clone() }, &module)
     }
 
-    fn assemble(spec: &PolicySpec, module: &Module) -> Result<Self, String> {
+    fn assemble(spec: &PolicySpec, module: &Module) -> Result<Self, PolicyError> {
         let own = &module.description;
         let settings = Value::Object(spec.settings.clone().unwrap_or_default());
         let applies = |rule: &&Rule| rule.if_setting.as_ref().is_none_or(|key| settings[key] == true);
@@ -82,14 +93,15 @@ impl Policy {
             mode: spec.mode,
             failure_policy: spec.effective_failure_policy(),
             phase: spec.phase.unwrap_or(own.phase),
-            matcher: Matcher::new(matching, own.node_files)?,
+            matcher: Matcher::new(matching, own.node_files).map_err(PolicyError::Spec)?,
             facts: own.facts.clone(),
             lookups: spec.lookups.as_ref().unwrap_or(&own.lookups).as_slice().into(),
-            existing_faults: own.existing_faults,
+            existing_faults: spec.existing_faults.unwrap_or(own.existing_faults),
             limits: spec.limits,
-            slow: AtomicBool::new(false),
+            has_stock_matching: spec.has_stock_matching(),
+            slots: Semaphore::new(SLOTS_PER_POLICY),
             settings: Arc::new(
-                Document::from_value(&settings).map_err(|error| format!("settings: {error}"))?,
+                Document::from_value(&settings).map_err(|error| PolicyError::Settings(error.to_string()))?,
             ),
             evaluator: module.evaluator.clone(),
         })
@@ -100,17 +112,26 @@ impl Policy {
         self.matcher.covers(review)
     }
 
-    pub(crate) fn evaluate(
-        &self,
-        review: &Review,
-        facts: &Facts,
-        inventory: &Arc<Inventory>,
-        deadline: Instant,
-    ) -> Result<Reply, Failure> {
-        self.evaluator.evaluate(review, self.input(facts, inventory, deadline))
+    pub(crate) fn edits_objects(&self) -> bool {
+        self.phase == Phase::Mutating && self.mode == Mode::Enforce
     }
 
-    fn input<'a>(&'a self, facts: &'a Facts, inventory: &'a Arc<Inventory>, deadline: Instant) -> Input<'a> {
+    pub(crate) fn evaluate<'a>(
+        &'a self,
+        review: &'a Review,
+        facts: &'a Facts,
+        inventory: &'a Arc<Inventory>,
+        meter: &'a Arc<Meter>,
+    ) -> PendingReply<'a> {
+        self.evaluator.evaluate(review, self.input(facts, inventory, meter))
+    }
+
+    fn input<'a>(
+        &'a self,
+        facts: &'a Facts,
+        inventory: &'a Arc<Inventory>,
+        meter: &'a Arc<Meter>,
+    ) -> Input<'a> {
         Input {
             policy: &self.name,
             settings: &self.settings,
@@ -118,7 +139,7 @@ impl Policy {
             lookups: &self.lookups,
             inventory,
             limits: self.limits,
-            deadline,
+            meter,
         }
     }
 }
@@ -126,8 +147,8 @@ impl Policy {
 struct Broken(String);
 
 impl Evaluator for Broken {
-    fn evaluate(&self, _: &Review, _: Input<'_>) -> Result<Reply, Failure> {
-        Err(Failure::Other(self.0.clone()))
+    fn evaluate<'a>(&'a self, _: &'a Review, _: Input<'a>) -> PendingReply<'a> {
+        Box::pin(async { Err(Failure::Other(self.0.clone())) })
     }
 
     fn check_settings(&self, _: Input<'_>) -> Result<(), Failure> {

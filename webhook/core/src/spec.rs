@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use crate::matching::{MatchCondition, Rule, Selector};
-use crate::{Kind, Phase};
+use crate::{ExistingFaults, Kind, Phase};
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
@@ -30,6 +30,7 @@ pub struct PolicySpec {
     pub object_selector: Option<Selector>,
     pub match_conditions: Option<Vec<MatchCondition>>,
     pub lookups: Option<Vec<Kind>>,
+    pub existing_faults: Option<ExistingFaults>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, Serialize)]
@@ -76,13 +77,20 @@ impl PolicySpec {
     }
 
     /// A policy in monitor mode refuses nothing, so neither does its failure.
-    pub(crate) fn effective_failure_policy(&self) -> FailurePolicy {
+    pub fn effective_failure_policy(&self) -> FailurePolicy {
         match (self.mode, self.failure_policy) {
             (Mode::Monitor, _) => FailurePolicy::Ignore,
             (_, Some(stated)) => stated,
             (_, None) if self.module.starts_with(Self::BUILTIN_PREFIX) => FailurePolicy::Ignore,
             (_, None) => FailurePolicy::Fail,
         }
+    }
+
+    pub(crate) fn has_stock_matching(&self) -> bool {
+        self.module.starts_with(Self::BUILTIN_PREFIX)
+            && self.rules.is_none()
+            && self.exclude_rules.is_none()
+            && self.match_conditions.is_none()
     }
 
     pub(crate) fn check(&self) -> Result<(), String> {
@@ -97,6 +105,16 @@ impl PolicySpec {
             return Err(format!("limits.memoryMiB: must be from 1 to {}", Limits::MAX_MEMORY_MIB));
         }
         Ok(())
+    }
+}
+
+impl FailurePolicy {
+    /// What follows the phase in the path of a webhook.
+    pub fn path_segment(self) -> &'static str {
+        match self {
+            Self::Fail => "fail",
+            Self::Ignore => "ignore",
+        }
     }
 }
 

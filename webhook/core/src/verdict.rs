@@ -35,6 +35,7 @@ pub enum Outcome {
     WouldDeny,
     Failed,
     OutOfTime,
+    Unfinished,
     OutOfMemory,
 }
 
@@ -76,7 +77,7 @@ impl Verdict {
 
 impl Outcome {
     pub fn is_failure(self) -> bool {
-        matches!(self, Self::Failed | Self::OutOfTime | Self::OutOfMemory)
+        matches!(self, Self::Failed | Self::OutOfTime | Self::Unfinished | Self::OutOfMemory)
     }
 
     pub fn as_str(self) -> &'static str {
@@ -89,6 +90,7 @@ impl Outcome {
             Self::WouldDeny => "would_deny",
             Self::Failed => "failed",
             Self::OutOfTime => "out_of_time",
+            Self::Unfinished => "unfinished",
             Self::OutOfMemory => "out_of_memory",
         }
     }

@@ -25,6 +25,7 @@ pub struct Metrics {
     evaluation_time: Durations,
     pub certificate_expiry: Gauge,
     pub failed_loads: Gauge,
+    pub crd_missing: Gauge,
 }
 
 impl Default for Metrics {
@@ -62,6 +63,12 @@ impl Default for Metrics {
                 to,
                 "failed_loads",
                 "Config files and policies whose newest version did not load",
+                Gauge::default(),
+            ),
+            crd_missing: add(
+                to,
+                "crd_missing",
+                "1 while the cluster has no WasmPolicy definition",
                 Gauge::default(),
             ),
             registry,

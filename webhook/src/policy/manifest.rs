@@ -104,8 +104,9 @@ fn read_settings(argument: &str) -> Result<Value> {
 pub fn check(name: &str, mut spec: Value, module: &Module) -> Result<()> {
     spec["name"] = json!(name);
     let facts = Facts::new(ClusterFacts::default());
-    let policy = from_value::<PolicySpec>(&spec).and_then(|spec| Policy::new(&spec, module, &facts));
-    policy.map(drop).map_err(|cause| anyhow!(cause))
+    let spec = from_value::<PolicySpec>(&spec).map_err(|cause| anyhow!(cause))?;
+    Policy::new(&spec, module, &facts)?;
+    Ok(())
 }
 
 fn pack(module: &[u8]) -> Result<Vec<u8>> {

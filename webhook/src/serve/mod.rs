@@ -44,7 +44,7 @@ pub async fn run(args: Args) -> Result<()> {
     if let Some(file) = &args.client_ca_file {
         frontend.trust_clients_from(file).with_context(|| format!("--client-ca-file {}", file.display()))?;
     }
-    let admission = Admission::new(policies.live(), frontend.metrics.clone(), args.client_ca_file.is_some());
+    let admission = Admission::new(policies.live(), frontend.metrics.clone(), args.client_ca_file.is_some())?;
     let (health, metrics) = (frontend.health.clone(), frontend.metrics.clone());
     let Some(cluster) = cluster else {
         tracing::info!("without --register, no cluster is read or told of this webhook");

@@ -7,7 +7,7 @@ use anyhow::{Context, Result, anyhow, bail};
 use serde_json::json;
 use tokio::sync::watch;
 use wasmgate_cluster::{CONFIG_MAP_PREFIX, Cluster, PolicyResource};
-use wasmgate_core::{Chain, Description, Facts, Module, Policy, PolicySpec, from_value};
+use wasmgate_core::{Chain, Description, Facts, Module, Policy, PolicyError, PolicySpec, from_value};
 
 use wasmgate_loader::oci::{self, Access};
 use wasmgate_loader::{Loader, Source};
@@ -52,8 +52,10 @@ impl ResourceLoader {
         let facts = Facts::new(self.chain.borrow().stated_facts().clone());
         match tokio::task::block_in_place(|| Policy::new(&spec, &module, &facts)) {
             Ok(policy) => Attempt::Loaded { policy: Arc::new(policy), digest: module.digest },
-            Err(cause) if cause.starts_with("settings") => failed("BadSettings", cause, &spec, Some(&module)),
-            Err(cause) => failed("InvalidSpec", cause, &spec, Some(&module)),
+            Err(cause @ PolicyError::Settings(_)) => {
+                failed("BadSettings", cause.to_string(), &spec, Some(&module))
+            }
+            Err(cause) => failed("InvalidSpec", cause.to_string(), &spec, Some(&module)),
         }
     }
 

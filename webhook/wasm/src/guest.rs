@@ -2,11 +2,10 @@
 
 use std::ops::Range;
 use std::sync::Arc;
-use std::time::Instant;
 
 use wasmgate_core::abi::level;
 use wasmgate_core::json::Document;
-use wasmgate_core::{Budget, Failure, Input, Limits, excerpt, one_line};
+use wasmgate_core::{Budget, Failure, Input, Limits, Meter, excerpt, one_line};
 use wasmtime::{
     AsContextMut, Caller, Engine, Error, Extern, Instance, InstancePre, Linker, Memory, Module, ModuleExport,
     ResourceLimiter, Result, Store, Trap, UpdateDeadline, WasmParams, WasmResults, format_err,
@@ -40,8 +39,9 @@ impl<T: Send + 'static> Guest<T> {
         store.limiter(|guest| guest);
         store.set_epoch_deadline(1);
         store.epoch_deadline_callback(|store| {
-            store.data().budget.check_time()?;
-            Ok(UpdateDeadline::Continue(1))
+            let meter = &store.data().budget.meter;
+            meter.check()?;
+            Ok(if meter.should_yield() { UpdateDeadline::Yield(1) } else { UpdateDeadline::Continue(1) })
         });
         store
     }
@@ -58,18 +58,18 @@ impl<T: Send + 'static> Guest<T> {
 }
 
 /// Runs a module to learn about it, before it has a policy's settings and limits.
-pub fn while_loading<R>(run: impl FnOnce(&Input<'_>) -> R) -> R {
+pub fn while_loading<R>(run: impl AsyncFnOnce(&Input<'_>) -> R) -> R {
     let nothing = Arc::new(Document::empty_map());
     let limits = Limits { time_ms: Limits::MAX_TIME_MS, memory_mib: 256 };
-    run(&Input {
+    pollster::block_on(run(&Input {
         policy: &"".into(),
         settings: &nothing,
         facts: &nothing,
         lookups: &Arc::default(),
         inventory: &Arc::default(),
         limits,
-        deadline: Instant::now() + limits.time(),
-    })
+        meter: &Meter::new(limits.time(), None),
+    }))
 }
 
 /// An export, found once so that no evaluation looks it up by name.
@@ -77,24 +77,25 @@ pub fn export(module: &Module, name: &str) -> Result<ModuleExport, LoadError> {
     module.get_export_index(name).ok_or_else(|| LoadError::NotAPolicy(format!("it does not export {name}")))
 }
 
-pub fn instantiate<T: 'static>(
+pub async fn instantiate<T: Send + 'static>(
     linked: &InstancePre<Guest<T>>,
     memory: &ModuleExport,
     store: &mut Store<Guest<T>>,
 ) -> Result<Instance> {
-    let instance = linked.instantiate(&mut *store)?;
+    let instance = linked.instantiate_async(&mut *store).await?;
     store.data_mut().memory = instance.get_module_export(&mut *store, memory).and_then(Extern::into_memory);
     Ok(instance)
 }
 
-pub fn call<P: WasmParams, R: WasmResults>(
-    mut store: impl AsContextMut,
+pub async fn call<P: WasmParams + Sync, R: WasmResults + Sync>(
+    mut store: impl AsContextMut<Data: Send>,
     instance: Instance,
     export: &ModuleExport,
     parameters: P,
 ) -> Result<R> {
     let function = instance.get_module_export(&mut store, export).and_then(Extern::into_func);
-    function.ok_or_else(|| format_err!("an export is not a function"))?.typed(&store)?.call(store, parameters)
+    let function = function.ok_or_else(|| format_err!("an export is not a function"))?.typed(&store)?;
+    function.call_async(store, parameters).await
 }
 
 impl LoadError {

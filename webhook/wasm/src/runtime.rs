@@ -142,6 +142,7 @@ fn link(wasm: &[u8], module: &Module, data: Option<&[u8]>) -> Result<Loaded, Loa
 fn pool() -> PoolingAllocationConfig {
     let mut pool = PoolingAllocationConfig::new();
     pool.total_core_instances(MAX_INSTANCES).total_memories(MAX_INSTANCES).total_tables(MAX_INSTANCES);
+    pool.total_stacks(MAX_INSTANCES);
     pool.max_unused_warm_slots(MAX_INSTANCES / 2);
     pool.max_memory_size((Limits::MAX_MEMORY_MIB as usize) << 20);
     pool.table_elements(MAX_TABLE_ELEMENTS).max_core_instance_size(32 << 20);

@@ -1,31 +1,40 @@
 //! An object that cannot lose its finalizer can never be deleted.
 
+use std::collections::HashSet;
+
 use crate::json::{self, Node};
 use crate::{Operation, Review};
 
-const BOOKKEEPING: [&str; 4] = ["finalizers", "managedFields", "resourceVersion", "generation"];
+/// The members of `metadata` that may differ in an update that only removes finalizers.
+pub const FINALIZER_BOOKKEEPING: [&str; 4] = ["finalizers", "managedFields", "resourceVersion", "generation"];
 
-/// Whether the request takes a finalizer off an object that is being deleted.
-pub(super) fn lets_deletion_go_on(review: &Review) -> bool {
-    removes_one(review) && review.request().at(&["oldObject", "metadata", "deletionTimestamp"]).is_some()
+/// Whether the request takes finalizers away and changes nothing else. No policy is asked about it.
+pub(super) fn is_pure_removal(review: &Review) -> bool {
+    let (Operation::Update, Some(old), Some(new)) =
+        (review.operation(), review.old_object(), review.object())
+    else {
+        return false;
+    };
+    // A Namespace has a second list, which only this subresource changes. It ignores `status`.
+    let finalizes = review.is("", "namespaces") && review.attributes.subresource == "finalize";
+    let holders: &[&str] = if finalizes { &["metadata", "spec"] } else { &["metadata"] };
+    let count = |object, holder| finalizers(object, holder).count();
+    let adds_none = |holder: &&str| {
+        let before: HashSet<_> = finalizers(old, holder).map(Node::text).collect();
+        count(new, holder) <= count(old, holder)
+            && finalizers(new, holder).all(|name| before.contains(&name.text()))
+    };
+    let metadata = old.get("metadata").zip(new.get("metadata"));
+    holders.iter().any(|holder| count(new, holder) < count(old, holder))
+        && holders.iter().all(adds_none)
+        && json::same_members(
+            old,
+            new,
+            if finalizes { &["metadata", "spec", "status"] } else { &["metadata"] },
+        )
+        && metadata.is_some_and(|(old, new)| json::same_members(old, new, &FINALIZER_BOOKKEEPING))
 }
 
-/// Such an update brings in nothing for a policy to judge, so none is asked.
-pub(super) fn only_removes_one(review: &Review) -> bool {
-    let differ_in_bookkeeping = |(old, new): (Node<'_>, Node<'_>)| {
-        let metadata = old.get("metadata").zip(new.get("metadata"));
-        json::same_members(old, new, &["metadata"])
-            && metadata.is_some_and(|(old, new)| json::same_members(old, new, &BOOKKEEPING))
-    };
-    removes_one(review) && review.old_object().zip(review.object()).is_some_and(differ_in_bookkeeping)
-}
-
-fn removes_one(review: &Review) -> bool {
-    let shrinks = |holder| {
-        let count =
-            |key| review.request().at(&[key, holder, "finalizers"]).map_or(0, |list| list.children().count());
-        count("object") < count("oldObject")
-    };
-    review.operation() == Operation::Update
-        && (shrinks("metadata") || review.is("", "namespaces") && shrinks("spec"))
+fn finalizers<'a>(object: Node<'a>, holder: &str) -> impl Iterator<Item = Node<'a>> + use<'a> {
+    object.at(&[holder, "finalizers"]).into_iter().flat_map(Node::children)
 }

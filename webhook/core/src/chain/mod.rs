@@ -1,89 +1,107 @@
 //! The ordered policies, and the promises that the host keeps for all of them.
 
 mod by_resource;
+mod conflicts;
+mod evaluation;
+mod existing_faults;
 mod finalizers;
 mod immutable;
+mod live;
 mod pass;
 mod quotes;
+mod slots;
+mod webhooks;
 mod wording;
 
-use std::hash::{DefaultHasher, Hash, Hasher};
-use std::sync::{Arc, Mutex, PoisonError, RwLock};
-use std::time::{Duration, Instant};
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::time::Instant;
 
-use crate::matching::{NamespaceOf, is_protected};
-use crate::{ClusterFacts, Facts, FailurePolicy, Inventory, Kind, Phase, Policy, Review, Verdict};
+use crate::matching::is_protected;
+use crate::{ClusterFacts, Facts, Inventory, Kind, Phase, Policy, Review, Verdict};
 use by_resource::ByResource;
+use conflicts::{History, RecentEdits};
+pub use finalizers::FINALIZER_BOOKKEEPING;
 pub use immutable::ImmutableFields;
+pub use live::LiveChain;
 use pass::Pass;
+pub(crate) use slots::SLOTS_PER_POLICY;
+pub use webhooks::{WITHOUT_CONDITIONS, Webhook};
 
-/// How long a request may hold a thread that serves others too.
-pub const QUICK_TIME: Duration = Duration::from_millis(10);
-
-/// Immutable: a reload builds a new one.
+/// Its policies never change: a reload builds a new chain.
 pub struct Chain {
     policies: Vec<Arc<Policy>>,
     by_resource: ByResource,
+    /// With the index of each by its path.
+    webhooks: OnceLock<(Vec<Webhook>, HashMap<String, usize>)>,
+    recent_edits: RecentEdits,
     stated: ClusterFacts,
     inventory: Arc<Inventory>,
     /// The observed facts that it was last built from, and the result.
     facts: Mutex<(Arc<ClusterFacts>, Arc<Facts>)>,
-    own_namespace: Option<String>,
-    fingerprint: String,
+    exempt_namespaces: Vec<String>,
+    exempts_protected_kinds: bool,
     needs_namespaces: bool,
 }
 
-/// The chain in force.
-#[derive(Default)]
-pub struct LiveChain(RwLock<Option<Arc<Chain>>>);
-
-/// By default each policy gets its own time limit.
-#[derive(Clone, Debug, Default)]
-pub struct Pace {
-    /// Stop after [`QUICK_TIME`]. Policies have no side effects, so the caller can start again.
-    pub quick: bool,
-    /// When the answer stops being of use.
-    pub deadline: Option<Instant>,
-    /// Policies that count as out of time without being run, because they are too far behind.
-    pub given_up: Vec<Arc<str>>,
+/// Which policies a call is for.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Call {
+    /// All of a phase, matched here.
+    Phase(Phase),
+    /// Those of one of [`Chain::webhooks`].
+    Webhook(usize, CheckedByApiServer),
 }
 
-/// This policy needs more time than a quick [`Pace`] gives.
-#[derive(Debug)]
-pub struct NeedsPatience(pub Arc<str>);
+/// The part of matching that need not be done again, unless an edit has changed what it reads.
+#[derive(Clone, Copy, PartialEq)]
+pub enum CheckedByApiServer {
+    Nothing,
+    Selectors,
+    SelectorsAndConditions,
+}
 
 impl Chain {
     /// `stated` facts win over those that the inventory observes.
     pub fn new(policies: Vec<Arc<Policy>>, stated: ClusterFacts, inventory: Arc<Inventory>) -> Self {
         let observed = inventory.observed_facts();
         let facts = Arc::new(Facts::new(stated.or(&observed)));
-        let mut hasher = DefaultHasher::new();
-        for policy in &policies {
-            (policy.phase, policy.failure_policy, serde_json::json!(policy.matcher.spec).to_string())
-                .hash(&mut hasher);
-        }
         let needs_namespaces = policies.iter().any(|policy| {
             policy.matcher.needs_namespace_labels() || policy.lookups.contains(&Kind::namespace())
         });
         Self {
             by_resource: ByResource::new(&policies),
             policies,
+            webhooks: OnceLock::new(),
+            recent_edits: RecentEdits::default(),
             stated,
             inventory,
             facts: Mutex::new((observed, facts)),
-            own_namespace: None,
-            fingerprint: format!("{:016x}", hasher.finish()),
+            exempt_namespaces: Vec::new(),
+            exempts_protected_kinds: false,
             needs_namespaces,
         }
     }
 
     /// For a webhook: admits, unseen, all that the cluster and wasmgate itself need in order to run.
     pub fn protecting(self, own_namespace: &str) -> Self {
-        Self { own_namespace: Some(own_namespace.to_owned()), ..self }
+        Self { exempts_protected_kinds: true, ..self }.excluding(&[own_namespace.to_owned()])
+    }
+
+    /// No policy acts in these namespaces.
+    pub fn excluding(mut self, namespaces: &[String]) -> Self {
+        self.exempt_namespaces.extend_from_slice(namespaces);
+        self.exempt_namespaces.sort();
+        self.exempt_namespaces.dedup();
+        self
     }
 
     pub fn policies(&self) -> &[Arc<Policy>] {
         &self.policies
+    }
+
+    pub fn exempt_namespaces(&self) -> &[String] {
+        &self.exempt_namespaces
     }
 
     pub fn stated_facts(&self) -> &ClusterFacts {
@@ -98,57 +116,80 @@ impl Chain {
         self.needs_namespaces
     }
 
-    /// Differs whenever the chain would be registered differently.
-    pub fn fingerprint(&self) -> &str {
-        &self.fingerprint
+    /// Differs whenever the webhooks do.
+    pub fn fingerprint(&self) -> String {
+        self.webhooks().iter().map(|webhook| &webhook.path[webhook.path.len() - 4..]).take(20).collect()
     }
 
-    /// Both phases, as an API server would run them, except that a denial does not end the run.
-    pub fn admit(&self, review: &Review) -> Verdict {
-        let pace = Pace::default();
-        let mut pass = Pass::new(self, review, &pace);
-        for phase in [Phase::Mutating, Phase::Validating] {
-            // Only a quick pass can fail.
-            let _ = self.run_phase(&mut pass, review, phase);
-        }
-        pass.finish()
+    /// What to register with the API server.
+    pub fn webhooks(&self) -> &[Webhook] {
+        &self.webhooks_and_paths().0
     }
 
-    pub fn run(&self, review: &Review, phase: Phase, pace: &Pace) -> Result<Verdict, NeedsPatience> {
-        let mut pass = Pass::new(self, review, pace);
-        self.run_phase(&mut pass, review, phase)?;
-        Ok(pass.finish())
-    }
-
-    /// Which of a phase's two webhooks runs the chain for this request: the fail-closed one if a
-    /// fail-closed policy matches. One call then runs every policy, so their order holds.
-    /// Where that cannot be told, neither may count on the other.
-    pub fn responsible_webhook(&self, review: &Review, phase: Phase) -> Option<FailurePolicy> {
-        let namespace = NamespaceOf::new(&self.inventory);
-        let mut responsible = Some(FailurePolicy::Ignore);
-        for policy in
-            self.covering(review, phase).filter(|policy| policy.failure_policy == FailurePolicy::Fail)
-        {
-            match policy.matcher.selects(review, &namespace) {
-                Ok(true) => return Some(FailurePolicy::Fail),
-                Ok(false) => {}
-                Err(_) => responsible = None,
+    /// A path that was registered for another version of the policies gets the whole phase. That may
+    /// run a policy twice while replicas differ, but never leaves one out.
+    pub fn call_at(&self, phase: Phase, path: &str) -> Call {
+        let own_path = path.strip_suffix(WITHOUT_CONDITIONS);
+        match self.webhooks_and_paths().1.get(own_path.unwrap_or(path)) {
+            None => Call::Phase(phase),
+            // The built-ins' conditions are registered as one that holds if any of them does.
+            Some(&index) if own_path.is_some() || self.webhooks()[index].has_stock_matching() => {
+                Call::Webhook(index, CheckedByApiServer::Selectors)
             }
+            Some(&index) => Call::Webhook(index, CheckedByApiServer::SelectorsAndConditions),
         }
-        responsible
     }
 
-    fn run_phase(&self, pass: &mut Pass<'_>, review: &Review, phase: Phase) -> Result<(), NeedsPatience> {
-        let protected = self.own_namespace.as_deref().is_some_and(|own| is_protected(review, own));
-        if protected || finalizers::only_removes_one(review) {
-            return Ok(());
+    /// Both phases, as an API server would run them, except that a denial does not end the run. It
+    /// blocks the calling thread.
+    pub fn admit(&self, review: &Review) -> Verdict {
+        let mut verdict = Verdict::untouched(review);
+        let pass = Pass::new(self, review, CheckedByApiServer::Nothing, None);
+        for phase in [Phase::Mutating, Phase::Validating] {
+            let policies = self.covering(self.by_resource.candidates(review), phase, review);
+            pollster::block_on(pass.run(&policies, &mut History::default(), &mut verdict));
         }
-        self.covering(review, phase).try_for_each(|policy| pass.ask(policy))
+        verdict
     }
 
-    fn covering(&self, review: &Review, phase: Phase) -> impl Iterator<Item = &Arc<Policy>> {
-        let candidates = self.by_resource.candidates(review).iter();
-        candidates.filter(move |policy| policy.phase == phase && policy.matcher.covers(review))
+    /// Answers one call of the API server, on a Tokio runtime. It is pending between the time slices of a slow policy.
+    pub async fn run(&self, review: &Review, call: Call, deadline: Instant) -> Verdict {
+        let (candidates, phase, checked) = match call {
+            Call::Phase(phase) => (self.by_resource.candidates(review), phase, CheckedByApiServer::Nothing),
+            Call::Webhook(index, checked) => {
+                (&self.webhooks()[index].policies[..], self.webhooks()[index].phase, checked)
+            }
+        };
+        let one_of_several_mutators = match call {
+            Call::Webhook(index, _) if phase == Phase::Mutating && self.webhooks().len() > 1 => Some(index),
+            _ => None,
+        };
+        let mut history =
+            one_of_several_mutators.map(|index| self.recent_edits.before(index, review)).unwrap_or_default();
+        let mut verdict = Verdict::untouched(review);
+        let pass = Pass::new(self, review, checked, Some(deadline));
+        pass.run(&self.covering(candidates, phase, review), &mut history, &mut verdict).await;
+        if let Some((index, edited)) = one_of_several_mutators.zip(verdict.after.as_ref()) {
+            self.recent_edits.remember(index, edited, history);
+        }
+        verdict
+    }
+
+    /// The policies whose rules take the request. None, if it is exempt.
+    fn covering<'a>(&self, candidates: &'a [Arc<Policy>], phase: Phase, review: &Review) -> Vec<&'a Policy> {
+        let is_exempt = self.exempt_namespaces.contains(&review.attributes.namespace)
+            || (self.exempts_protected_kinds && is_protected(review))
+            || finalizers::is_pure_removal(review);
+        let covers = |policy: &&Policy| !is_exempt && policy.phase == phase && policy.matcher.covers(review);
+        candidates.iter().map(|policy| &**policy).filter(covers).collect()
+    }
+
+    fn webhooks_and_paths(&self) -> &(Vec<Webhook>, HashMap<String, usize>) {
+        self.webhooks.get_or_init(|| {
+            let webhooks = webhooks::group(&self.policies);
+            let paths = webhooks.iter().enumerate().map(|(index, it)| (it.path.clone(), index)).collect();
+            (webhooks, paths)
+        })
     }
 
     fn facts(&self) -> Arc<Facts> {
@@ -159,17 +200,5 @@ impl Chain {
             *cached = (observed, facts);
         }
         cached.1.clone()
-    }
-}
-
-impl LiveChain {
-    /// Nothing, until every policy is known.
-    pub fn get(&self) -> Option<Arc<Chain>> {
-        self.0.read().unwrap_or_else(PoisonError::into_inner).clone()
-    }
-
-    pub fn set(&self, chain: Arc<Chain>) {
-        // Dropped after the lock, since freeing the last user of a module takes a while.
-        let _old = self.0.write().unwrap_or_else(PoisonError::into_inner).replace(chain);
     }
 }

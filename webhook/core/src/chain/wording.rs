@@ -47,10 +47,7 @@ impl<'a> Wording<'a> {
 
     pub fn failure(&self, failure: &Failure, refuses: bool) -> Finding {
         let cause = match failure {
-            Failure::OutOfTime => format!(
-                "{failure} (limits.timeMs is {}, within the request's timeout)",
-                self.policy.limits.time_ms
-            ),
+            Failure::OutOfTime => format!("{failure} (limits.timeMs is {})", self.policy.limits.time_ms),
             _ => failure.to_string(),
         };
         let level = if refuses { Level::Refused } else { Level::Warning };

@@ -1,14 +1,15 @@
-//! matchConditions. One webhook call serves many policies, so the host evaluates them too.
+//! matchConditions, for where no API server has evaluated them: on files, on a whole phase and after an edit.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, LazyLock};
 
 use cel::common::ast::IdedExpr;
-use cel::{Context, Env, Program, Value, extensions};
+use cel::{Context, Env, ExecutionError, Program, Value, extensions};
 use serde::{Deserialize, Serialize};
 
+use super::interrupt::{self, IN_TIME};
 use super::reads::{Reads, operands};
-use crate::Review;
+use crate::{Failure, Meter, Review};
 
 #[derive(Clone, Debug, PartialEq, Eq, Deserialize, Serialize)]
 #[serde(deny_unknown_fields)]
@@ -17,12 +18,19 @@ pub struct MatchCondition {
     pub expression: String,
 }
 
-pub(super) struct Condition {
+#[derive(Clone)]
+pub(crate) struct Conditions(Arc<[Condition]>);
+
+struct Condition {
     name: String,
-    program: Program,
+    expression: IdedExpr,
+    loop_depth: usize,
     reads: Reads,
 }
 
+/// Below both, an expression without nested loops ends within a time slice or so.
+const QUICK_BYTES: usize = 256 << 10;
+const QUICK_VALUES: usize = 1000;
 const MAX_LENGTH: usize = 4096;
 /// Evaluation recurses, on the stack of a request.
 const MAX_DEPTH: usize = 48;
@@ -66,8 +74,63 @@ static ENVIRONMENT: LazyLock<Arc<Env>> = LazyLock::new(|| {
     Arc::new(environment)
 });
 
+impl Conditions {
+    pub(super) fn compile(conditions: &[MatchCondition]) -> Result<Self, String> {
+        let compile = |(index, condition)| {
+            Condition::compile(condition)
+                .map_err(|cause| format!("matchConditions[{index}].expression: {cause}"))
+        };
+        conditions.iter().enumerate().map(compile).collect::<Result<_, _>>().map(Self)
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    pub fn hold(&self, review: &Review, meter: &Arc<Meter>) -> Result<bool, Failure> {
+        // As in Kubernetes, a false condition outweighs another's error.
+        let mut verdict = Ok(true);
+        for condition in self.0.iter() {
+            let holds = condition.holds(review, meter);
+            // `||` and `exists` may have swallowed the error that interrupted a loop.
+            if condition.loop_depth > 0 {
+                meter.check()?;
+            }
+            match holds {
+                Ok(true) => {}
+                Ok(false) => return Ok(false),
+                Err(cause) => verdict = Err(Failure::Other(cause)),
+            }
+        }
+        verdict
+    }
+
+    pub fn are_quick_on(&self, review: &Review) -> bool {
+        let is_quick = |condition: &Condition| {
+            let variables = VARIABLES.into_iter().filter_map(|name| {
+                let root =
+                    if name == "request" { Some(review.request()) } else { review.request().get(name) };
+                Some(condition.reads.variable(name)?.bytes_in(root?))
+            });
+            variables.sum::<usize>() <= QUICK_BYTES
+                && match condition.loop_depth {
+                    0 => true,
+                    1 => review.document().value_count() <= QUICK_VALUES,
+                    _ => false,
+                }
+        };
+        self.0.iter().all(is_quick)
+    }
+
+    /// Whether an edit has left alone all that they look at.
+    pub fn read_the_same(&self, before: &Review, after: &Review) -> bool {
+        let mut reads = self.0.iter().filter_map(|condition| condition.reads.variable("object"));
+        reads.all(|reads| reads.sees_the_same(before.object(), after.object()))
+    }
+}
+
 impl Condition {
-    pub fn compile(condition: &MatchCondition) -> Result<Self, String> {
+    fn compile(condition: &MatchCondition) -> Result<Self, String> {
         let source = &condition.expression;
         if source.len() > MAX_LENGTH {
             return Err(format!("longer than {MAX_LENGTH} bytes"));
@@ -92,11 +155,25 @@ impl Condition {
         if let Some(name) = references.variables().into_iter().find(|name| !is_known(name)) {
             return Err(format!("`{name}` is not defined; the variables are {}", VARIABLES.join(", ")));
         }
-        Ok(Self { name: condition.name.clone(), reads: Reads::of(program.expression()), program })
+        let mut expression = program.expression().clone();
+        let loop_depth = interrupt::add_checks(&mut expression);
+        Ok(Self {
+            name: condition.name.clone(),
+            reads: Reads::of(program.expression()),
+            expression,
+            loop_depth,
+        })
     }
 
-    pub fn holds(&self, review: &Review) -> Result<bool, String> {
+    fn holds(&self, review: &Review, meter: &Arc<Meter>) -> Result<bool, String> {
         let mut context = Context::with_env(ENVIRONMENT.clone());
+        if self.loop_depth > 0 {
+            let meter = meter.clone();
+            let in_time = move || {
+                meter.check().map(|()| true).map_err(|cause| ExecutionError::function_error("a loop", cause))
+            };
+            context.add_function(IN_TIME, in_time).map_err(|error| error.to_string())?;
+        }
         for name in VARIABLES {
             let Some(reads) = self.reads.variable(name) else { continue };
             let value = match name {
@@ -105,7 +182,7 @@ impl Condition {
             };
             context.add_variable_from_value(name, value);
         }
-        let cause = match catch_unwind(AssertUnwindSafe(|| self.program.execute(&context))) {
+        let cause = match catch_unwind(AssertUnwindSafe(|| context.resolve(&self.expression))) {
             Ok(Ok(Value::Bool(holds))) => return Ok(holds),
             Ok(Ok(_)) => "it is not true or false".to_owned(),
             Ok(Err(error)) => error.to_string(),

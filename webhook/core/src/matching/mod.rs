@@ -1,18 +1,19 @@
 //! Which requests a policy is asked about, with Kubernetes' meaning for each part.
 
 mod condition;
+mod interrupt;
 mod protected;
 mod reads;
 mod rule;
 mod selector;
 
-use std::cell::OnceCell;
+use std::sync::OnceLock;
 
 use serde::Serialize;
 
 use crate::json::{Document, Node};
-use crate::{Inventory, Kind, ObjectName, Review};
-use condition::Condition;
+use crate::{Inventory, Kind, ObjectName, Operation, Review};
+use condition::Conditions;
 pub use condition::MatchCondition;
 pub(crate) use protected::is_protected;
 pub use protected::{PROTECTED, Protected};
@@ -34,14 +35,14 @@ pub struct Match {
 
 pub struct Matcher {
     pub spec: Match,
-    conditions: Vec<Condition>,
+    pub(crate) conditions: Conditions,
     node_files: bool,
 }
 
 /// The request's Namespace, fetched at most once however many selectors ask.
 pub(crate) struct NamespaceOf<'a> {
     inventory: &'a Inventory,
-    object: OnceCell<Option<Document>>,
+    object: OnceLock<Option<Document>>,
 }
 
 impl Matcher {
@@ -53,11 +54,7 @@ impl Matcher {
         }
         spec.namespace_selector.check().map_err(|cause| format!("namespaceSelector.{cause}"))?;
         spec.object_selector.check().map_err(|cause| format!("objectSelector.{cause}"))?;
-        let compile = |(index, condition)| {
-            Condition::compile(condition)
-                .map_err(|cause| format!("matchConditions[{index}].expression: {cause}"))
-        };
-        let conditions = spec.match_conditions.iter().enumerate().map(compile).collect::<Result<_, _>>()?;
+        let conditions = Conditions::compile(&spec.match_conditions)?;
         Ok(Self { spec, conditions, node_files })
     }
 
@@ -71,46 +68,48 @@ impl Matcher {
         }
     }
 
-    /// The rest, for a request that it [`covers`](Self::covers). An error is a condition that could not be evaluated.
+    /// The selectors, for a request that it [`covers`](Self::covers). An error is a Namespace that could not be read.
     pub(crate) fn selects(&self, review: &Review, namespace: &NamespaceOf<'_>) -> Result<bool, String> {
-        if review.attributes.node_file {
-            return Ok(true);
-        }
-        if !self.selects_object(review) || !self.selects_namespace(review, namespace)? {
-            return Ok(false);
-        }
-        // As in Kubernetes, a false condition outweighs another's error.
-        let mut verdict = Ok(true);
-        for condition in &self.conditions {
-            match condition.holds(review) {
-                Ok(true) => {}
-                Ok(false) => return Ok(false),
-                Err(cause) => verdict = Err(cause),
-            }
-        }
-        verdict
+        Ok(review.attributes.node_file
+            || (self.selects_object(review) && self.selects_namespace(review, namespace)?))
+    }
+
+    /// The same, for a request that they selected before its object was edited.
+    pub(crate) fn still_selects(&self, review: &Review) -> bool {
+        self.selects_object(review)
+            && (!writes_a_namespace(review) || self.selects_labels_of(review.object(), review))
     }
 
     fn selects_object(&self, review: &Review) -> bool {
         let selector = &self.spec.object_selector;
-        selector.is_empty() || review.labels().any(|labels| selector.matches(|key| labels?.str_at(&[key])))
+        // The options that a CONNECT carries have no metadata, so not even `DoesNotExist` selects them.
+        selector.is_empty()
+            || (review.operation() != Operation::Connect
+                && review.labels().any(|labels| selector.matches(|key| labels?.str_at(&[key]))))
     }
 
     fn selects_namespace(&self, review: &Review, namespace: &NamespaceOf<'_>) -> Result<bool, String> {
-        let (selector, attributes) = (&self.spec.namespace_selector, &review.attributes);
-        let object = match () {
-            () if selector.is_empty() => return Ok(true),
-            () if attributes.is_about_a_namespace() => review.subject(),
+        let attributes = &review.attributes;
+        let labelled = match () {
+            () if self.spec.namespace_selector.is_empty() => return Ok(true),
+            () if writes_a_namespace(review) => review.object(),
+            () if attributes.is_about_a_namespace() => review.old_object().or(review.object()),
             () if !attributes.is_namespaced() => return Ok(true),
             () if self.needs_namespace_labels() => namespace.get(&attributes.namespace)?,
             () => None,
         };
-        Ok(selector.matches(|key| match key {
-            NAMESPACE_NAME_LABEL if !attributes.namespace.is_empty() => {
-                Some(attributes.namespace.as_str().into())
-            }
-            _ => object?.str_at(&["metadata", "labels", key]),
-        }))
+        Ok(self.selects_labels_of(labelled, review))
+    }
+
+    fn selects_labels_of(&self, namespace: Option<Node<'_>>, review: &Review) -> bool {
+        let name = &review.attributes.namespace;
+        // The API server sets the name label of a real Namespace, which a file may not have yet.
+        let has_name_label =
+            !name.is_empty() && (review.attributes.is_about_a_namespace() || !writes_a_namespace(review));
+        self.spec.namespace_selector.matches(|key| match key {
+            NAMESPACE_NAME_LABEL if has_name_label => Some(name.as_str().into()),
+            _ => namespace?.str_at(&["metadata", "labels", key]),
+        })
     }
 
     /// Whether a Namespace's name is not enough to tell if it is selected.
@@ -123,9 +122,17 @@ impl Matcher {
     }
 }
 
+/// The API server then matches a namespaceSelector against the labels that are being written. It goes
+/// by the resource's name alone, whatever its group.
+fn writes_a_namespace(review: &Review) -> bool {
+    review.resource() == "namespaces"
+        && review.attributes.subresource.is_empty()
+        && matches!(review.operation(), Operation::Create | Operation::Update)
+}
+
 impl<'a> NamespaceOf<'a> {
     pub fn new(inventory: &'a Inventory) -> Self {
-        Self { inventory, object: OnceCell::new() }
+        Self { inventory, object: OnceLock::new() }
     }
 
     /// Without a cluster an unknown Namespace has no labels. With one, guessing could let a request past a policy.

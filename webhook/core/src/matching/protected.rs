@@ -24,8 +24,7 @@ impl Protected {
     }
 }
 
-pub(crate) fn is_protected(review: &Review, own_namespace: &str) -> bool {
+pub(crate) fn is_protected(review: &Review) -> bool {
     let request = &review.attributes;
-    request.namespace == own_namespace
-        || PROTECTED.iter().any(|entry| entry.covers(&request.group, &request.resource))
+    PROTECTED.iter().any(|entry| entry.covers(&request.group, &request.resource))
 }

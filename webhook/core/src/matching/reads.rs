@@ -7,7 +7,7 @@ use cel::Value;
 use cel::common::ast::{EntryExpr, Expr, IdedExpr, LiteralValue, operators};
 
 use crate::abi::kind;
-use crate::json::Node;
+use crate::json::{self, Node};
 
 /// The members of the outermost one are the expression's variables.
 #[derive(Default)]
@@ -65,6 +65,24 @@ impl Reads {
                 .extend(wanted.filter_map(|(key, reads)| Some((key.clone(), reads.value(node.get(key)?)))));
         }
         members.into()
+    }
+
+    /// How much of the text under `node` becomes values.
+    pub fn bytes_in(&self, node: Node<'_>) -> usize {
+        if self.whole || !node.is_object() {
+            return node.raw().len();
+        }
+        self.members.iter().filter_map(|(key, reads)| Some(reads.bytes_in(node.get(key)?))).sum()
+    }
+
+    pub fn sees_the_same(&self, one: Option<Node<'_>>, other: Option<Node<'_>>) -> bool {
+        match (one, other) {
+            (Some(one), Some(other)) if !self.whole && one.is_object() && other.is_object() => {
+                self.members.iter().all(|(key, reads)| reads.sees_the_same(one.get(key), other.get(key)))
+            }
+            (Some(one), Some(other)) => json::same(one, other),
+            (one, other) => one.is_none() && other.is_none(),
+        }
     }
 
     fn descend(&mut self, path: &[&str]) -> &mut Self {

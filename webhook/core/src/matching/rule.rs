@@ -61,6 +61,42 @@ impl Rule {
             && (self.scope == Scope::Any || (self.scope == Scope::Namespaced) == request.is_namespaced())
     }
 
+    /// Whether one request may match both, in some version.
+    pub fn overlaps(&self, other: &Self) -> bool {
+        let alike = |one: &str, other: &str| one == "*" || other == "*" || one == other;
+        let resources_alike = |one: &str, other: &str| {
+            let [one, other] = [one, other].map(|name| name.split_once('/').unwrap_or((name, "")));
+            alike(one.0, other.0) && alike(one.1, other.1)
+        };
+        let operations_alike = |one: &RuleOperation| {
+            other.operations.iter().any(|other| one == other || [*one, *other].contains(&RuleOperation::Any))
+        };
+        (any_pair(&self.api_groups, &other.api_groups, alike) || self.may_be_alias_of(other))
+            && any_pair(&self.resources, &other.resources, resources_alike)
+            && self.operations.iter().any(operations_alike)
+    }
+
+    /// Whether a request that matches both may have to be converted for only one, or differently.
+    pub(crate) fn disagrees_on_version(&self, other: &Self) -> bool {
+        // The core group has one version.
+        let takes_core_only = |rule: &Self| rule.api_groups == [""];
+        self.overlaps(other)
+            && !takes_core_only(self)
+            && !takes_core_only(other)
+            && (self.api_versions != other.api_versions || self.may_be_alias_of(other))
+    }
+
+    /// Old clusters serve some resources both in `extensions` and in the group that they moved to.
+    fn may_be_alias_of(&self, other: &Self) -> bool {
+        const GROUPS: [&str; 4] = ["extensions", "apps", "networking.k8s.io", "policy"];
+        let are_aliases = |one: &str, other: &str| {
+            one != other
+                && [one, other].contains(&GROUPS[0])
+                && [one, other].iter().all(|it| *it == "*" || GROUPS.contains(it))
+        };
+        any_pair(&self.api_groups, &other.api_groups, are_aliases)
+    }
+
     /// Refuses what the API server would, and what could never match.
     pub(crate) fn check(&self) -> Result<(), String> {
         if self.operations.is_empty() {
@@ -86,6 +122,10 @@ impl Rule {
             "pods or pods/status",
         )
     }
+}
+
+fn any_pair(ours: &[String], theirs: &[String], related: impl Fn(&str, &str) -> bool) -> bool {
+    ours.iter().any(|one| theirs.iter().any(|other| related(one, other)))
 }
 
 impl RuleOperation {

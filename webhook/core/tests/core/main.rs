@@ -13,8 +13,8 @@ use wasmgate_core::*;
 struct Function<F>(F);
 
 impl<F: Fn(&Value) -> Reply + Send + Sync> Evaluator for Function<F> {
-    fn evaluate(&self, review: &Review, _: Input<'_>) -> Result<Reply, Failure> {
-        Ok(self.0(&review.subject().unwrap().to_value()))
+    fn evaluate<'a>(&'a self, review: &'a Review, _: Input<'a>) -> PendingReply<'a> {
+        Box::pin(async { Ok(self.0(&review.subject().unwrap().to_value())) })
     }
 
     fn check_settings(&self, _: Input<'_>) -> Result<(), Failure> {

@@ -91,7 +91,6 @@ fn a_namespace_that_the_watch_has_not_delivered_is_no_silent_miss() {
     let chain = Chain::new(vec![selective], ClusterFacts::default(), inventory);
     let review = create(&object("Pod", "shop", json!({})));
     assert_eq!(chain.admit(&review).runs[0].outcome, Outcome::Failed);
-    assert_eq!(chain.responsible_webhook(&review, wasmgate_core::Phase::Mutating), None);
 }
 
 #[test]

@@ -1,7 +1,7 @@
-//! `POST /mutate` and `POST /validate`.
+//! `POST /mutate` and `POST /validate`, and the path of each registered webhook below them.
 
+mod background;
 mod body;
-mod lanes;
 mod refusal;
 
 use std::sync::Arc;
@@ -13,24 +13,26 @@ use axum::response::{IntoResponse, Response};
 use axum::routing::post;
 use http::HeaderValue;
 use http::header::CONTENT_TYPE;
-use wasmgate_core::{Chain, FailurePolicy, Kind, LiveChain, ObjectName, Phase, Review, Verdict};
+use wasmgate_core::{Call, FailurePolicy, Kind, LiveChain, ObjectName, Phase, Review, Verdict};
 
 use crate::{Metrics, Peer};
+use background::Background;
 pub use body::MAX_BODY_BYTES;
 use body::Memory;
-use lanes::Lanes;
 use refusal::Refusal;
 
 /// What the API server waits unless its `timeout` parameter says otherwise.
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(10);
 const MAX_TIMEOUT: Duration = Duration::from_secs(30);
+/// Kept back from the caller's timeout for the answer's way home.
+const MARGIN: Duration = Duration::from_millis(250);
 
 pub struct Admission {
     chain: Arc<LiveChain>,
     metrics: Option<Arc<Metrics>>,
     requires_client_certificate: bool,
     memory: Memory,
-    lanes: Lanes,
+    background: Background,
 }
 
 impl Admission {
@@ -38,14 +40,14 @@ impl Admission {
         chain: Arc<LiveChain>,
         metrics: Option<Arc<Metrics>>,
         requires_client_certificate: bool,
-    ) -> Self {
-        Self {
+    ) -> std::io::Result<Self> {
+        Ok(Self {
             chain,
             metrics,
             requires_client_certificate,
             memory: Memory::default(),
-            lanes: Lanes::default(),
-        }
+            background: Background::new()?,
+        })
     }
 
     pub fn routes(self) -> Router {
@@ -54,8 +56,8 @@ impl Admission {
         for phase in [Phase::Mutating, Phase::Validating] {
             let admission = admission.clone();
             let handler = post(async move |request: Request| admission.answer(phase, request).await);
-            let shared = format!("{}/{{failure_policy}}/{{fingerprint}}", phase.route());
-            router = router.route(phase.route(), handler.clone()).route(&shared, handler);
+            let of_webhook = format!("{}/{{failure_policy}}/{{digest}}", phase.route());
+            router = router.route(phase.route(), handler.clone()).route(&of_webhook, handler);
         }
         router
     }
@@ -97,10 +99,16 @@ impl Admission {
             let (kind, name) = (Kind::namespace(), ObjectName::new("", review.namespace()));
             soon(|| (chain.inventory().get(&kind, &name) != Ok(None)).then_some(())).await;
         }
-        if is_left_to_the_other_webhook(head.uri.path(), &chain, &review, phase) {
-            return Ok(Verdict::untouched(&review));
+        let call = chain.call_at(phase, head.uri.path());
+        let fails_closed = || head.uri.path().split('/').nth(2) == Some(FailurePolicy::Fail.path_segment());
+        if call == Call::Phase(phase) && fails_closed() && self.chain.may_be_behind() {
+            return Err(Refusal::Behind);
         }
-        self.lanes.run(chain, review, phase, deadline).await
+        if Instant::now() >= deadline {
+            return Err(Refusal::Expired);
+        }
+        let work = async move { chain.run(&review, call, deadline - MARGIN).await };
+        self.background.finish(work).await.ok_or(Refusal::Internal)
     }
 }
 
@@ -109,19 +117,6 @@ fn callers_timeout(query: Option<&str>) -> Duration {
     let seconds = |pair: &str| pair.strip_prefix("timeout=")?.strip_suffix('s')?.parse().ok();
     let stated = query.and_then(|query| query.split('&').find_map(seconds));
     stated.map_or(DEFAULT_TIMEOUT, |seconds: u64| Duration::from_secs(seconds.max(1)).min(MAX_TIMEOUT))
-}
-
-/// A phase with both failure policies has two webhooks, at `/PHASE/fail/FINGERPRINT` and
-/// `/PHASE/ignore/FINGERPRINT`. Under a registration for another chain, neither can count on the other.
-fn is_left_to_the_other_webhook(path: &str, chain: &Chain, review: &Review, phase: Phase) -> bool {
-    let mut parts = path.split('/').skip(2);
-    let called = match parts.next() {
-        Some("fail") => FailurePolicy::Fail,
-        Some("ignore") => FailurePolicy::Ignore,
-        _ => return false,
-    };
-    parts.next() == Some(chain.fingerprint())
-        && chain.responsible_webhook(review, phase).is_some_and(|it| it != called)
 }
 
 /// Asks again for up to two seconds.

@@ -19,6 +19,8 @@ pub enum Refusal {
     Overloaded,
     #[error("wasmgate has not loaded every policy yet")]
     Starting,
+    #[error("this replica is cut off from the API server, and does not have this webhook's policies")]
+    Behind,
     #[error("a client certificate is required")]
     NoClientCertificate,
     #[error("wasmgate could not finish this request")]
@@ -37,6 +39,7 @@ impl Refusal {
             Self::Expired => (StatusCode::REQUEST_TIMEOUT, "expired"),
             Self::Overloaded => (StatusCode::TOO_MANY_REQUESTS, "overloaded"),
             Self::Starting => (StatusCode::SERVICE_UNAVAILABLE, "starting"),
+            Self::Behind => (StatusCode::SERVICE_UNAVAILABLE, "behind"),
             Self::NoClientCertificate => (StatusCode::UNAUTHORIZED, "unauthorized"),
             Self::Internal => (StatusCode::INTERNAL_SERVER_ERROR, "error"),
         }

@@ -106,7 +106,7 @@ impl Case {
             Err(cause) => {
                 return Ok(Observed {
                     verdict: Verdict::Invalid,
-                    messages: vec![cause],
+                    messages: vec![cause.to_string()],
                     result: None,
                     again: None,
                 });

@@ -32,7 +32,9 @@ pub fn load(module: &Module, metadata: &Metadata) -> Result<Loaded, LoadError> {
 /// Without metadata or host calls, only its answer tells such a module from any other command.
 pub fn load_if_it_answers(module: &Module, metadata: &Metadata) -> Option<Loaded> {
     let command = link(module).ok()?;
-    let answer = guest::while_loading(|input| command.ask(Operation::ValidateSettings, b"{}".into(), input));
+    let answer = guest::while_loading(async |input| {
+        command.ask(Operation::ValidateSettings, b"{}".into(), input).await
+    });
     flag(answer.ok()?.root(), "valid").ok().map(|_| loaded(command, metadata))
 }
 
@@ -53,15 +55,22 @@ fn loaded(command: Kubewarden<Command>, metadata: &Metadata) -> Loaded {
 }
 
 impl Transport for Command {
-    fn call(&self, operation: Operation, payload: Vec<u8>, input: &Input<'_>) -> Result<Vec<u8>, Failure> {
+    async fn call(
+        &self,
+        operation: Operation,
+        payload: Vec<u8>,
+        input: &Input<'_>,
+    ) -> Result<Vec<u8>, Failure> {
         let mut store = Guest::store(self.instance.module().engine(), input, Host::new(input));
         store.data_mut().wasi.stdin = payload.into();
         store.data_mut().wasi.command = Some(match operation {
             Operation::Validate => "validate",
             Operation::ValidateSettings => "validate-settings",
         });
-        let result = guest::instantiate(&self.instance, &self.memory, &mut store)
-            .and_then(|instance| guest::call(&mut store, instance, &self.start, ()));
+        let result = match guest::instantiate(&self.instance, &self.memory, &mut store).await {
+            Ok(instance) => guest::call(&mut store, instance, &self.start, ()).await,
+            Err(error) => Err(error),
+        };
         wasi::allow_clean_exit(result).map_err(|error| guest::failure(error, store.data()))?;
         Ok(store.into_data().wasi.stdout)
     }

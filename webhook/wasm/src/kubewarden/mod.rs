@@ -10,7 +10,9 @@ pub mod wapc;
 use serde_json::Value;
 use wasmgate_core::abi::kind;
 use wasmgate_core::json::{Document, Node, restore_numbers};
-use wasmgate_core::{Action, Budget, Edit, Evaluator, Failure, Input, Path, Reply, Report, Review, excerpt};
+use wasmgate_core::{
+    Action, Budget, Edit, Evaluator, Failure, Input, Path, PendingReply, Reply, Report, Review, excerpt,
+};
 
 use crate::splice;
 
@@ -22,26 +24,37 @@ enum Operation {
 
 trait Transport: Send + Sync {
     /// Runs one operation on a new instance.
-    fn call(&self, operation: Operation, payload: Vec<u8>, input: &Input<'_>) -> Result<Vec<u8>, Failure>;
+    fn call(
+        &self,
+        operation: Operation,
+        payload: Vec<u8>,
+        input: &Input<'_>,
+    ) -> impl Future<Output = Result<Vec<u8>, Failure>> + Send;
 }
 
 struct Kubewarden<T>(T);
 
 impl<T: Transport> Evaluator for Kubewarden<T> {
-    fn evaluate(&self, review: &Review, input: Input<'_>) -> Result<Reply, Failure> {
-        let answer = self.ask(Operation::Validate, payload(review, None, &input), &input)?;
-        let answer = answer.root();
-        let mut reply = Reply { warnings: warnings(answer)?, ..Reply::default() };
-        if !flag(answer, "accepted")? {
-            reply.denials.push(Report::new(Path::default(), reason(answer.at(&["message"]))));
-        } else if let Some(mutated) = answer.at(&["mutated_object"]) {
-            self.take_mutation(review, mutated, &input, &mut reply)?;
-        }
-        Ok(reply)
+    fn evaluate<'a>(&'a self, review: &'a Review, input: Input<'a>) -> PendingReply<'a> {
+        Box::pin(async move {
+            let answer = self.ask(Operation::Validate, payload(review, None, &input), &input).await?;
+            let answer = answer.root();
+            let mut reply = Reply { warnings: warnings(answer)?, ..Reply::default() };
+            if !flag(answer, "accepted")? {
+                reply.denials.push(Report::new(Path::default(), reason(answer.at(&["message"]))));
+            } else if let Some(mutated) = answer.at(&["mutated_object"]) {
+                self.take_mutation(review, mutated, &input, &mut reply).await?;
+            }
+            Ok(reply)
+        })
     }
 
     fn check_settings(&self, input: Input<'_>) -> Result<(), Failure> {
-        let answer = self.ask(Operation::ValidateSettings, input.settings.root().raw().to_vec(), &input)?;
+        let answer = pollster::block_on(self.ask(
+            Operation::ValidateSettings,
+            input.settings.root().raw().to_vec(),
+            &input,
+        ))?;
         if flag(answer.root(), "valid")? {
             Ok(())
         } else {
@@ -51,12 +64,17 @@ impl<T: Transport> Evaluator for Kubewarden<T> {
 }
 
 impl<T: Transport> Kubewarden<T> {
-    fn ask(&self, operation: Operation, payload: Vec<u8>, input: &Input<'_>) -> Result<Document, Failure> {
-        let answer = self.0.call(operation, payload, input)?;
+    async fn ask(
+        &self,
+        operation: Operation,
+        payload: Vec<u8>,
+        input: &Input<'_>,
+    ) -> Result<Document, Failure> {
+        let answer = self.0.call(operation, payload, input).await?;
         Ok(Document::parse(answer).map_err(|error| format!("its reply is {error}"))?)
     }
 
-    fn take_mutation(
+    async fn take_mutation(
         &self,
         review: &Review,
         mutated: Node<'_>,
@@ -65,17 +83,19 @@ impl<T: Transport> Kubewarden<T> {
     ) -> Result<(), Failure> {
         let original = review.object().ok_or("there is no object to edit")?.to_value();
         let mut returned = read_object(mutated, input)?;
-        let probe = |object: &Value| {
-            let payload = payload(review, Some(object.to_string().as_bytes()), input);
-            match self.ask(Operation::Validate, payload, input) {
-                Ok(answer) => Ok(Some(answer.root())
-                    .filter(|answer| flag(*answer, "accepted") == Ok(true))
-                    .and_then(|answer| read_object(answer.at(&["mutated_object"])?, input).ok())),
-                Err(Failure::OutOfTime) => Err(Failure::OutOfTime),
-                Err(_) => Ok(None),
-            }
+        let probe = |object: Value| -> unknown_fields::Answer<'_> {
+            Box::pin(async move {
+                let payload = payload(review, Some(object.to_string().as_bytes()), input);
+                match self.ask(Operation::Validate, payload, input).await {
+                    Ok(answer) => Ok(Some(answer.root())
+                        .filter(|answer| flag(*answer, "accepted") == Ok(true))
+                        .and_then(|answer| read_object(answer.at(&["mutated_object"])?, input).ok())),
+                    Err(failure) if failure.is_timeout() => Err(failure),
+                    Err(_) => Ok(None),
+                }
+            })
         };
-        let removed = unknown_fields::restore(&original, &mut returned, &probe)?;
+        let removed = unknown_fields::restore(&original, &mut returned, &probe).await?;
         restore_numbers(&original, &mut returned);
         // The chain sums up a long list of changes, but words each explained one.
         let removed = removed.into_iter().take(Reply::MAX_REPORTS);

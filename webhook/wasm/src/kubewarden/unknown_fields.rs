@@ -2,6 +2,8 @@
 //! and that looks the same as removing them on purpose. Guests have no side effects, so the host finds
 //! out by asking again about altered objects.
 
+use std::pin::Pin;
+
 use serde_json::{Value, json};
 use wasmgate_core::{Failure, Path, Step};
 
@@ -13,7 +15,8 @@ const MAX_SEARCH: usize = 256;
 const STRANGER: &str = "wasmgateUnknownField";
 
 /// The guest's mutation of another object, if it accepts and mutates it.
-type Probe<'a> = &'a dyn Fn(&Value) -> Result<Option<Value>, Failure>;
+pub type Answer<'a> = Pin<Box<dyn Future<Output = Result<Option<Value>, Failure>> + Send + 'a>>;
+type Probe<'a> = &'a (dyn Fn(Value) -> Answer<'a> + Sync);
 
 /// A member of a map in the original that its counterpart lacks.
 struct Missing<'a> {
@@ -24,16 +27,18 @@ struct Missing<'a> {
 }
 
 /// Puts back into `returned` what the guest lost unawares. Gives the places that stay removed.
-pub fn restore(original: &Value, returned: &mut Value, probe: Probe<'_>) -> Result<Vec<Path>, Failure> {
+pub async fn restore(original: &Value, returned: &mut Value, probe: Probe<'_>) -> Result<Vec<Path>, Failure> {
     let mut missing = Vec::new();
     find_missing((original, &mut Path::default()), (returned, &mut Path::default()), &mut missing);
     let (mut lost, mut missing): (Vec<_>, Vec<_>) = missing.into_iter().partition(|it| it.value.is_null());
     missing.sort_by_cached_key(Missing::field);
     let mut removed = Vec::new();
     let mut accidental = Vec::new();
-    for (count, places) in missing.chunk_by(|a, b| a.field() == b.field()).enumerate() {
+    let fields: Vec<_> = missing.chunk_by(|a, b| a.field() == b.field()).collect();
+    for (count, places) in fields.into_iter().enumerate() {
         let inquiry = Inquiry { original, returned, places, probe };
-        let by_accident = count < MAX_FIELDS && (inquiry.is_unknown()? || inquiry.is_omitted_as_empty()?);
+        let by_accident =
+            count < MAX_FIELDS && (inquiry.is_unknown().await? || inquiry.is_omitted_as_empty().await?);
         accidental.extend(places.iter().map(|_| by_accident));
     }
     for (place, by_accident) in missing.into_iter().zip(accidental) {
@@ -57,59 +62,66 @@ impl Inquiry<'_> {
     /// The guest notices neither a wrong type in the field nor a stranger beside it, yet does not get
     /// past wrong types in the fields that it kept. The last sets a struct apart from a map that the guest
     /// filters or overwrites.
-    fn is_unknown(&self) -> Result<bool, Failure> {
-        let unnoticed = self.ask(|object, place| {
-            put(object, &place.old_map, place.key, mistyped(place.value));
-            put(object, &place.old_map, STRANGER, json!(true));
-            true
-        })?;
+    async fn is_unknown(&self) -> Result<bool, Failure> {
+        let unnoticed = self
+            .ask(|object, place| {
+                put(object, &place.old_map, place.key, mistyped(place.value));
+                put(object, &place.old_map, STRANGER, json!(true));
+                true
+            })
+            .await?;
         if unnoticed.as_ref() != Some(self.returned) {
             return Ok(false);
         }
-        let with_kept_fields_mistyped = self.ask(|object, place| {
-            let kept =
-                |key: &String| place.new_map.find(self.returned).is_some_and(|map| map.get(key).is_some());
-            match object.pointer_mut(&place.old_map.pointer()) {
-                Some(Value::Object(members)) if members.keys().any(kept) => {
-                    for (_, member) in members.iter_mut().filter(|(key, _)| kept(key)) {
-                        *member = if member.is_array() { json!(true) } else { json!([true]) };
+        let with_kept_fields_mistyped = self
+            .ask(|object, place| {
+                let kept = |key: &String| {
+                    place.new_map.find(self.returned).is_some_and(|map| map.get(key).is_some())
+                };
+                match object.pointer_mut(&place.old_map.pointer()) {
+                    Some(Value::Object(members)) if members.keys().any(kept) => {
+                        for (_, member) in members.iter_mut().filter(|(key, _)| kept(key)) {
+                            *member = if member.is_array() { json!(true) } else { json!([true]) };
+                        }
                     }
+                    Some(map) => *map = json!(true),
+                    None => {}
                 }
-                Some(map) => *map = json!(true),
-                None => {}
-            }
-            // The places share a type, so one will do.
-            false
-        })?;
+                // The places share a type, so one will do.
+                false
+            })
+            .await?;
         Ok(with_kept_fields_mistyped.is_none())
     }
 
     /// Go's `omitempty` drops `false`, `0` and `""`, although `automountServiceAccountToken: false` is not
     /// the default. Such a field comes back once it has another value.
-    fn is_omitted_as_empty(&self) -> Result<bool, Failure> {
+    async fn is_omitted_as_empty(&self) -> Result<bool, Failure> {
         let first = self.places[0].value;
         let pairs = [(json!(false), json!(true)), (json!(0), json!(1)), (json!(""), json!("a"))];
         let filled = pairs.into_iter().find(|(empty, _)| empty == first).map(|(_, filled)| filled);
         let Some(filled) = filled.filter(|_| self.places.iter().all(|place| place.value == first)) else {
             return Ok(false);
         };
-        let answer = self.ask(|object, place| {
-            put(object, &place.old_map, place.key, filled.clone());
-            true
-        })?;
+        let answer = self
+            .ask(|object, place| {
+                put(object, &place.old_map, place.key, filled.clone());
+                true
+            })
+            .await?;
         Ok(answer
             .is_some_and(|it| self.places.iter().all(|place| place.new_path().find(&it) == Some(&filled))))
     }
 
     /// `alter` says whether to go on to the next place.
-    fn ask(&self, alter: impl Fn(&mut Value, &Missing<'_>) -> bool) -> Result<Option<Value>, Failure> {
+    fn ask(&self, alter: impl Fn(&mut Value, &Missing<'_>) -> bool) -> Answer<'_> {
         let mut object = self.original.clone();
         for place in self.places {
             if !alter(&mut object, place) {
                 break;
             }
         }
-        (self.probe)(&object)
+        (self.probe)(object)
     }
 }
 

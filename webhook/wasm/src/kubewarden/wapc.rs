@@ -48,7 +48,12 @@ pub fn load(module: &Module, metadata: &Metadata) -> Result<Loaded, LoadError> {
 }
 
 impl Transport for Wapc {
-    fn call(&self, operation: Operation, payload: Vec<u8>, input: &Input<'_>) -> Result<Vec<u8>, Failure> {
+    async fn call(
+        &self,
+        operation: Operation,
+        payload: Vec<u8>,
+        input: &Input<'_>,
+    ) -> Result<Vec<u8>, Failure> {
         let exchange = Exchange {
             host: Host::new(input),
             operation: match operation {
@@ -62,19 +67,19 @@ impl Transport for Wapc {
             host_error: None,
         };
         let mut store = Guest::store(self.instance.module().engine(), input, exchange);
-        self.run(&mut store).map_err(|error| guest::failure(error, store.data()))
+        self.run(&mut store).await.map_err(|error| guest::failure(error, store.data()))
     }
 }
 
 impl Wapc {
-    fn run(&self, store: &mut Store<Guest<Exchange>>) -> Result<Vec<u8>> {
-        let instance = guest::instantiate(&self.instance, &self.memory, store)?;
+    async fn run(&self, store: &mut Store<Guest<Exchange>>) -> Result<Vec<u8>> {
+        let instance = guest::instantiate(&self.instance, &self.memory, store).await?;
         for export in &self.start_up {
-            wasi::allow_clean_exit(guest::call(&mut *store, instance, export, ()))?;
+            wasi::allow_clean_exit(guest::call(&mut *store, instance, export, ()).await)?;
         }
         let Exchange { operation, payload, .. } = &store.data().abi;
         let lengths = (operation.len() as u32, payload.len() as u32);
-        let status: u32 = guest::call(&mut *store, instance, &self.entry, lengths)?;
+        let status: u32 = guest::call(&mut *store, instance, &self.entry, lengths).await?;
         let exchange = &mut store.data_mut().abi;
         match (exchange.guest_response.take(), &exchange.guest_error) {
             (Some(response), _) if status != 0 => Ok(response),

@@ -8,7 +8,7 @@ mod session;
 
 use std::sync::Arc;
 
-use wasmgate_core::{Evaluator, Failure, Input, Reply, Review};
+use wasmgate_core::{Evaluator, Failure, Input, PendingReply, Reply, Review};
 use wasmtime::{Extern, InstancePre, Module, ModuleExport, Store};
 
 use crate::guest::{self, Guest};
@@ -64,46 +64,46 @@ fn procedure(module: &Module, name: &str) -> Result<Option<ModuleExport>, LoadEr
 }
 
 impl Evaluator for Native {
-    fn evaluate(&self, review: &Review, input: Input<'_>) -> Result<Reply, Failure> {
+    fn evaluate<'a>(&'a self, review: &'a Review, input: Input<'a>) -> PendingReply<'a> {
         match &self.entry {
             Entry::Exports { initialize, evaluate, .. } => {
-                self.call(Some(review), &input, [*initialize, Some(*evaluate)])
+                Box::pin(self.call(Some(review), input, [*initialize, Some(*evaluate)]))
             }
-            Entry::Command(start) => self.converse(Some(review), &input, *start, "evaluate"),
+            Entry::Command(start) => Box::pin(self.converse(Some(review), input, *start, "evaluate")),
         }
     }
 
     fn check_settings(&self, input: Input<'_>) -> Result<(), Failure> {
         let reply = match &self.entry {
             Entry::Exports { initialize, check_settings, .. } => {
-                self.call(None, &input, [*initialize, *check_settings])
+                pollster::block_on(self.call(None, input, [*initialize, *check_settings]))
             }
-            Entry::Command(start) => self.converse(None, &input, *start, "check-settings"),
+            Entry::Command(start) => pollster::block_on(self.converse(None, input, *start, "check-settings")),
         };
         reply?.denials.pop().map_or(Ok(()), |denial| Err(Failure::Other(denial.message)))
     }
 }
 
 impl Native {
-    fn call(
+    async fn call(
         &self,
         review: Option<&Review>,
-        input: &Input<'_>,
+        input: Input<'_>,
         exports: [Option<ModuleExport>; 2],
     ) -> Result<Reply, Failure> {
-        let mut store = self.store(review, input);
-        self.run(&mut store, exports)?;
+        let mut store = self.store(review, &input);
+        self.run(&mut store, exports).await?;
         Ok(std::mem::take(&mut store.data_mut().abi.reply))
     }
 
-    fn converse(
+    async fn converse(
         &self,
         review: Option<&Review>,
-        input: &Input<'_>,
+        input: Input<'_>,
         start: ModuleExport,
         command: &'static str,
     ) -> Result<Reply, Failure> {
-        let mut store = self.run_command(review, input, start, command)?;
+        let mut store = self.run_command(review, &input, start, command).await?;
         let Guest { abi: session, wasi, budget, .. } = store.data_mut();
         match session.take_json_reply(&wasi.stdout, budget) {
             Ok(()) => Ok(std::mem::take(&mut session.reply)),
@@ -115,12 +115,12 @@ impl Native {
         let Entry::Command(start) = self.entry else {
             return Err(format!("it has no custom section named {DESCRIPTION_SECTION}"));
         };
-        guest::while_loading(|input| self.run_command(None, input, start, "describe"))
+        guest::while_loading(async |input| self.run_command(None, input, start, "describe").await)
             .map(|store| store.into_data().wasi.stdout)
             .map_err(|cause| format!("`describe` failed: {cause}"))
     }
 
-    fn run_command(
+    async fn run_command(
         &self,
         review: Option<&Review>,
         input: &Input<'_>,
@@ -135,26 +135,27 @@ impl Native {
         let mut store = self.store(review, input);
         store.data_mut().wasi.stdin = stdin.into();
         store.data_mut().wasi.command = Some(command);
-        self.run(&mut store, [None, Some(start)]).map(|()| store)
+        self.run(&mut store, [None, Some(start)]).await.map(|()| store)
     }
 
     fn store(&self, review: Option<&Review>, input: &Input<'_>) -> Store<Guest<Session>> {
         Guest::store(self.instance.module().engine(), input, Session::new(review, input))
     }
 
-    fn run(
+    async fn run(
         &self,
         store: &mut Store<Guest<Session>>,
         exports: [Option<ModuleExport>; 2],
     ) -> Result<(), Failure> {
-        let result = self.instance.instantiate(&mut *store).and_then(|instance| {
+        let calls = async {
+            let instance = self.instance.instantiate_async(&mut *store).await?;
             let memory = self.memory.and_then(|export| instance.get_module_export(&mut *store, &export));
             store.data_mut().memory = memory.and_then(Extern::into_memory);
-            exports
-                .into_iter()
-                .flatten()
-                .try_for_each(|export| guest::call(&mut *store, instance, &export, ()))
-        });
-        wasi::allow_clean_exit(result).map_err(|error| guest::failure(error, store.data()))
+            for export in exports.into_iter().flatten() {
+                guest::call::<(), ()>(&mut *store, instance, &export, ()).await?;
+            }
+            Ok(())
+        };
+        wasi::allow_clean_exit(calls.await).map_err(|error| guest::failure(error, store.data()))
     }
 }

@@ -44,6 +44,8 @@ struct State {
     program: Arc<Program>,
     instance: Option<Instance>,
     started: SystemTime,
+    /// A builtin calls back into the module, and each such call takes a stack from the pool.
+    in_builtin: bool,
 }
 
 /// A running instance, from outside or from within a builtin.
@@ -90,52 +92,48 @@ impl Machine {
     }
 
     /// The result set, as JSON.
-    pub fn evaluate(
+    pub async fn evaluate(
         &self,
         entrypoint: u32,
         document: &[u8],
         data: &[u8],
         input: &Input<'_>,
     ) -> Result<Vec<u8>, Failure> {
-        let program = &*self.program;
-        self.run(input, |running| {
-            let (document, data) = (running.parse(document)?, running.parse(data)?);
-            let context: u32 = running.call(&program.new_context, ())?;
-            running.call::<_, ()>(&program.set_input, (context, document))?;
-            running.call::<_, ()>(&program.set_data, (context, data))?;
-            running.call::<_, ()>(&program.set_entrypoint, (context, entrypoint))?;
-            match running.call::<_, u32>(&program.eval, context)? {
-                0 => {}
-                status => bail!("the evaluation ended with status {status}"),
-            }
-            let results = running.call(&program.get_result, context)?;
-            running.dump(&program.json_dump, results)
-        })
+        let mut store = self.store(input);
+        let results =
+            async { self.start(&mut store).await?.evaluate(entrypoint, document, data).await }.await;
+        results.map_err(|error| guest::failure(error, store.data()))
     }
 
     fn table(&self, export: &ModuleExport) -> Result<BTreeMap<String, u32>, LoadError> {
-        let read = |running: &mut Running<'_>| {
-            let table = running.call(export, ())?;
-            Ok(serde_json::from_slice(&running.dump(&self.program.json_dump, table)?)?)
+        let read = async |input: &Input<'_>| {
+            let mut store = self.store(input);
+            let table = async {
+                let mut running = self.start(&mut store).await?;
+                let table = running.call(export, ()).await?;
+                Ok(serde_json::from_slice(&running.dump(&self.program.json_dump, table).await?)?)
+            };
+            table.await.map_err(|error| guest::failure(error, store.data()))
         };
-        guest::while_loading(|input| self.run(input, read)).map_err(|cause| {
+        guest::while_loading(read).map_err(|cause| {
             LoadError::NotAPolicy(format!("cannot list its entrypoints and builtins: {cause}"))
         })
     }
 
-    fn run<T>(
-        &self,
-        input: &Input<'_>,
-        work: impl FnOnce(&mut Running<'_>) -> Result<T>,
-    ) -> Result<T, Failure> {
-        let state = State { program: self.program.clone(), instance: None, started: SystemTime::now() };
-        let mut store: Store<_> = Guest::store(self.instance.module().engine(), input, state);
-        let result =
-            guest::instantiate(&self.instance, &self.program.memory, &mut store).and_then(|instance| {
-                store.data_mut().abi.instance = Some(instance);
-                work(&mut Running::of(store.as_context_mut())?)
-            });
-        result.map_err(|error| guest::failure(error, store.data()))
+    fn store(&self, input: &Input<'_>) -> Store<Guest<State>> {
+        let state = State {
+            program: self.program.clone(),
+            instance: None,
+            started: SystemTime::now(),
+            in_builtin: false,
+        };
+        Guest::store(self.instance.module().engine(), input, state)
+    }
+
+    async fn start<'a>(&self, store: &'a mut Store<Guest<State>>) -> Result<Running<'a>> {
+        let instance = guest::instantiate(&self.instance, &self.program.memory, store).await?;
+        store.data_mut().abi.instance = Some(instance);
+        Running::of(store.as_context_mut())
     }
 }
 
@@ -146,8 +144,27 @@ impl<'a> Running<'a> {
         Ok(Self { instance, program: program.clone(), store })
     }
 
-    fn call<P: WasmParams, R: WasmResults>(&mut self, export: &ModuleExport, parameters: P) -> Result<R> {
-        guest::call(&mut self.store, self.instance, export, parameters)
+    async fn evaluate(&mut self, entrypoint: u32, document: &[u8], data: &[u8]) -> Result<Vec<u8>> {
+        let program = self.program.clone();
+        let (document, data) = (self.parse(document).await?, self.parse(data).await?);
+        let context: u32 = self.call(&program.new_context, ()).await?;
+        self.call::<_, ()>(&program.set_input, (context, document)).await?;
+        self.call::<_, ()>(&program.set_data, (context, data)).await?;
+        self.call::<_, ()>(&program.set_entrypoint, (context, entrypoint)).await?;
+        match self.call::<_, u32>(&program.eval, context).await? {
+            0 => {}
+            status => bail!("the evaluation ended with status {status}"),
+        }
+        let results = self.call(&program.get_result, context).await?;
+        self.dump(&program.json_dump, results).await
+    }
+
+    async fn call<P: WasmParams + Sync, R: WasmResults + Sync>(
+        &mut self,
+        export: &ModuleExport,
+        parameters: P,
+    ) -> Result<R> {
+        guest::call(&mut self.store, self.instance, export, parameters).await
     }
 
     fn memory(&mut self) -> Result<(&mut [u8], &mut Guest<State>)> {
@@ -156,18 +173,18 @@ impl<'a> Running<'a> {
     }
 
     /// The address of the value.
-    fn parse(&mut self, json: &[u8]) -> Result<u32> {
+    async fn parse(&mut self, json: &[u8]) -> Result<u32> {
         let (program, length) = (self.program.clone(), u32::try_from(json.len())?);
-        let text = self.call(&program.malloc, length)?;
+        let text = self.call(&program.malloc, length).await?;
         View(self.memory()?.0).write(text, json)?;
-        match self.call(&program.json_parse, (text, length))? {
+        match self.call(&program.json_parse, (text, length)).await? {
             0 => bail!("it could not parse the JSON that it was given"),
             value => Ok(value),
         }
     }
 
-    fn dump(&mut self, dumper: &ModuleExport, value: u32) -> Result<Vec<u8>> {
-        let text = self.call(dumper, value)?;
+    async fn dump(&mut self, dumper: &ModuleExport, value: u32) -> Result<Vec<u8>> {
+        let text = self.call(dumper, value).await?;
         self.string(text)
     }
 
@@ -180,20 +197,25 @@ impl<'a> Running<'a> {
     }
 
     /// Zero stands for undefined, which is what OPA makes of a builtin's error.
-    fn builtin(&mut self, id: u32, addresses: impl Iterator<Item = u32>) -> Result<u32> {
+    async fn builtin(&mut self, id: u32, addresses: &[u32]) -> Result<u32> {
+        if std::mem::replace(&mut self.store.data_mut().abi.in_builtin, true) {
+            bail!("it called a builtin from within another");
+        }
         let program = self.program.clone();
         let builtin = program.builtins.get(&id).ok_or_else(|| format_err!("it has no builtin {id}"))?;
         let mut arguments = Vec::new();
         for address in addresses {
-            let text = self.dump(&program.value_dump, address)?;
+            let text = self.dump(&program.value_dump, *address).await?;
             arguments.push(Term::parse(&text, &mut self.store.data_mut().budget)?);
         }
         let Guest { abi, budget, .. } = self.store.data_mut();
         budget.check_time()?;
-        match builtin(&arguments, builtins::Context { now: abi.started, budget })? {
-            Some(result) => self.parse(result.to_string().as_bytes()),
-            None => Ok(0),
-        }
+        let address = match builtin(&arguments, builtins::Context { now: abi.started, budget })? {
+            Some(result) => self.parse(result.to_string().as_bytes()).await?,
+            None => 0,
+        };
+        self.store.data_mut().abi.in_builtin = false;
+        Ok(address)
     }
 }
 
@@ -210,16 +232,19 @@ fn define(linker: &mut Linker<Guest<State>>) -> Result<()> {
     for arity in 0..=4 {
         // The id and an unused context come before the arguments.
         let signature = FuncType::new(linker.engine(), vec![ValType::I32; arity + 2], [ValType::I32]);
-        linker.func_new(
+        linker.func_new_async(
             "env",
             &format!("opa_builtin{arity}"),
             signature,
             |mut caller, values, results| {
-                let mut numbers = values.iter().filter_map(Val::i32).map(i32::cast_unsigned);
-                let id = numbers.next().unwrap_or_default();
-                let result = Running::of(caller.as_context_mut())?.builtin(id, numbers.skip(1))?;
-                results.fill(Val::I32(result.cast_signed()));
-                Ok(())
+                Box::new(async move {
+                    let numbers: Vec<u32> =
+                        values.iter().filter_map(Val::i32).map(i32::cast_unsigned).collect();
+                    let result =
+                        Running::of(caller.as_context_mut())?.builtin(numbers[0], &numbers[2..]).await?;
+                    results.fill(Val::I32(result.cast_signed()));
+                    Ok(())
+                })
             },
         )?;
     }

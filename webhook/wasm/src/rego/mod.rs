@@ -11,7 +11,7 @@ mod term;
 use std::sync::Arc;
 
 use wasmgate_core::json::Document;
-use wasmgate_core::{Evaluator, Failure, Input, Reply, Review};
+use wasmgate_core::{Evaluator, Failure, Input, PendingReply, Review};
 use wasmtime::Module;
 
 use crate::kubewarden::metadata::Metadata;
@@ -41,12 +41,15 @@ pub fn load(module: &Module, metadata: &Metadata, data: Option<&[u8]>) -> Result
 }
 
 impl Evaluator for Rego {
-    fn evaluate(&self, review: &Review, input: Input<'_>) -> Result<Reply, Failure> {
-        let (document, data) = (self.style.input(review, &input), self.style.data(self.data.root(), &input)?);
-        let results = self.machine.evaluate(self.entrypoint, &document, &data, &input)?;
-        let results = Document::parse(results).map_err(|error| format!("its result is {error}"))?;
-        let result = results.root().first_child().and_then(|first| first.get("result"));
-        self.style.reply(result.ok_or("its result is undefined")?, review, &input)
+    fn evaluate<'a>(&'a self, review: &'a Review, input: Input<'a>) -> PendingReply<'a> {
+        Box::pin(async move {
+            let (document, data) =
+                (self.style.input(review, &input), self.style.data(self.data.root(), &input)?);
+            let results = self.machine.evaluate(self.entrypoint, &document, &data, &input).await?;
+            let results = Document::parse(results).map_err(|error| format!("its result is {error}"))?;
+            let result = results.root().first_child().and_then(|first| first.get("result"));
+            self.style.reply(result.ok_or("its result is undefined")?, review, &input)
+        })
     }
 
     /// Rego has no way to refuse settings.

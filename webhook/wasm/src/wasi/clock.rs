@@ -1,7 +1,6 @@
 use std::sync::LazyLock;
 use std::time::{Duration, Instant, UNIX_EPOCH};
 
-use wasmgate_core::Failure;
 use wasmtime::{Caller, Linker, Result};
 
 use super::{INVALID, MODULE, SUCCESS};
@@ -11,7 +10,7 @@ const REAL_TIME: u32 = 0;
 const MAX_SUBSCRIPTIONS: u32 = 64;
 const SUBSCRIPTION_BYTES: usize = 48;
 
-pub fn define<T: 'static>(linker: &mut Linker<Guest<T>>) -> Result<()> {
+pub fn define<T: Send + 'static>(linker: &mut Linker<Guest<T>>) -> Result<()> {
     linker.func_wrap(
         MODULE,
         "clock_time_get",
@@ -22,7 +21,8 @@ pub fn define<T: 'static>(linker: &mut Linker<Guest<T>>) -> Result<()> {
     linker.func_wrap(MODULE, "clock_res_get", |mut caller: Caller<'_, Guest<T>>, _: u32, out: u32| {
         split(&mut caller)?.0.write(out, &1_u64.to_le_bytes()).map(|()| SUCCESS)
     })?;
-    linker.func_wrap(MODULE, "poll_oneoff", poll::<T>)?;
+    linker
+        .func_wrap_async(MODULE, "poll_oneoff", |caller, arguments| Box::new(poll::<T>(caller, arguments)))?;
     Ok(())
 }
 
@@ -37,12 +37,9 @@ fn now(clock: u32) -> u64 {
 }
 
 /// Reports the first subscription to come due. The streams are always ready.
-fn poll<T: 'static>(
+async fn poll<T: Send + 'static>(
     mut caller: Caller<'_, Guest<T>>,
-    list: u32,
-    events: u32,
-    count: u32,
-    out: u32,
+    (list, events, count, out): (u32, u32, u32, u32),
 ) -> Result<u32> {
     let (mut memory, guest) = split(&mut caller)?;
     let subscriptions =
@@ -50,10 +47,7 @@ fn poll<T: 'static>(
     let Some((wait, first)) = subscriptions.iter().map(|one| (time_until_due(one), *one)).min() else {
         return Ok(INVALID);
     };
-    if wait > guest.budget.deadline.saturating_duration_since(Instant::now()) {
-        return Err(Failure::OutOfTime.into());
-    }
-    std::thread::sleep(wait);
+    guest.budget.meter.sleep(wait).await?;
     let mut event = [0; 32];
     event[..8].copy_from_slice(&first[..8]);
     event[10] = first[8];

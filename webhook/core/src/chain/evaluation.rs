@@ -1,0 +1,193 @@
+//! One policy's part in a request: whether it matches, what it answers, and what follows from that.
+
+use std::sync::Arc;
+use std::time::Instant;
+
+use super::pass::Pass;
+use super::slots::Slots;
+use super::wording::Wording;
+use super::{CheckedByApiServer, existing_faults, immutable};
+use crate::json::{self, Change};
+use crate::{
+    ExistingFaults, Failure, FailurePolicy, Finding, Meter, Mode, Operation, Outcome, Phase, Policy, Reply,
+    Report, Review, Run,
+};
+
+pub(super) struct Evaluation<'a> {
+    pass: &'a Pass<'a>,
+    policy: &'a Policy,
+    review: &'a Review,
+    deadline: Option<Instant>,
+}
+
+pub(super) struct Evaluated {
+    pub run: Run,
+    pub findings: Vec<Finding>,
+    pub edited: Option<Edited>,
+}
+
+/// The request after a policy's edits, and how it differs.
+type Edited = (Review, Vec<Change>);
+
+/// A reply, and the denials taken out of it because the stored object has the same faults.
+type Answer = (Reply, Vec<Report>);
+
+impl<'a> Evaluation<'a> {
+    pub fn new(
+        pass: &'a Pass<'a>,
+        policy: &'a Policy,
+        review: &'a Review,
+        deadline: Option<Instant>,
+    ) -> Self {
+        Self { pass, policy, review, deadline }
+    }
+
+    /// Nothing, if the policy does not match.
+    pub async fn run(self) -> Option<Evaluated> {
+        let selected = self.is_selected();
+        if selected == Ok(false) {
+            return None;
+        }
+        let started = Instant::now();
+        let answer = match selected {
+            Ok(_) => self.ask().await.transpose()?,
+            Err(cause) => Err(Failure::Other(cause)),
+        };
+        let (outcome, findings, edited) =
+            answer.and_then(|answer| self.conclude(answer)).unwrap_or_else(|failure| self.fail(&failure));
+        let run = Run { policy: self.policy.name.clone(), outcome, time: started.elapsed() };
+        Some(Evaluated { run, findings, edited })
+    }
+
+    fn is_selected(&self) -> Result<bool, String> {
+        match self.pass.checked {
+            CheckedByApiServer::Nothing => self.policy.matcher.selects(self.review, &self.pass.namespace),
+            _ => Ok(!self.is_edited() || self.policy.matcher.still_selects(self.review)),
+        }
+    }
+
+    fn is_edited(&self) -> bool {
+        !Arc::ptr_eq(self.review.document(), self.pass.received.document())
+    }
+
+    /// Nothing, if a condition is false.
+    async fn ask(&self) -> Result<Option<Answer>, Failure> {
+        let meter = Meter::new(self.policy.limits.time(), self.deadline);
+        let mut slots = Slots::new(self.policy, &meter);
+        if !self.conditions_hold(&meter, &mut slots).await? {
+            return Ok(None);
+        }
+        let work = async {
+            let mut reply = self.evaluate(self.review, &meter).await?;
+            let excused = self.excuse_existing_faults(&mut reply, &meter).await?;
+            Ok(Some((reply, excused)))
+        };
+        slots.run(work).await
+    }
+
+    async fn conditions_hold(&self, meter: &Arc<Meter>, slots: &mut Slots<'_>) -> Result<bool, Failure> {
+        let conditions = &self.policy.matcher.conditions;
+        let is_settled = self.pass.checked == CheckedByApiServer::SelectorsAndConditions
+            && (!self.is_edited() || conditions.read_the_same(&self.pass.received, self.review));
+        if conditions.is_empty() || is_settled || self.review.attributes.node_file {
+            return Ok(true);
+        }
+        if self.deadline.is_none() || conditions.are_quick_on(self.review) {
+            return meter.measure(|| conditions.hold(self.review, meter));
+        }
+        // The CEL interpreter cannot be suspended, so it gets a thread of its own.
+        slots.take(true).await?;
+        let (conditions, review, meter) = (conditions.clone(), self.review.clone(), meter.clone());
+        let thread = tokio::task::spawn_blocking(move || meter.measure(|| conditions.hold(&review, &meter)));
+        thread.await.unwrap_or(Err(Failure::Unfinished))
+    }
+
+    async fn evaluate(&self, review: &Review, meter: &Arc<Meter>) -> Result<Reply, Failure> {
+        self.policy.evaluate(review, &self.pass.facts, &self.pass.chain.inventory, meter).await
+    }
+
+    async fn excuse_existing_faults(
+        &self,
+        reply: &mut Reply,
+        meter: &Arc<Meter>,
+    ) -> Result<Vec<Report>, Failure> {
+        let applies = self.policy.existing_faults == ExistingFaults::Warn
+            && self.review.operation() == Operation::Update
+            && (1..Reply::MAX_REPORTS).contains(&reply.denials.len());
+        let mut excused = Vec::new();
+        // A policy may object to the stored object only on a CREATE, or only on an UPDATE.
+        for operation in [Operation::Create, Operation::Update] {
+            let stored = (applies && excused.is_empty()).then(|| self.review.replay_of_old_object(operation));
+            let Some(stored) = stored.flatten() else { break };
+            let existing = match self.evaluate(&stored, meter).await {
+                Ok(earlier) => earlier.denials,
+                Err(failure) if failure.is_timeout() => return Err(failure),
+                Err(_) => Vec::new(),
+            };
+            excused = existing_faults::take_out(&mut reply.denials, self.review, &existing, &stored);
+        }
+        Ok(excused)
+    }
+
+    fn conclude(&self, (reply, excused): Answer) -> Result<(Outcome, Vec<Finding>, Option<Edited>), Failure> {
+        let wording = Wording::new(self.policy, self.review);
+        let mut findings: Vec<Finding> =
+            reply.warnings.iter().map(|report| wording.warning(report)).collect();
+        findings.extend(excused.iter().map(|report| wording.excused(report)));
+        let monitored = self.policy.mode == Mode::Monitor;
+        if !reply.denials.is_empty() {
+            findings.extend(reply.denials.iter().map(|report| wording.denial(report)));
+            return Ok((if monitored { Outcome::WouldDeny } else { Outcome::Denied }, findings, None));
+        }
+        let edited = self.edit(reply, &wording, &mut findings)?;
+        let outcome = match edited {
+            Some(_) if monitored => Outcome::WouldChange,
+            Some(_) => Outcome::Changed,
+            None if findings.is_empty() => Outcome::Allowed,
+            None => Outcome::Warned,
+        };
+        Ok((outcome, findings, edited.filter(|_| !monitored)))
+    }
+
+    /// Nothing, unless the reply's edits change something that may be changed.
+    fn edit(
+        &self,
+        reply: Reply,
+        wording: &Wording<'_>,
+        findings: &mut Vec<Finding>,
+    ) -> Result<Option<Edited>, Failure> {
+        if reply.edits.is_empty() {
+            return Ok(None);
+        }
+        let before = self.review;
+        let changes_in = |after: &Review| {
+            before.object().zip(after.object()).map_or_else(Vec::new, |(a, b)| json::diff(a, b))
+        };
+        let mut after = before.edited(reply.edits).map_err(Failure::Other)?;
+        let mut changes = changes_in(&after);
+        if self.policy.phase == Phase::Validating && !changes.is_empty() {
+            return Err(Failure::Other("it edited the object, which needs `phase: mutating`".to_owned()));
+        }
+        if let Some(withheld) = immutable::withhold(before, &after, &changes) {
+            findings.extend(withheld.places.iter().map(|place| wording.withheld(place, withheld.reason)));
+            after = after.edited(withheld.undo).map_err(Failure::Other)?;
+            changes = changes_in(&after);
+        }
+        if changes.is_empty() {
+            return Ok(None);
+        }
+        findings.extend(wording.changes(&changes, &reply.explanations));
+        Ok(Some((after, changes)))
+    }
+
+    fn fail(&self, failure: &Failure) -> (Outcome, Vec<Finding>, Option<Edited>) {
+        let refuses = self.policy.failure_policy == FailurePolicy::Fail;
+        let outcome = match failure {
+            Failure::OutOfTime => Outcome::OutOfTime,
+            Failure::Unfinished => Outcome::Unfinished,
+            Failure::OutOfMemory(_) => Outcome::OutOfMemory,
+            Failure::Other(_) => Outcome::Failed,
+        };
+        (outcome, vec![Wording::new(self.policy, self.review).failure(failure, refuses)], None)
+    }
+}

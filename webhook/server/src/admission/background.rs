@@ -1,0 +1,42 @@
+//! Most requests are answered on the listener's thread, in microseconds. One that is not goes on from
+//! where it was on other threads, so that slow policies never delay the listener.
+
+use std::io;
+
+use futures_util::FutureExt;
+use tokio::runtime::{Builder, Runtime};
+use tokio::task::JoinSet;
+
+pub struct Background(Option<Runtime>);
+
+impl Background {
+    pub fn new() -> io::Result<Self> {
+        // Each poll is a whole time slice, so timers and new tasks are looked at after every one.
+        let mut builder = Builder::new_multi_thread();
+        builder.thread_name("slow-policies").enable_time().event_interval(1).global_queue_interval(2);
+        builder.build().map(|runtime| Self(Some(runtime)))
+    }
+
+    /// Nothing, if `work` panicked. Dropping the future, as a caller's hanging up does, ends the work.
+    pub async fn finish<T: Send + 'static>(
+        &self,
+        work: impl Future<Output = T> + Send + 'static,
+    ) -> Option<T> {
+        let mut work = Box::pin(work);
+        if let Some(result) = work.as_mut().now_or_never() {
+            return Some(result);
+        }
+        let mut task = JoinSet::new();
+        task.spawn_on(work, self.0.as_ref()?.handle());
+        task.join_next().await?.ok()
+    }
+}
+
+/// A runtime that is dropped in the ordinary way blocks, which Tokio forbids inside another.
+impl Drop for Background {
+    fn drop(&mut self) {
+        if let Some(runtime) = self.0.take() {
+            runtime.shutdown_background();
+        }
+    }
+}
