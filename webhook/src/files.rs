@@ -30,7 +30,7 @@ struct Selection {
     #[arg(long, value_name = "VERSION")]
     kube_version: Option<KubeVersion>,
     /// The namespace of objects that name none [default: the context's with --against-cluster, else default]
-    #[arg(short, long, value_parser = crate::serve::frontend::dns_label)]
+    #[arg(short, long, value_parser = wasmgate_core::names::dns_label)]
     namespace: Option<String>,
 }
 

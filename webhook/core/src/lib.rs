@@ -12,6 +12,7 @@ mod json_reply;
 pub mod kinds;
 pub mod matching;
 mod meter;
+pub mod names;
 pub mod objects;
 mod policy;
 mod response;

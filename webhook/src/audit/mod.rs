@@ -37,7 +37,7 @@ pub struct Args {
     #[arg(long, value_name = "FILE")]
     config: Option<PathBuf>,
     /// Audit only this namespace, and no cluster-scoped object
-    #[arg(short, long, value_parser = namespace)]
+    #[arg(short, long, value_parser = wasmgate_core::names::dns_label)]
     namespace: Option<String>,
     /// Audit the whole cluster, which is the default; overrides --namespace
     #[arg(short = 'A', long)]
@@ -94,12 +94,6 @@ impl Args {
     fn asks(&self) -> bool {
         self.fix && !self.dry_run && !self.yes && std::io::stdin().is_terminal()
     }
-}
-
-fn namespace(text: &str) -> Result<String, &'static str> {
-    let is_allowed = |byte: u8| byte.is_ascii_lowercase() || byte.is_ascii_digit() || byte == b'-';
-    let is_name = (1..=63).contains(&text.len()) && text.bytes().all(is_allowed);
-    is_name.then(|| text.to_owned()).ok_or("a namespace has 1 to 63 lower-case letters, digits and `-`")
 }
 
 pub fn run(args: &Args) -> Result<ExitCode> {

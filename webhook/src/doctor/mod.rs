@@ -27,7 +27,7 @@ pub struct Args {
     #[arg(long, value_name = "DIR", requires = "node")]
     root: Option<PathBuf>,
     /// Leave out the webhooks and pods that concern only other namespaces [default: all namespaces]
-    #[arg(short, long, value_name = "NAMESPACE", value_parser = crate::serve::frontend::dns_label)]
+    #[arg(short, long, value_name = "NAMESPACE", value_parser = wasmgate_core::names::dns_label)]
     namespace: Option<String>,
     /// Look at all namespaces, even with --namespace
     #[arg(short = 'A', long)]

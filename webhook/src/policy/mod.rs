@@ -81,9 +81,8 @@ impl RegistryArgs {
 
 /// A name that suits a Kubernetes object, a file and a package alike.
 fn check_name(name: &str) -> Result<()> {
-    let is_inner = |c: char| matches!(c, 'a'..='z' | '0'..='9' | '-');
     ensure!(
-        (1..=63).contains(&name.len()) && name.chars().all(is_inner) && name.trim_matches('-') == name,
+        wasmgate_core::names::is_dns_label(name),
         "{name:?} must be 1 to 63 lowercase letters, digits or inner `-`"
     );
     Ok(())

@@ -4,10 +4,10 @@ use std::time::Duration;
 
 use serde_json::Value;
 use wasmgate_core::ObjectName;
+use wasmgate_core::names::{is_dns_label, is_dns_subdomain};
 
 use super::{Collection, Store};
 use crate::Error;
-use crate::resources::is_name;
 
 /// A webhook may take 30 s, and the API server's account of that is the answer that is wanted.
 const DRY_RUN_TIME: Duration = Duration::from_secs(40);
@@ -16,7 +16,7 @@ const TEXT_TIME: Duration = Duration::from_secs(20);
 impl Store {
     /// For a namespaced object. The names may come from a reference that nothing has validated.
     pub async fn object(&self, collection: &Collection, name: &ObjectName) -> Result<Option<Value>, Error> {
-        if is_name(&name.namespace) && is_name(&name.name) {
+        if is_dns_label(&name.namespace) && is_dns_subdomain(&name.name) {
             return self.get(&collection.path_of(name)).await;
         }
         Ok(None)

@@ -116,7 +116,7 @@ impl Kubelet {
             .map(|word| word.text.clone())
             .or_else(|| root.read("/etc/hostname"));
         let name = name.unwrap_or_default().trim().to_lowercase();
-        if wasmgate_cluster::is_name(&name) { name } else { "NODE".to_owned() }
+        if wasmgate_core::names::is_dns_subdomain(&name) { name } else { "NODE".to_owned() }
     }
 
     pub fn flag(&self, name: &str) -> Option<&Word> {

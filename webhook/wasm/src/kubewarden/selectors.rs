@@ -2,6 +2,7 @@
 
 use wasmgate_core::json::Node;
 use wasmgate_core::matching::{Operator, Requirement, Selector};
+use wasmgate_core::names::is_label_key;
 
 pub struct Filter {
     labels: Selector,
@@ -65,7 +66,6 @@ fn requirement(term: &str) -> Option<Requirement> {
         (term, Operator::Exists, Vec::new())
     };
     let key = key.trim().to_owned();
-    let is_key = !key.is_empty() && key.chars().all(|c| c.is_ascii_alphanumeric() || "-_./".contains(c));
     let values = values.into_iter().map(|value| value.trim().to_owned()).collect();
-    is_key.then_some(Requirement { key, operator, values })
+    is_label_key(&key).then_some(Requirement { key, operator, values })
 }
