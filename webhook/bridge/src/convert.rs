@@ -39,7 +39,7 @@ impl Converter {
             let spec = PolicySpec {
                 failure_policy: Some(FailurePolicy::Fail),
                 settings: json!({"convertTo": version}).as_object().cloned(),
-                rules: Some(wasmgate_core::from_value(&everything)?),
+                rules: Some(wasmgate_core::from_value(&everything).map_err(|error| error.to_string())?),
                 limits: configured.limits,
                 ..PolicySpec::new(&configured.name, &configured.module)
             };

@@ -13,7 +13,6 @@ mod patch;
 mod protobuf;
 mod reply;
 mod route;
-mod split;
 mod status;
 mod survey;
 

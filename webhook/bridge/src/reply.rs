@@ -6,11 +6,11 @@ use axum::body::{Body, BodyDataStream};
 use bytes::Bytes;
 use futures_util::{StreamExt, stream};
 use serde_json::{Value, json};
+use wasmgate_core::json::{Piece, Splitter};
 
 use crate::catalog::Resource;
 use crate::convert::Converter;
-use crate::media::{parse_answer, read_answer};
-use crate::split::{Piece, Splitter};
+use crate::media::{MAX_OBJECT_BYTES, parse_answer, read_answer};
 use crate::status::Status;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -61,8 +61,14 @@ impl Flow {
         let mut is_last = false;
         while pieces.is_empty() {
             match self.chunks.next().await {
-                Some(chunk) => pieces = self.splitter.push(&chunk.map_err(Status::unreachable)?)?,
-                None => (pieces, is_last) = (vec![self.splitter.finish()?], true),
+                Some(chunk) => pieces = self.splitter.push(&chunk.map_err(Status::unreachable)?),
+                None => {
+                    let rest = self.splitter.finish().ok_or_else(|| Status::unreachable("its answer was cut short"))?;
+                    (pieces, is_last) = (vec![Piece::Frame(rest)], true);
+                }
+            }
+            if self.splitter.pending_bytes() > MAX_OBJECT_BYTES {
+                return Err(Status::internal(format!("an object has over {MAX_OBJECT_BYTES} bytes")));
             }
         }
         let (resource, shape) = (self.resource, self.shape);

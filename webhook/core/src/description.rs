@@ -3,8 +3,8 @@
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use crate::Kind;
 use crate::matching::{MatchCondition, Rule, Selector};
+use crate::{DecodeError, Kind};
 
 pub const ABI_VERSION: u32 = 1;
 
@@ -55,6 +55,16 @@ pub enum ExistingFaults {
     Warn,
 }
 
+#[derive(Debug, thiserror::Error)]
+pub enum DescriptionError {
+    #[error("abi: must be stated, as `abi: {ABI_VERSION}`")]
+    NoAbi,
+    #[error("abi: the module needs version {0}, and this wasmgate has {ABI_VERSION}")]
+    OtherAbi(u64),
+    #[error(transparent)]
+    Decode(#[from] DecodeError),
+}
+
 impl Phase {
     pub fn as_str(self) -> &'static str {
         match self {
@@ -73,14 +83,11 @@ impl Phase {
 }
 
 impl Description {
-    pub fn from_value(value: &Value) -> Result<Self, String> {
-        // The version comes first: a newer one may have keys that would make a poorer message.
-        match value["abi"].as_u64() {
-            Some(version) if version == u64::from(ABI_VERSION) => crate::from_value(value),
-            Some(version) => {
-                Err(format!("abi: the module needs version {version}, and this wasmgate has {ABI_VERSION}"))
-            }
-            None => Err(format!("abi: must be stated, as `abi: {ABI_VERSION}`")),
+    pub fn from_value(value: &Value) -> Result<Self, DescriptionError> {
+        // The version is checked first, because a newer module would otherwise fail on an unknown key.
+        match value["abi"].as_u64().ok_or(DescriptionError::NoAbi)? {
+            version if version == u64::from(ABI_VERSION) => Ok(crate::from_value(value)?),
+            version => Err(DescriptionError::OtherAbi(version)),
         }
     }
 }

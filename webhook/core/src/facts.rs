@@ -40,6 +40,14 @@ pub struct NodeFacts {
 #[serde(try_from = "Value")]
 pub struct KubeVersion(pub u32);
 
+#[derive(Debug, thiserror::Error)]
+pub enum InvalidVersion {
+    #[error("{0:?} is not a Kubernetes version such as 1.34")]
+    Malformed(String),
+    #[error("write the version in quotes, such as \"1.30\", not {0}")]
+    Unquoted(Value),
+}
+
 impl ClusterFacts {
     /// These facts, with `observed` filling the gaps.
     pub fn or(&self, observed: &Self) -> Self {
@@ -82,26 +90,26 @@ fn bit(fact: Fact) -> usize {
 }
 
 impl FromStr for KubeVersion {
-    type Err = String;
+    type Err = InvalidVersion;
 
     /// Takes `1.34`, `v1.34.3` and vendors' forms such as `v1.29.4-eks-036c24b`.
-    fn from_str(text: &str) -> Result<Self, String> {
+    fn from_str(text: &str) -> Result<Self, InvalidVersion> {
         let minor = text.strip_prefix('v').unwrap_or(text).strip_prefix("1.");
         let minor = minor.and_then(|rest| rest.split(['.', '-', '+']).next()?.parse().ok());
-        minor.map(Self).ok_or_else(|| format!("{text:?} is not a Kubernetes version such as 1.34"))
+        minor.map(Self).ok_or_else(|| InvalidVersion::Malformed(text.to_owned()))
     }
 }
 
 impl TryFrom<Value> for KubeVersion {
-    type Error = String;
+    type Error = InvalidVersion;
 
-    fn try_from(value: Value) -> Result<Self, String> {
+    fn try_from(value: Value) -> Result<Self, InvalidVersion> {
         match value {
             Value::String(text) => text.parse(),
             // YAML reads 1.30 as the number 1.3.
             other => match other.to_string().parse() {
                 Ok(Self(minor)) if minor >= 10 => Ok(Self(minor)),
-                _ => Err(format!("write the version in quotes, such as \"1.30\", not {other}")),
+                _ => Err(InvalidVersion::Unquoted(other)),
             },
         }
     }

@@ -39,6 +39,10 @@ struct State {
     observed: Arc<ClusterFacts>,
 }
 
+#[derive(Debug, PartialEq, thiserror::Error)]
+#[error("{0} has not been read from a cluster; wasmgate needs --register and the right to list and watch it")]
+pub struct UnreadKind(pub Kind);
+
 impl Kind {
     pub fn new(api_version: &str, kind: &str) -> Self {
         Self { api_version: api_version.to_owned(), kind: kind.to_owned() }
@@ -88,11 +92,11 @@ impl Inventory {
         Self(RwLock::new(state))
     }
 
-    pub fn get(&self, kind: &Kind, name: &ObjectName) -> Result<Option<Bytes>, String> {
+    pub fn get(&self, kind: &Kind, name: &ObjectName) -> Result<Option<Bytes>, UnreadKind> {
         self.with_objects(kind, |objects| objects.get(name).cloned())
     }
 
-    pub fn list(&self, kind: &Kind, namespace: Option<&str>) -> Result<Vec<(ObjectName, Bytes)>, String> {
+    pub fn list(&self, kind: &Kind, namespace: Option<&str>) -> Result<Vec<(ObjectName, Bytes)>, UnreadKind> {
         self.with_objects(kind, |objects| {
             let from = objects.range(ObjectName::new(namespace.unwrap_or_default(), "")..);
             let within = from.take_while(|(name, _)| namespace.is_none_or(|wanted| name.namespace == wanted));
@@ -142,14 +146,12 @@ impl Inventory {
         }
     }
 
-    fn with_objects<T>(&self, kind: &Kind, read: impl FnOnce(&Objects) -> T) -> Result<T, String> {
+    fn with_objects<T>(&self, kind: &Kind, read: impl FnOnce(&Objects) -> T) -> Result<T, UnreadKind> {
         let state = self.read();
         match state.kinds.get(kind) {
             Some(objects) => Ok(read(objects)),
             None if state.complete => Ok(read(&Objects::new())),
-            None => Err(format!(
-                "{kind} has not been read from a cluster; wasmgate needs --register and the right to list and watch it"
-            )),
+            None => Err(UnreadKind(kind.clone())),
         }
     }
 

@@ -2,6 +2,7 @@
 
 mod budget;
 mod chain;
+mod decode;
 mod description;
 mod evaluator;
 mod facts;
@@ -25,17 +26,18 @@ pub use chain::{
     Call, Chain, CheckedByApiServer, FINALIZER_BOOKKEEPING, ImmutableFields, LiveChain, WITHOUT_CONDITIONS,
     Webhook,
 };
-pub use description::{ABI_VERSION, Description, ExistingFaults, Fact, Phase};
+pub use decode::{DecodeError, from_value};
+pub use description::{ABI_VERSION, Description, DescriptionError, ExistingFaults, Fact, Phase};
 pub use evaluator::{Evaluator, Failure, Input, PendingReply, Reply, Report};
-pub use facts::{ClusterFacts, Facts, KubeVersion, NODE_ANNOTATION_PREFIX, NodeFacts};
+pub use facts::{ClusterFacts, Facts, InvalidVersion, KubeVersion, NODE_ANNOTATION_PREFIX, NodeFacts};
 pub use finding::{Detail, EditSummary, Excerpt, Finding, Level, ObjectReference, Phrasing};
-pub use inventory::{Inventory, Kind, ObjectName};
+pub use inventory::{Inventory, Kind, ObjectName, UnreadKind};
 pub use meter::Meter;
 pub use policy::{Module, Policy, PolicyError};
 pub use review::{Operation, RequestBuilder, Review, ReviewError};
 pub use spec::{FailurePolicy, Limits, Mode, PolicySpec, Registry};
 pub use verdict::{Outcome, Run, Verdict, excerpt, one_line};
-pub use wasmgate_sdk::abi::{self, Action, Edit, Path, Step, from_value};
+pub use wasmgate_sdk::abi::{self, Action, Edit, Path, Step};
 
 /// The API group of wasmgate's own kinds.
 pub const API_GROUP: &str = "wasmgate.dev";

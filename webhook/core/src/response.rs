@@ -1,48 +1,62 @@
-//! The AdmissionReview that goes back.
+//! Writes a verdict as the AdmissionReview that the API server gets back.
 
+use std::borrow::Cow;
 use std::collections::BTreeSet;
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
-use serde_json::json;
+use serde::Serialize;
+use serde_json::{Value, json};
 
 use crate::{Finding, Level, Verdict, json, one_line};
 
 /// The API server drops what comes after 4,096 characters of warnings, from all webhooks together.
 const MAX_WARNING_CHARACTERS: usize = 3500;
 const MAX_DENIAL_CHARACTERS: usize = 4000;
-/// What a line is cut to when they do not all fit.
+/// Each line is cut to this length when they do not all fit.
 const SHORT_LINE: usize = 250;
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct AdmissionReview<'a> {
+    api_version: Option<Cow<'a, str>>,
+    kind: &'static str,
+    response: AdmissionResponse<'a>,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct AdmissionResponse<'a> {
+    uid: Option<Cow<'a, str>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    status: Option<Value>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    patch_type: Option<&'static str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    patch: Option<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    warnings: Vec<String>,
+    allowed: bool,
+}
 
 impl Verdict {
     pub fn to_response(&self) -> Vec<u8> {
-        let api_version = self.before.document().root().get("apiVersion");
-        let uid = self.before.request().get("uid");
-        let mut body = Vec::with_capacity(192);
-        body.extend(br#"{"apiVersion":"#);
-        body.extend(api_version.map_or(&b"null"[..], json::Node::raw));
-        body.extend(br#","kind":"AdmissionReview","response":{"uid":"#);
-        body.extend(uid.map_or(&b"null"[..], json::Node::raw));
-        let mut member =
-            |key: &str, value: serde_json::Value| body.extend(format!(",\"{key}\":{value}").bytes());
-        if !self.is_allowed() {
-            let message = self.lines(&[Level::Refused], MAX_DENIAL_CHARACTERS).join("; ");
-            member("status", json!({"code": 403, "reason": "Forbidden", "message": message}));
-        }
-        let changes = self.changes();
-        if !changes.is_empty() {
-            member("patchType", json!("JSONPatch"));
-            member("patch", json!(STANDARD.encode(json!(json::to_patch(changes)).to_string())));
-        }
-        let warnings = self.warnings();
-        if !warnings.is_empty() {
-            member("warnings", json!(warnings));
-        }
-        body.extend(if self.is_allowed() { &br#","allowed":true}}"#[..] } else { br#","allowed":false}}"# });
-        body
+        let (allowed, changes) = (self.is_allowed(), self.changes());
+        let denial = || self.lines(&[Level::Refused], MAX_DENIAL_CHARACTERS).join("; ");
+        let response = AdmissionResponse {
+            uid: self.before.request().str_at(&["uid"]),
+            status: (!allowed).then(|| json!({"code": 403, "reason": "Forbidden", "message": denial()})),
+            patch_type: (!changes.is_empty()).then_some("JSONPatch"),
+            patch: (!changes.is_empty()).then(|| STANDARD.encode(json!(json::to_patch(changes)).to_string())),
+            warnings: self.warnings(),
+            allowed,
+        };
+        let api_version = self.before.document().root().str_at(&["apiVersion"]);
+        serde_json::to_vec(&AdmissionReview { api_version, kind: "AdmissionReview", response })
+            .expect("a response has only strings as keys")
     }
 
-    /// Changes come first, since none may pass in silence. A refused object was not changed.
+    /// Changes come first, so that none is cut off. They are left out for a refused object, which is not stored.
     pub fn warnings(&self) -> Vec<String> {
         let shown: &[_] =
             if self.is_allowed() { &[Level::Changed, Level::Warning] } else { &[Level::Warning] };

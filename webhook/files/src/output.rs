@@ -1,13 +1,10 @@
 //! Where repaired text goes: a stream, a diff, or back into its file.
 
-use std::fs;
-use std::io::{self, Write};
-use std::path::Path;
 use std::time::Duration;
 
 use similar::TextDiff;
 use wasmgate_core::{Level, one_line};
-use wasmgate_manifest::read_documents;
+use wasmgate_manifest::{read_documents, replace_file};
 
 use crate::Judged;
 
@@ -80,7 +77,7 @@ impl Judged<'_> {
         if self.report.errors() > 0 {
             self.abandon(Level::Warning, "not written, because of its errors");
         } else if let Err(error) =
-            replace_file(path, &text.encode(text.as_str()), &text.encode(&self.repaired()))
+            replace_file(path, &text.encode(&self.repaired()), Some(&text.encode(text.as_str())))
         {
             self.abandon(Level::Error, &format!("not written: {error}"));
         }
@@ -103,29 +100,4 @@ impl Judged<'_> {
         }
         text + &source[at..]
     }
-}
-
-/// Renames a complete copy over the file, so that neither a reader nor a crash can see half of the new text.
-fn replace_file(path: &Path, old: &[u8], new: &[u8]) -> io::Result<()> {
-    let path = path.canonicalize()?;
-    let metadata = path.metadata()?;
-    let folder = path
-        .parent()
-        .filter(|_| metadata.is_file())
-        .ok_or_else(|| io::Error::other("it is not a regular file"))?;
-    let mut copy = tempfile::Builder::new().prefix(".wasmgate-").tempfile_in(folder)?;
-    copy.write_all(new)?;
-    #[cfg(unix)]
-    {
-        use std::os::unix::fs::{MetadataExt, fchown};
-        // Only root may give a file away; anyone else keeps at most the group.
-        let _ = fchown(&copy, Some(metadata.uid()), Some(metadata.gid()))
-            .or_else(|_| fchown(&copy, None, Some(metadata.gid())));
-    }
-    copy.as_file().set_permissions(metadata.permissions())?;
-    copy.as_file().sync_all()?;
-    if fs::read(&path)? != old {
-        return Err(io::Error::other("it changed while it was being repaired"));
-    }
-    copy.persist(&path).map(drop).map_err(|error| error.error)
 }

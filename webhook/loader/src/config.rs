@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, anyhow, bail};
+use anyhow::{Context, Result, bail};
 use serde::Deserialize;
 use serde_json::Value;
 use wasmgate_bundle::BUILTINS;
@@ -52,7 +52,7 @@ impl Config {
                 file.display()
             );
         }
-        let contents: Contents = wasmgate_core::from_value(&value).map_err(|cause| anyhow!(cause))?;
+        let contents: Contents = wasmgate_core::from_value(&value)?;
         let policies = match value.get("policies") {
             Some(_) => contents.policies.unwrap_or_default(),
             None => built_ins(),

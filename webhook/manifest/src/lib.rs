@@ -8,6 +8,7 @@ mod json;
 mod layout;
 mod locate;
 mod repeats;
+mod replace;
 mod scalar;
 mod text;
 mod tree;
@@ -17,6 +18,7 @@ pub use document::{Document, Malformed, read_documents, read_values};
 pub use edit::{EditError, Edited};
 pub use error::SyntaxError;
 pub use locate::Step;
+pub use replace::replace_file;
 pub use text::{DecodeError, Text, decode};
 
 /// How deep collections may nest.

@@ -25,6 +25,7 @@ pub fn json(files: &[&FileReport]) -> String {
             "object": object,
             "rule": entry.rule(),
             "policy": finding.policy.as_deref(),
+            "code": finding.code,
             "path": path,
             "message": entry.message(),
         })

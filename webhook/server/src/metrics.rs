@@ -88,23 +88,13 @@ impl Metrics {
     }
 
     pub(crate) fn record(&self, phase: &str, outcome: &str, time: Duration, runs: &[Run]) {
-        let count = |counts: &Family<Labels<2>, Counter>,
-                     times: &Durations,
-                     key: (_, &str),
-                     outcome: &str,
-                     time: Duration| {
-            counts.get_or_create(&[(key.0, key.1.to_owned()), ("outcome", outcome.to_owned())]).inc();
-            times.get_or_create(&[(key.0, key.1.to_owned())]).observe(time.as_secs_f64());
-        };
-        count(&self.requests, &self.request_time, ("phase", phase), outcome, time);
+        let phase = ("phase", phase.to_owned());
+        self.requests.get_or_create(&[phase.clone(), ("outcome", outcome.to_owned())]).inc();
+        self.request_time.get_or_create(&[phase]).observe(time.as_secs_f64());
         for run in runs {
-            count(
-                &self.evaluations,
-                &self.evaluation_time,
-                ("policy", &run.policy),
-                run.outcome.as_str(),
-                run.time,
-            );
+            let (policy, outcome) = (("policy", run.policy.to_string()), run.outcome.as_str().to_owned());
+            self.evaluations.get_or_create(&[policy.clone(), ("outcome", outcome)]).inc();
+            self.evaluation_time.get_or_create(&[policy]).observe(run.time.as_secs_f64());
         }
     }
 }

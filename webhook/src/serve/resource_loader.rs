@@ -88,7 +88,7 @@ fn read_spec(name: &str, resource: &PolicyResource) -> Result<PolicySpec, String
     let mut spec = resource.spec.as_object().cloned().unwrap_or_default();
     spec.remove("order");
     spec.insert("name".to_owned(), json!(name));
-    let spec: PolicySpec = from_value(&spec.into())?;
+    let spec: PolicySpec = from_value(&spec.into()).map_err(|error| error.to_string())?;
     match spec.registry.ca_file {
         Some(_) => Err("registry.caFile: a WasmPolicy takes registry.caBundle".to_owned()),
         None => Ok(spec),

@@ -4,6 +4,7 @@ mod diff;
 mod numbers;
 mod parse;
 mod splice;
+mod split;
 
 use std::borrow::Cow;
 use std::fmt;
@@ -16,6 +17,7 @@ use crate::{Path, Step};
 pub use diff::{Change, diff, same, same_members, to_patch};
 pub use numbers::restore_numbers;
 pub use parse::{MAX_DEPTH, MAX_VALUES, ParseError};
+pub use split::{Piece, Splitter};
 
 pub struct Document {
     text: Bytes,

@@ -28,7 +28,7 @@ impl Metadata {
         let Some(json) = sections::custom(wasm, SECTION) else { return Ok(Self::default()) };
         let metadata: Self = serde_json::from_slice(json)
             .map_err(|error| error.to_string())
-            .and_then(|value| from_value(&value))
+            .and_then(|value| from_value(&value).map_err(|error| error.to_string()))
             .map_err(|cause| LoadError::NotAPolicy(format!("its {SECTION} is malformed: {cause}")))?;
         if metadata.policy_type.as_deref() == Some("raw") {
             return Err(LoadError::Lacking("raw requests (its policyType is raw)".to_owned()));

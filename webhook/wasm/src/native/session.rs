@@ -84,13 +84,13 @@ impl Session {
         let document = match query.name {
             Some(name) => {
                 let name = ObjectName { namespace: query.namespace.unwrap_or_default(), name };
-                let found = self.inventory.get(&kind, &name).map_err(wasmtime::Error::msg)?;
+                let found = self.inventory.get(&kind, &name)?;
                 let Some(json) = found else { return Ok(NOWHERE) };
                 Document::parse(json)
             }
             None => {
                 let found =
-                    self.inventory.list(&kind, query.namespace.as_deref()).map_err(wasmtime::Error::msg)?;
+                    self.inventory.list(&kind, query.namespace.as_deref())?;
                 let items: Vec<&[u8]> = found.iter().map(|(_, json)| &json[..]).collect();
                 budget.charge(items.iter().map(|json| json.len()).sum())?;
                 Document::parse([&b"["[..], &items.join(&b','), b"]"].concat())

@@ -77,7 +77,7 @@ impl Style {
         for kind in input.lookups.iter() {
             let plural = Resource::guess(kind.group_and_version().0, &kind.kind).plural;
             let (version, kind_name) = (&*kind.api_version, &*kind.kind);
-            for (object, json) in input.inventory.list(kind, None)? {
+            for (object, json) in input.inventory.list(kind, None).map_err(|error| error.to_string())? {
                 budget.charge(json.len())?;
                 let path: &[&str] = match (self, &*object.namespace, &*object.name) {
                     (Self::Gatekeeper, "", name) => &["inventory", "cluster", version, kind_name, name],

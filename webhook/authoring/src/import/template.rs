@@ -1,25 +1,25 @@
-//! A ConstraintTemplate's Rego, and what it needs around it.
+//! Reads a ConstraintTemplate, and compiles its Rego with OPA.
 
-use std::io::ErrorKind;
 use std::path::Path;
 use std::process::Command;
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use serde::Deserialize;
 use serde_json::Value;
 use wasmgate_core::{Kind, from_value};
+use wasmgate_loader::{read_module, unpack};
 use wasmgate_wasm::Bundle;
 
-use wasmgate_loader::{read_module, unpack};
+use crate::Error;
 
 const TARGET: &str = "admission.k8s.gatekeeper.sh";
 const SYNC_ANNOTATION: &str = "metadata.gatekeeper.sh/requires-sync-data";
-/// Gatekeeper adds these to a review. Reading one here would be undefined, and so admit.
+/// Gatekeeper adds these to a review. Here they would be undefined, so a rule that reads one would admit everything.
 const EXTRA_INPUTS: [&str; 2] = ["namespaceObject", "_unstable"];
 
 pub struct Template<'a> {
     pub lookups: Vec<Kind>,
-    /// Of a constraint's parameters.
+    /// The schema of a constraint's parameters.
     pub schema: &'a Value,
     source: Source,
 }
@@ -46,7 +46,7 @@ impl<'a> Template<'a> {
         let code = items(&target["code"]).find(|code| code["engine"] == "Rego");
         let source = code.map_or(target, |code| &code["source"]);
         ensure!(source["rego"].is_string(), "it has no Rego, and wasmgate does not run Gatekeeper's CEL");
-        let source: Source = from_value(source).map_err(|cause| anyhow!(cause))?;
+        let source: Source = from_value(source)?;
         if let Some(name) = EXTRA_INPUTS.iter().find(|name| source.mentions(name)) {
             bail!("it reads the review's {name}, which wasmgate does not provide; use data.inventory");
         }
@@ -70,7 +70,7 @@ impl<'a> Template<'a> {
         let entrypoint =
             format!("{}/violation", package.context("its Rego has no package")?.replace('.', "/"));
         let scratch = tempfile::tempdir()?;
-        // A path with a folder in it is the user's, and must not be taken from the scratch folder.
+        // opa runs in the scratch folder, where a relative path to it would no longer hold.
         let program = if opa.components().count() > 1 { std::path::absolute(opa)? } else { opa.to_owned() };
         let mut build = Command::new(program);
         build.current_dir(&scratch).args(["build", "--target=wasm", &format!("--entrypoint={entrypoint}")]);
@@ -83,12 +83,8 @@ impl<'a> Template<'a> {
             std::fs::write(scratch.path().join(&name), text)?;
             build.arg(name);
         }
-        let output = build.output().map_err(|error| match error.kind() {
-            ErrorKind::NotFound => {
-                anyhow!("{} was not found; install OPA 1.0 or later, or use --opa", opa.display())
-            }
-            _ => anyhow!("cannot run {}: {error}", opa.display()),
-        })?;
+        let remedy = "install OPA 1.0 or later, or use --opa";
+        let output = build.output().map_err(|error| Error::of_spawn(opa.display().to_string(), error, remedy))?;
         let said = [output.stdout, output.stderr].concat();
         ensure!(output.status.success(), "opa build failed: {}", String::from_utf8_lossy(&said).trim());
         Ok(Bundle::read(&unpack(&read_module(&scratch.path().join("bundle.tar.gz"))?)?)?.wasm.to_vec())
@@ -113,7 +109,7 @@ fn code_lines(rego: &str) -> impl Iterator<Item = &str> {
 /// not served fails. So each kind gets its stable versions, or its last one if it has none.
 fn synced_kinds(annotation: &str) -> Result<Vec<Kind>> {
     let json = serde_json::from_str(annotation.trim().trim_matches('"'))?;
-    let requirements: Vec<Vec<SyncSet>> = from_value(&json).map_err(|cause| anyhow!(cause))?;
+    let requirements: Vec<Vec<SyncSet>> = from_value(&json)?;
     let mut all = Vec::new();
     for SyncSet { groups, versions, kinds } in requirements.iter().flatten() {
         for (group, version) in groups.iter().flat_map(|group| versions.iter().map(move |it| (group, it))) {

@@ -1,4 +1,4 @@
-//! Gatekeeper matches kinds, and a webhook's rules match resources.
+//! Converts the kinds that a constraint matches to the resources that a webhook's rules match.
 
 use anyhow::{Result, bail, ensure};
 use serde::Deserialize;
@@ -6,7 +6,7 @@ use serde_json::json;
 use wasmgate_core::kinds::Resource;
 use wasmgate_core::matching::{PROTECTED, Rule, RuleOperation, Scope};
 
-/// Where a kind also arrives, as kind, group and subresource, among those that Gatekeeper registers for.
+/// The subresources that Gatekeeper registers for: the kind of their requests, their group and their name.
 const SUBRESOURCES: [(&str, &str, &str); 7] = [
     ("Pod", "", "pods/ephemeralcontainers"),
     ("Pod", "", "pods/resize"),
@@ -28,7 +28,7 @@ pub struct Kinds {
 #[derive(Default)]
 pub struct Coverage {
     pub rules: Vec<Rule>,
-    /// Narrows the rules, where they take in more than the kinds.
+    /// A CEL condition, for when the rules match more than the kinds do.
     pub condition: Option<String>,
     pub never_sent: Vec<String>,
 }

@@ -1,8 +1,5 @@
 //! Cuts a JSON stream into its items as it arrives, so that no list is ever held whole.
 
-use crate::media::MAX_OBJECT_BYTES;
-use crate::status::Status;
-
 #[derive(Debug, PartialEq)]
 pub enum Piece {
     Item(Vec<u8>),
@@ -34,7 +31,7 @@ impl Splitter {
         Self { around_items, open: Vec::new(), in_string: false, escaped: false, pending: Vec::new() }
     }
 
-    pub fn push(&mut self, chunk: &[u8]) -> Result<Vec<Piece>, Status> {
+    pub fn push(&mut self, chunk: &[u8]) -> Vec<Piece> {
         let mut pieces = Vec::new();
         let mut start = 0;
         for (at, &byte) in chunk.iter().enumerate() {
@@ -61,17 +58,17 @@ impl Splitter {
             }
         }
         self.pending.extend_from_slice(&chunk[start..]);
-        if self.pending.len() > MAX_OBJECT_BYTES {
-            return Err(Status::internal(format!("an object has over {MAX_OBJECT_BYTES} bytes")));
-        }
-        Ok(pieces)
+        pieces
     }
 
-    pub fn finish(&mut self) -> Result<Piece, Status> {
-        if !self.open.is_empty() {
-            return Err(Status::unreachable("its answer was cut short"));
-        }
-        Ok(Piece::Frame(self.take(b"")))
+    /// The size of the piece that is not complete yet, which the caller should bound.
+    pub fn pending_bytes(&self) -> usize {
+        self.pending.len()
+    }
+
+    /// Returns the last frame, or `None` if the text was cut short.
+    pub fn finish(&mut self) -> Option<Vec<u8>> {
+        self.open.is_empty().then(|| self.take(b""))
     }
 
     fn take(&mut self, end: &[u8]) -> Vec<u8> {
@@ -93,8 +90,8 @@ mod tests {
         for size in 1..=LIST.len() {
             let mut splitter = Splitter::for_list();
             let chunks = LIST.as_bytes().chunks(size);
-            let mut pieces: Vec<_> = chunks.flat_map(|chunk| splitter.push(chunk).unwrap()).collect();
-            pieces.push(splitter.finish().unwrap());
+            let mut pieces: Vec<_> = chunks.flat_map(|chunk| splitter.push(chunk)).collect();
+            pieces.push(Piece::Frame(splitter.finish().unwrap()));
             let head = frame(r#"{"metadata":{"continue":"[{"},"items":["#);
             let first = item(r#"{"a":"}\"\\","b":[{}]}"#);
             assert_eq!(pieces, [head, first, frame(","), item(r#"{"c":{}}"#), frame("]}")]);
@@ -104,7 +101,7 @@ mod tests {
     #[test]
     fn a_list_that_is_cut_short_is_an_error() {
         let mut splitter = Splitter::for_list();
-        splitter.push(&LIST.as_bytes()[..LIST.len() - 1]).unwrap();
-        assert!(splitter.finish().is_err());
+        splitter.push(&LIST.as_bytes()[..LIST.len() - 1]);
+        assert!(splitter.finish().is_none());
     }
 }

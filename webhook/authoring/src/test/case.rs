@@ -1,29 +1,24 @@
-//! One case, and what the chain makes of it.
+//! Reads one case, and runs it through the chain.
 
 use std::path::Path;
 use std::sync::Arc;
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 use wasmgate_core::{
     Chain, ClusterFacts, Facts, Inventory, Kind, Module, Operation, Outcome, Phrasing, Policy, PolicySpec,
     RequestBuilder, Review, from_value,
 };
-
-use crate::policy::NAMESPACE;
 use wasmgate_loader::read_one_document;
 
+use crate::NAMESPACE;
+
 #[derive(Default, Deserialize)]
-#[serde(
-    default,
-    rename_all = "camelCase",
-    deny_unknown_fields,
-    expecting = "a map with `object` and `expect`"
-)]
+#[serde(default, rename_all = "camelCase", deny_unknown_fields)]
 pub struct Case {
     pub name: String,
-    /// This and the next may be the path of a file instead.
+    /// An object, or the path of a file that holds one. So is `old_object`.
     object: Value,
     old_object: Value,
     operation: Option<Operation>,
@@ -92,7 +87,7 @@ impl Case {
         }
     }
 
-    /// An error is a fault of the case, not of the policy.
+    /// An error means that the case is wrong. A failure of the policy is a verdict.
     pub fn run(&mut self, module: &Module, folder: &Path) -> Result<Observed> {
         inline(&mut self.object, folder).context("object")?;
         inline(&mut self.old_object, folder).context("oldObject")?;
@@ -104,12 +99,8 @@ impl Case {
         let policy = match Policy::new(&self.spec(module)?, module, &Facts::new(self.cluster.clone())) {
             Ok(policy) => Arc::new(policy),
             Err(cause) => {
-                return Ok(Observed {
-                    verdict: Verdict::Invalid,
-                    messages: vec![cause.to_string()],
-                    result: None,
-                    again: None,
-                });
+                let messages = vec![cause.to_string()];
+                return Ok(Observed { verdict: Verdict::Invalid, messages, result: None, again: None });
             }
         };
         let inventory = Arc::new(Inventory::of_objects(&self.resources, "default"));
@@ -132,7 +123,7 @@ impl Case {
             ensure!(key != "module", "policy.module: name the module with --module");
             spec[key] = value.clone();
         }
-        from_value(&spec).map_err(|cause| anyhow!("policy: {cause}"))
+        from_value(&spec).context("policy")
     }
 
     fn review(&self) -> Result<Review> {
@@ -169,7 +160,7 @@ fn inline(object: &mut Value, folder: &Path) -> Result<()> {
     Ok(())
 }
 
-/// Also gives the request with the policy's edits.
+/// Returns what happened, and the request with the policy's edits.
 fn observe(chain: &Chain, review: &Review) -> (Observed, Review) {
     let answer = chain.admit(review);
     let verdict = match answer.runs.first().map(|run| run.outcome) {
@@ -178,7 +169,7 @@ fn observe(chain: &Chain, review: &Review) -> (Observed, Review) {
         Some(Outcome::Warned | Outcome::WouldChange | Outcome::WouldDeny) => Verdict::Warned,
         Some(Outcome::Changed) => Verdict::Changed,
         Some(Outcome::Denied) => Verdict::Denied,
-        Some(Outcome::Failed | Outcome::OutOfTime | Outcome::OutOfMemory) => Verdict::Failed,
+        Some(Outcome::Failed | Outcome::OutOfTime | Outcome::Unfinished | Outcome::OutOfMemory) => Verdict::Failed,
     };
     let messages = match verdict {
         Verdict::Unmatched => vec![why_unmatched(review)],

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 
-use crate::policy::build::is_project;
+use crate::build::is_project;
 
 /// Subfolders are left alone, so that they can hold the objects that cases name.
 pub fn files(path: &Path) -> Result<Vec<PathBuf>> {

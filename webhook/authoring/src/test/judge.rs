@@ -5,9 +5,9 @@ use serde_json::{Value, json};
 use similar::TextDiff;
 
 use super::case::{Case, Observed, Verdict};
-use crate::policy::to_yaml;
+use crate::to_yaml;
 
-/// Nothing, if the case passes.
+/// Returns the reasons why the case fails. There are none if it passes.
 pub fn faults(case: &Case, observed: &Observed) -> Result<Vec<String>> {
     let mut faults = Vec::new();
     let got = word(observed.verdict);
@@ -16,7 +16,7 @@ pub fn faults(case: &Case, observed: &Observed) -> Result<Vec<String>> {
         Some(expected) => faults.push(format!("expected {}, got {got}", word(expected))),
         None => faults.push(format!("the case has no `expect`; got {got}")),
     }
-    faults.extend(unsaid(case, observed).map(|wanted| format!("no message contains {wanted:?}")));
+    faults.extend(missing_messages(case, observed).map(|wanted| format!("no message contains {wanted:?}")));
     if !faults.is_empty() {
         faults.extend(quoted(observed));
     }
@@ -27,7 +27,7 @@ pub fn faults(case: &Case, observed: &Observed) -> Result<Vec<String>> {
         (Some(_), None) => faults.push("the case has a `result`, but no object would be stored".to_owned()),
         _ => {}
     }
-    if let Some(again) = unsettled(observed) {
+    if let Some(again) = unstable_rerun(observed) {
         faults.push(format!("not idempotent: given its own result, got {}", word(again.verdict)));
         match observed.result.as_ref().zip(again.result.as_ref()).filter(|(once, twice)| once != twice) {
             Some((once, twice)) => faults.push(diff(("once", once), ("twice", twice))?),
@@ -37,12 +37,12 @@ pub fn faults(case: &Case, observed: &Observed) -> Result<Vec<String>> {
     Ok(faults)
 }
 
-/// The case as written, but expecting what happened. What is more likely a mistake than a wish is
-/// never taken up unless the case expects it already.
+/// Returns the case as written, but expecting what happened. A verdict that is probably a mistake, such as
+/// `failed`, is accepted only if the case already expects it.
 pub fn revised(case: &Case, observed: &Observed, written: &Value) -> Option<Value> {
-    let is_news = case.expect != Some(observed.verdict);
+    let is_unexpected = case.expect != Some(observed.verdict);
     let is_suspect = matches!(observed.verdict, Verdict::Unmatched | Verdict::Failed | Verdict::Invalid);
-    if (is_news && is_suspect) || unsettled(observed).is_some() {
+    if (is_unexpected && is_suspect) || unstable_rerun(observed).is_some() {
         return None;
     }
     let mut revised = written.as_object()?.clone();
@@ -52,7 +52,7 @@ pub fn revised(case: &Case, observed: &Observed, written: &Value) -> Option<Valu
     };
     set("expect", Some(json!(observed.verdict)));
     let is_change = observed.verdict == Verdict::Changed;
-    if unsaid(case, observed).next().is_some() || (is_news && !is_change && case.messages().is_empty()) {
+    if missing_messages(case, observed).next().is_some() || (is_unexpected && !is_change && case.messages().is_empty()) {
         let messages = match &observed.messages[..] {
             [] => None,
             [one] => Some(json!(one)),
@@ -66,12 +66,12 @@ pub fn revised(case: &Case, observed: &Observed, written: &Value) -> Option<Valu
     Some(revised.into())
 }
 
-fn unsaid<'a>(case: &'a Case, observed: &Observed) -> impl Iterator<Item = &'a String> {
+fn missing_messages<'a>(case: &'a Case, observed: &Observed) -> impl Iterator<Item = &'a String> {
     case.messages().iter().filter(|wanted| !observed.messages.iter().any(|said| said.contains(*wanted)))
 }
 
-/// The API server may send a policy its own result, which must then go through as it is.
-fn unsettled(observed: &Observed) -> Option<&Observed> {
+/// Returns the second run if it did not pass unchanged. The API server may send a policy its own result.
+fn unstable_rerun(observed: &Observed) -> Option<&Observed> {
     observed
         .again
         .as_deref()

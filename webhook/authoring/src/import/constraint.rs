@@ -1,4 +1,4 @@
-//! A constraint as a policy's spec. What would not carry over is an error.
+//! Converts a constraint to the spec of a policy. Anything that would lose its meaning is an error.
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use serde::Deserialize;
@@ -46,7 +46,7 @@ struct Point {
 }
 
 /// The spec's `module` is left empty.
-pub fn to_spec(constraint: &Value, template: &Template<'_>) -> Result<Value> {
+pub fn to_spec(constraint: &Value, template: &Template<'_>, notes: &mut Vec<String>) -> Result<Value> {
     let stated: Option<Spec> = from_value(&constraint["spec"]).map_err(|cause| anyhow!("spec.{cause}"))?;
     let stated = stated.unwrap_or_default();
     let mut spec = json!({"module": "", "mode": stated.mode()?});
@@ -59,7 +59,7 @@ pub fn to_spec(constraint: &Value, template: &Template<'_>) -> Result<Value> {
     );
     let coverage = kinds::cover(&matching.kinds, matching.scope).context("spec.match.kinds")?;
     for kind in coverage.never_sent {
-        eprintln!("note: {} leaves out {kind}, which no policy is asked about", super::title(constraint));
+        notes.push(format!("{} leaves out {kind}, which no policy is asked about", super::title(constraint)));
     }
     let conditions = [
         ("kinds", coverage.condition),
@@ -109,7 +109,7 @@ impl Spec {
     }
 }
 
-/// The API server does this to a constraint that is stored, but not to one in a file.
+/// The API server fills in the defaults of a stored constraint, but one from a file still lacks them.
 fn fill_defaults(value: &mut Value, schema: &Value) {
     match value {
         Value::Object(members) => {
@@ -130,7 +130,7 @@ fn fill_defaults(value: &mut Value, schema: &Value) {
     }
 }
 
-/// Plain names go into the selector, and patterns make a condition. Either lets cluster-scoped objects in.
+/// Plain names go into the selector, and patterns make a condition. Both also match cluster-scoped objects.
 fn namespaces(patterns: &[String], operator: Operator, selector: &mut Selector) -> Result<Option<String>> {
     const NAMESPACE: &str = "request.namespace";
     let (globs, names): (Vec<_>, Vec<_>) =

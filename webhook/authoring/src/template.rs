@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-#[derive(Clone, Copy, clap::ValueEnum)]
+#[derive(Clone, Copy)]
 pub enum Language {
     Rust,
     Go,
@@ -25,16 +25,7 @@ const SDK: Files = embed!("sdk/src":
 const GO: Files = embed!("examples/no-latest-tag": "go.mod", "main.go", "policy.yaml", "tests/images.yaml");
 const LOCK: &str = include_str!("../../../Cargo.lock");
 
-impl Language {
-    pub fn main_file(self) -> &'static str {
-        match self {
-            Self::Rust => "src/lib.rs",
-            Self::Go => "main.go",
-        }
-    }
-}
-
-/// Each path with its text.
+/// Returns the path and the text of each file.
 pub fn files(language: Language, name: &str) -> Vec<(String, String)> {
     let named = |files: Files, own_name: &str| -> Vec<_> {
         let fill =
@@ -56,7 +47,7 @@ pub fn files(language: Language, name: &str) -> Vec<(String, String)> {
     files
 }
 
-/// The part of this binary's own lock that the SDK needs. Cargo keeps those versions and adds the rest.
+/// Returns the part of wasmgate's own Cargo.lock that the SDK needs, so that a project gets the same versions.
 fn lock() -> String {
     let mut packages = LOCK.split("[[package]]");
     let header = packages.next().unwrap_or_default();
