@@ -55,11 +55,11 @@ fn look_alikes_that_coredns_answers_on_are_left_alone() {
 
 /// With `failurePolicy: Fail`, a matchCondition that errors on a bare object would refuse it.
 #[test]
-fn the_api_server_takes_a_cured_pod_and_objects_that_are_none_of_the_policies_business() {
+fn the_api_server_takes_a_pod_with_its_own_nameservers_and_unrelated_objects() {
     let cluster = ControlPlane::start(Kubernetes::V1_34);
-    let cure = json!({"upstreams": ["192.0.2.53", "192.0.2.54:5353"], "curePod": true});
+    let settings = json!({"upstreams": ["192.0.2.53", "192.0.2.54:5353"], "curePod": true});
     let policies = json!([
-        {"name": "loop", "module": "builtin:coredns-loop", "failurePolicy": "Fail", "settings": cure},
+        {"name": "loop", "module": "builtin:coredns-loop", "failurePolicy": "Fail", "settings": settings},
         {"name": "kubelet", "module": "builtin:kubelet-resolv-conf", "failurePolicy": "Fail"},
     ]);
     let _server = Server::builder("serve").config(json!({"policies": policies})).register(&cluster).start();
@@ -72,10 +72,10 @@ fn the_api_server_takes_a_cured_pod_and_objects_that_are_none_of_the_policies_bu
             .take()
     };
 
-    let cured = wait_for("the webhook is called", || {
+    let stored = wait_for("the webhook is called", || {
         Some(pod(json!({"k8s-app": "kube-dns"}))).filter(|spec| spec["dnsPolicy"] == "None")
     });
-    assert_eq!(cured["dnsConfig"], json!({"nameservers": ["192.0.2.53"]}));
+    assert_eq!(stored["dnsConfig"], json!({"nameservers": ["192.0.2.53"]}));
     for labels in [Value::Null, json!({"app": "shop"})] {
         assert_eq!(pod(labels)["dnsPolicy"], "Default");
     }

@@ -114,9 +114,9 @@ fn kubectl_has_its_old_ingress_rewritten(cluster: &ControlPlane) {
 
 /// Creates, updates and deletes each old object that 1.21 takes, and returns its answers.
 fn write_everything(cluster: &ControlPlane) -> Vec<Value> {
-    let is_mended = |case: &Value| case["object"]["kind"] == "Ingress" && case["expect"] == "repaired";
+    let is_repaired = |case: &Value| case["object"]["kind"] == "Ingress" && case["expect"] == "repaired";
     let shared =
-        cases("legacy").into_iter().filter(|case| !is_mended(case)).map(|case| case["object"].clone());
+        cases("legacy").into_iter().filter(|case| !is_repaired(case)).map(|case| case["object"].clone());
     let objects = shared.chain(cases("legacy-kinds")).chain([pod_security_policy()]);
     let mut answers = Vec::new();
     for object in objects.filter(|object| is_stored_by(cluster, object)) {

@@ -124,5 +124,5 @@ fn files_reload_and_a_bad_one_never_replaces_a_good_one() {
 
     write("m.wasm", &replying(&denial("third")));
     write("config.yaml", config("monitor").as_bytes());
-    wait_until("the mended files serve", || server.create(&config_map("c")).warns("would have denied"));
+    wait_until("the fixed files serve", || server.create(&config_map("c")).warns("would have denied"));
 }

@@ -9,7 +9,7 @@ use crate::{BACKDATING, Plan};
 
 pub fn authority(plan: &Plan, now: OffsetDateTime) -> Result<Authority, rcgen::Error> {
     let key = KeyPair::generate()?;
-    // Clients pick the issuer by name, so each generation has its own.
+    // Clients look an issuer up by its name, so each CA needs a different one.
     let tag: String = key.der_bytes().iter().rev().take(6).map(|byte| format!("{byte:02x}")).collect();
     let mut params = params(Vec::new(), &format!("wasmgate CA {tag}"), now, now + plan.ca_lifetime)?;
     params.is_ca = IsCa::Ca(BasicConstraints::Constrained(0));
@@ -19,7 +19,7 @@ pub fn authority(plan: &Plan, now: OffsetDateTime) -> Result<Authority, rcgen::E
     Ok(Authority { certificate, key, facts })
 }
 
-/// The certificate and its key.
+/// Returns the serving certificate and its key, as PEM.
 pub fn leaf(plan: &Plan, signer: &Authority, now: OffsetDateTime) -> Result<(String, String), rcgen::Error> {
     let key = KeyPair::generate()?;
     let mut params =

@@ -39,7 +39,7 @@ pub struct Error(#[from] rcgen::Error);
 const BACKDATING: Duration = Duration::minutes(10);
 
 impl Bundle {
-    /// What to store instead, if anything is due, missing or unusable.
+    /// Returns the bundle to store instead, if a certificate is due for renewal, missing or unusable.
     pub fn renewed(&self, plan: &Plan, now: OffsetDateTime) -> Result<Option<Self>, Error> {
         let mut authorities = parse::authorities(&self.ca_certificates, &self.ca_keys);
         authorities.retain(|authority| now < authority.facts.expires);
@@ -56,10 +56,10 @@ impl Bundle {
         let is_fresh = |leaf: &Facts| {
             leaf.issuer == signer.facts.subject
                 && leaf.lifetime() <= plan.lifetime
-                // One that already ends with its CA cannot be made to last longer.
+                // A certificate that expires with its CA would gain nothing from a renewal.
                 && (!leaf.is_half_spent(now) || leaf.expires >= signer.facts.expires)
         };
-        // Keeping a fresh certificate's names lets replicas that go by different ones agree.
+        // The names of a fresh certificate are kept, so that replicas with different names do not keep replacing it.
         let covered = leaf.filter(is_fresh).map(|leaf| leaf.names).unwrap_or_default();
         let missing: Vec<_> = plan.names.iter().filter(|name| !covered.contains(name)).cloned().collect();
         if !missing.is_empty() {
@@ -76,7 +76,7 @@ impl Bundle {
             .is_some_and(|leaf| authorities.iter().any(|authority| authority.facts.subject == leaf.issuer))
     }
 
-    /// Whether there is no certificate, nor any part of someone else's.
+    /// Whether a certificate can be issued here without overwriting anything that someone else stored.
     pub fn is_vacant(&self) -> bool {
         *self == Self::default() || self.certificate.is_empty() && !self.ca_keys.is_empty()
     }
@@ -96,8 +96,8 @@ impl Bundle {
     }
 }
 
-/// A CA takes over a third of the way from its making to the end of the one before it, or as soon as
-/// a replica whose clock is ahead has signed with it.
+/// Chooses the CA that signs. A new CA takes over after a third of the time for which it overlaps the previous one,
+/// or as soon as a replica whose clock is ahead has signed with it.
 fn signer<'a>(authorities: &'a [Authority], leaf: Option<&Facts>, now: OffsetDateTime) -> &'a Authority {
     let has_taken_over = |pair: &&[Authority]| {
         let (made, handover_ends) = (pair[1].facts.made, pair[0].facts.expires);
@@ -169,7 +169,7 @@ mod tests {
     }
 
     #[test]
-    fn a_shorter_lifetime_applies_at_once_and_sets_the_pace() {
+    fn a_shorter_lifetime_applies_at_once_and_sets_the_check_interval() {
         let long = plan(&["localhost"]);
         let short = Plan { lifetime: Duration::seconds(10), ..long.clone() };
         let first = Bundle::default().renewed(&long, day(0)).unwrap().unwrap();

@@ -32,7 +32,7 @@ impl Facts {
     }
 }
 
-/// Each certificate whose key is among `keys`.
+/// Returns the certificates whose key is among `keys`.
 pub fn authorities(certificates: &str, keys: &str) -> Vec<Authority> {
     let with_key = |certificate: String| {
         let mut keys = blocks(keys).filter_map(|key| KeyPair::from_pem(&key).ok());
@@ -62,7 +62,7 @@ pub fn leaf(certificate: &str, key: &str) -> Option<Facts> {
     facts(certificate, &KeyPair::from_pem(key).ok()?)
 }
 
-/// Nothing, unless the certificate is readable and belongs to the key.
+/// Returns `None` unless the certificate is readable and belongs to the key.
 pub fn facts(certificate: &str, key: &KeyPair) -> Option<Facts> {
     let (_, pem) = parse_x509_pem(certificate.as_bytes()).ok()?;
     let certificate = pem.parse_x509().ok()?;

@@ -14,7 +14,7 @@ pub fn feeds_container(key: &str) -> bool {
     name::ends_with_any(key, ENV_KEYS) || name::ends_with_any(key, "arg args arguments flags")
 }
 
-/// What will become of a token.
+/// Whether something will expand a token before it is used.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Fate {
     Expanded,
@@ -29,7 +29,7 @@ pub struct Environment {
     prefixes: Vec<String>,
     /// False for the fragment of a container in a custom resource, to which an operator may add.
     pub is_complete: bool,
-    /// Something that may be a shell comes between the kubelet and the program.
+    /// Whether an entrypoint, which may be a shell, gets the arguments before the program does.
     pub has_entrypoint: bool,
 }
 
@@ -99,7 +99,7 @@ impl Environment {
     }
 }
 
-/// Who reads a container's command line first.
+/// The first program to read a container's command line.
 #[derive(PartialEq, Eq)]
 pub enum Reader {
     /// A shell or another interpreter that is given its program on the line.
@@ -130,7 +130,7 @@ pub fn reader(container: Node) -> Reader {
     if has_command && !has_shell { Reader::Program } else { Reader::Unknown }
 }
 
-/// `-c`, alone or among other short options, and its Windows counterparts.
+/// Whether a word is `-c`, alone or among other short options, or a Windows equivalent.
 fn introduces_script(word: &str) -> bool {
     let is_short_options =
         |letters: &str| letters.len() <= 6 && letters.bytes().all(|byte| byte.is_ascii_alphabetic());

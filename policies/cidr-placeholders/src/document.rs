@@ -1,4 +1,4 @@
-//! Looks into a string that may be a whole file, and weighs whether its reader expands tokens.
+//! Finds placeholders in a string that may be a whole file, and decides whether its reader expands them.
 
 use std::collections::BTreeSet;
 
@@ -7,7 +7,7 @@ use crate::scanner::{Scalar, Scanner, Style};
 use crate::slot::{self, Context, Slot};
 use crate::{name, scope, screen, token, value};
 
-/// How far files inside files are followed.
+/// Files inside files are followed to this depth.
 const DEEPEST: u8 = 3;
 
 /// The flaws in the string `text`, which stands under `key`.
@@ -48,7 +48,7 @@ fn declares_itself(text: &str) -> bool {
     text.starts_with("#!") || text.starts_with("## template:") || text.contains("\"panels\":")
 }
 
-/// Whether a line that is no pair gives its file away as a script or as Markdown.
+/// Whether a line without a key shows that its file is a script or Markdown.
 fn is_script_line(line: &str) -> bool {
     const STARTS: [&str; 14] = [
         "set -", "export ", "if [", "cat ", "echo ", "sed ", "exec ", "source ", "kubectl ", "envsubst",
@@ -94,7 +94,7 @@ impl<'a> Document<'a> {
         }
     }
 
-    /// Nothing, if the text turns out to be exempt.
+    /// Returns `None` if the text turns out to be a script, or an exempt object.
     fn read(mut self, mut context: Context) -> Option<Findings> {
         let text = self.text;
         context.ip_block |= text.contains("cidr");
@@ -151,7 +151,7 @@ impl<'a> Document<'a> {
         } else {
             value::in_words(content, key)
         };
-        // A program's name, then its flags.
+        // A command line starts with a program's name, and flags follow.
         let is_command_line = slot.is_none()
             && scalar.style != Style::Block
             && !content.starts_with('-')
@@ -169,7 +169,7 @@ impl<'a> Document<'a> {
         });
         let mut start = scalar.span.start;
         if let ([empty], true) = (&mut found.0[..], content.is_empty()) {
-            // An empty span would point at the whole file, so take in the quotes or the comma.
+            // An empty span would mean the whole file, so it is widened to the quotes or the comma.
             let before = usize::from(self.text[..start].ends_with(['"', '\'']));
             start -= before;
             empty.span = 0..self.text.ceil_char_boundary(start + before + 1) - start;
@@ -193,7 +193,7 @@ impl<'a> Document<'a> {
         self.previous = (scalar.key, content);
     }
 
-    /// Drops what will be expanded, and doubts what may be.
+    /// Drops the findings whose token will be expanded, and marks as doubtful those whose token may be.
     fn weigh(mut self, context: Context) -> Findings {
         let mut found = std::mem::take(&mut self.found);
         if found.0.is_empty() {

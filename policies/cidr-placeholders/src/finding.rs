@@ -1,4 +1,4 @@
-//! What was found in a string, and how it is worded.
+//! The findings in a string, with their codes and messages.
 
 use std::ops::Range;
 
@@ -10,9 +10,9 @@ pub enum Flaw {
     Token,
     Hole,
     Empty,
-    /// A stand-in without any mark, such as `POD_CIDR`.
+    /// A placeholder without template syntax, such as `POD_CIDR`.
     BareWord,
-    /// Such a word where `host-local` takes nothing but a CIDR.
+    /// A word in capitals as the subnet of `host-local`, which accepts only a CIDR.
     StandIn,
 }
 
@@ -33,7 +33,7 @@ pub struct Finding {
     pub key: String,
     pub flaw: Flaw,
     pub doubt: Option<Doubt>,
-    /// The value itself reads as a CIDR, whatever its key.
+    /// Whether the value has the shape of a CIDR, whatever its key is.
     pub shaped: bool,
     pub in_command_line: bool,
 }
@@ -55,7 +55,7 @@ impl Findings {
         self.0.last_mut()
     }
 
-    /// Takes over the findings of a part of the string that starts at `offset`.
+    /// Adds the findings of a substring that starts at `offset`.
     pub fn absorb(&mut self, part: Findings, offset: usize) {
         let room = Self::MOST - self.0.len();
         for mut finding in part.0.into_iter().take(room) {

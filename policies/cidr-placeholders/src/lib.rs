@@ -1,4 +1,6 @@
-//! Refuses an object when a CIDR slot holds a token or a hole, and nothing will expand it later.
+//! Refuses an object in which a CIDR holds a placeholder that nothing will expand, or lacks a part. In this crate a
+//! "token" is a placeholder such as `${POD_CIDR}`, a "slot" is a field that takes a CIDR, and a "hole" is what an
+//! empty variable leaves behind, such as `10.200..0/24`.
 
 mod container;
 mod document;

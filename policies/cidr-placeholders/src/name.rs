@@ -1,4 +1,4 @@
-//! What the name of a key or a file says. Lists of words are strings, which keeps the module small.
+//! Classifies the names of keys and files. Lists of words are single strings, which keeps the module small.
 
 /// Whether `name`, lower-cased and without punctuation, ends in one of the space-separated `endings`.
 pub fn ends_with_any(name: &str, endings: &str) -> bool {
@@ -31,8 +31,8 @@ pub fn is_key(text: &str) -> bool {
 /// The longest annotation key.
 const LONGEST: usize = 317;
 
-/// A name without its folder or its annotation prefix. The items of a list share one name, so the
-/// work that a name can cause is bounded here.
+/// Returns a name without its folder or annotation prefix. The length is bounded, because the name of a list is
+/// examined again for each item.
 pub fn base(name: &str) -> &str {
     let tail = tail(name, LONGEST);
     tail.rsplit(['/', '\\']).next().unwrap_or(tail)

@@ -1,7 +1,7 @@
 //! Reads JSON, YAML, TOML and `key=value` text just far enough to pair each scalar with its key.
 //!
-//! A parser would not do: an unquoted token breaks JSON and changes the meaning of YAML, and a finding
-//! needs its exact bytes. Here a token is one piece of a scalar, and no text is an error.
+//! A real parser cannot be used, because an unquoted token breaks JSON and changes the meaning of YAML, and a finding
+//! needs exact byte offsets. This scanner treats a token as part of a scalar, and accepts any text.
 
 use std::ops::Range;
 

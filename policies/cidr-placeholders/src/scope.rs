@@ -24,7 +24,7 @@ pub struct Scope {
     pub is_node_file: bool,
 }
 
-/// The members that the object's author wrote.
+/// Returns the annotations and the members that hold the object's content.
 pub fn parts(object: Node) -> impl Iterator<Item = Node> {
     let annotations = Some(object.get("metadata").get("annotations")).filter(|node| node.is_object());
     let is_content = |member: &Node| {
@@ -33,7 +33,7 @@ pub fn parts(object: Node) -> impl Iterator<Item = Node> {
     annotations.into_iter().chain(object.children().filter(is_content))
 }
 
-/// Nothing, if the object is exempt.
+/// Returns `None` if the object is exempt.
 pub fn of(object: Node) -> Option<Scope> {
     let api_version = object.get("apiVersion").string().unwrap_or_default();
     let kind = object.get("kind").string().unwrap_or_default();

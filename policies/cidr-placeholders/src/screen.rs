@@ -1,21 +1,22 @@
-//! A quick test that spares most objects a closer look.
+//! Quick tests that let most objects skip the full scan.
 
 /// False only if `text` names no slot and has nothing shaped like an address with a token in it.
 /// It may be given JSON, where `<` can be spelled as an escape.
 pub fn may_hold_cidr(text: &str) -> bool {
     let bytes = text.as_bytes();
     let mut progress = 0;
-    // A block at a time and without branches, since the host checks the clock at every turn of a loop.
+    // This is a shift-and search for all openings at once. It takes a block at a time, without branches, because the
+    // host checks the clock on every iteration of a loop.
     let (blocks, rest) = bytes.as_chunks::<BLOCK>();
     let is_suspect =
         |start: usize, length| (start.saturating_sub(2)..start + length).any(|at| starts_suspect(bytes, at));
     for (number, block) in blocks.iter().enumerate() {
         let mut reached = 0;
         for byte in block {
-            progress = (progress << LANE | ((1 << LANE) - 1)) & STEPS[usize::from(*byte)];
+            progress = (progress << PATTERNS | ((1 << PATTERNS) - 1)) & STEPS[usize::from(*byte)];
             reached |= progress;
         }
-        if reached >> (2 * LANE) != 0 && is_suspect(number * BLOCK, BLOCK) {
+        if reached >> (2 * PATTERNS) != 0 && is_suspect(number * BLOCK, BLOCK) {
             return true;
         }
     }
@@ -23,9 +24,9 @@ pub fn may_hold_cidr(text: &str) -> bool {
 }
 
 const BLOCK: usize = 8;
-const LANE: usize = 9;
-/// For each thing that [`starts_suspect`] takes, what its first three bytes can be. Empty stands for any.
-const OPENINGS: [[&str; 3]; LANE] = [
+const PATTERNS: usize = 9;
+/// The first three bytes of each pattern that [`starts_suspect`] accepts. An empty string allows any byte.
+const OPENINGS: [[&str; 3]; PATTERNS] = [
     ["c", "i", "d"],
     ["s", "u", "b"],
     ["r", "a", "n"],
@@ -36,13 +37,13 @@ const OPENINGS: [[&str; 3]; LANE] = [
     [".", "0123456789${<_%\\", ""],
     [":", ":", ""],
 ];
-/// For each byte, bit `LANE * position + opening` says that it fits there.
+/// For each byte, bit `PATTERNS * position + opening` is set if the byte is allowed at that position of that opening.
 static STEPS: [u32; 256] = {
     let mut steps = [0; 256];
     let mut cell = 0;
-    while cell < 256 * 3 * LANE {
-        let (byte, bit) = (cell / (3 * LANE), cell % (3 * LANE));
-        let choices = OPENINGS[bit % LANE][bit / LANE].as_bytes();
+    while cell < 256 * 3 * PATTERNS {
+        let (byte, bit) = (cell / (3 * PATTERNS), cell % (3 * PATTERNS));
+        let choices = OPENINGS[bit % PATTERNS][bit / PATTERNS].as_bytes();
         let (mut fits, mut choice) = (choices.is_empty(), 0);
         while choice < choices.len() {
             fits |= choices[choice] | 0x20 == byte as u8 | 0x20;

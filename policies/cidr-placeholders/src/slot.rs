@@ -7,18 +7,18 @@ pub enum Slot {
     Cidr,
     /// A cloud's subnet may also be given by its ID or name.
     Subnet,
-    /// The one slot that may not be empty.
+    /// The subnet of a CNI's IPAM, which is the only slot that must not be empty.
     IpamSubnet,
 }
 
-/// The surroundings that make a slot of an ordinary word.
+/// The enclosing keys that make an ordinary key, such as `range`, a slot.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Context {
     pub ipam: bool,
     pub ip_block: bool,
     pub metallb: bool,
     pub flannel: bool,
-    /// Under a member such as `extraArgs`, where `$(NAME)` may yet reach a kubelet.
+    /// Set under a member such as `extraArgs`, where the kubelet may still expand `$(NAME)`.
     pub feeds_container: bool,
 }
 

@@ -1,4 +1,4 @@
-//! The marks that template tools leave behind.
+//! Recognises the placeholders of template tools, such as `${X}`, `{{ x }}` and `__X__`.
 
 use std::ops::Range;
 
@@ -53,7 +53,7 @@ fn is_word(byte: u8) -> bool {
     byte.is_ascii_alphanumeric() || byte == b'_'
 }
 
-/// The first position from `at` on that `stops` and is not inside a token; else the text's end.
+/// Returns the first position from `at` that is outside a token and satisfies `stops`, or else the end of the text.
 pub fn seek(text: &str, mut at: usize, mut stops: impl FnMut(usize, u8) -> bool) -> usize {
     let bytes = text.as_bytes();
     while let Some(&byte) = bytes.get(at) {

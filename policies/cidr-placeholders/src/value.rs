@@ -1,4 +1,4 @@
-//! Looks into one scalar. Spans are relative to its start.
+//! Finds the flaws in one scalar. Spans are relative to its start.
 
 use crate::finding::{Doubt, Findings, Flaw};
 use crate::slot::{self, Slot};
@@ -48,13 +48,13 @@ fn in_item(item: &str, key: &str, slot: Slot) -> Findings {
     found
 }
 
-/// `${SUBNET_ID}`, `${SUBNET_ID_1}`, `<subnet name>`
+/// Whether a token stands for an ID or a name, as `${SUBNET_ID_1}` and `<subnet name>` do.
 fn names_identifier(token: &str) -> bool {
     name::ends_with_any(token.trim_end_matches(|c: char| !c.is_ascii_alphabetic()), "id ids name names")
         || name::mentions_any(token, "_id_ -id- subnetid")
 }
 
-/// What is left of a CIDR when a variable in it expands to nothing.
+/// Whether this is what remains of a CIDR after a variable in it expanded to nothing.
 fn is_hole(item: &str) -> bool {
     let digits = |text: &str| text.len() <= 3 && text.bytes().all(|byte| byte.is_ascii_digit());
     let dotted =
@@ -76,7 +76,8 @@ fn is_bare_word(item: &str) -> bool {
     shouted && item.ends_with("_CIDR") || item.contains("x.x.x") && item.len() <= 20
 }
 
-/// `SUBNET`, `POD-RANGE-1`. Calico replaces its own word, in any case, before it calls `host-local`.
+/// Whether this is a word in capitals, such as `SUBNET`. `usePodCidr` is excepted, because Calico replaces it
+/// whatever its case.
 pub fn is_stand_in(value: &str) -> bool {
     value.starts_with(|first: char| first.is_ascii_uppercase())
         && value.bytes().all(|byte| matches!(byte, b'A'..=b'Z' | b'0'..=b'9' | b'_' | b'-'))
@@ -169,7 +170,7 @@ fn is_cidr_shaped(masked: &[u8]) -> bool {
     }
 }
 
-/// Without a prefix length, only the first octet tells an address from a four-part version.
+/// Without a prefix length, only the first octet distinguishes an address from a four-part version number.
 fn is_private_address(masked: &[u8]) -> bool {
     octets(masked) == Some(4)
         && ["10.", "100.", "169.254.", "172.", "192.", "198.", "203."]

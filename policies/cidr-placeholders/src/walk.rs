@@ -10,7 +10,7 @@ use crate::scope::{self, Scope};
 use crate::slot::{self, Context};
 use crate::{document, name, token};
 
-/// Of denials, and of warnings. More would only bury the first.
+/// At most this many denials are reported, and as many warnings.
 const MOST_REPORTS: usize = 50;
 
 pub struct Walk {
@@ -131,7 +131,7 @@ impl Walk {
             return Fate::Expanded;
         }
         if finding.flaw == Flaw::StandIn && !self.scope.is_node_file {
-            // An init container often runs sed on its way to the node.
+            // An init container often replaces the word with sed while it copies the file to the node.
             return Fate::Uncertain(Doubt::Installer);
         }
         if finding.flaw != Flaw::Token {

@@ -26,7 +26,7 @@ pub enum Host {
     /// Every address of the pod.
     Any,
     Ip(IpAddr),
-    /// Something filled in later, such as `{$POD_IP}`. It is known only to equal itself.
+    /// A variable, such as `{$POD_IP}`. Its value is unknown, so it equals only the same variable.
     Variable(String),
 }
 
@@ -76,7 +76,7 @@ impl Host {
 }
 
 impl Transport {
-    /// Takes the scheme off. `forward` cannot reach listeners of other schemes, so they give nothing.
+    /// Splits off the scheme. Returns `None` for a scheme that `forward` cannot send to.
     fn split(text: &str) -> Option<(Self, &str)> {
         match text.split_once("://") {
             None => Some((Self::Dns, text)),

@@ -12,7 +12,7 @@ use crate::repair::{self, Splice};
 use crate::servers::Servers;
 use crate::settings::{Settings, cluster_dns};
 
-/// More findings than this for one object help nobody.
+/// At most this many loops are reported for one object.
 const MOST_FINDINGS: usize = 20;
 
 /// The ConfigMaps of the cluster's own DNS server in the common distributions.
@@ -58,12 +58,12 @@ pub fn evaluate(request: Request, settings: &Settings) {
         Err(Unreadable::At(token, cause)) => check.warn(
             token,
             code::INVALID_SYNTAX,
-            &format!("{cause}; mend the syntax, so that the Corefile can be checked for loops"),
+            &format!("{cause}; fix the syntax, so that the Corefile can be checked for loops"),
         ),
     }
 }
 
-/// Node files of other kinds come here too.
+/// The policy is asked about every node file, so it has to recognise a Corefile.
 fn is_corefile(name: &str, text: &str) -> bool {
     let is_forward = |line: &str| matches!(line.split_whitespace().next(), Some("forward" | "proxy"));
     name.to_ascii_lowercase().contains("corefile") || text.lines().any(is_forward)
@@ -94,7 +94,7 @@ impl<'a> Check<'a> {
             has_replacement: replacement.is_some(),
         };
         let plan = cycles::plan(&servers, surroundings, budget)?;
-        self.mend(&servers, &plan, &replacement.unwrap_or_default());
+        self.repair(&servers, &plan, &replacement.unwrap_or_default());
         for (&forward, &cut) in plan.faults.iter().take(MOST_FINDINGS) {
             self.report(&servers.forwards[forward].targets[cut.target], cut);
         }
@@ -124,7 +124,7 @@ impl<'a> Check<'a> {
         (!outside.is_empty()).then(|| outside.join(" "))
     }
 
-    fn mend(&self, servers: &Servers, plan: &Plan, replacement: &str) {
+    fn repair(&self, servers: &Servers, plan: &Plan, replacement: &str) {
         let mut repairs: BTreeMap<usize, (&Token, Vec<Splice>)> = BTreeMap::new();
         for (&forward, removals) in &plan.removals {
             let targets = servers.forwards[forward].targets;
@@ -161,23 +161,23 @@ impl<'a> Check<'a> {
     }
 
     fn report(&self, culprit: &Token, cut: Cut) {
-        let cure = match cut.is_general {
+        let remedy = match cut.is_general {
             true => "name a resolver outside the pod, or set this policy's upstreams",
             false => "name the zone's own DNS servers",
         };
         if cut.is_certain {
-            let message = format!("CoreDNS would forward to itself in a loop; {cure}");
+            let message = format!("CoreDNS would forward to itself in a loop; {remedy}");
             self.node(culprit).with_code(code::FORWARDING_LOOP).deny_part(culprit.span.clone(), &message);
         } else {
             self.warn(
                 culprit,
                 code::POSSIBLE_LOOP,
-                &format!("on some nodes this names a loopback resolver, so CoreDNS may loop; {cure}"),
+                &format!("on some nodes this names a loopback resolver, so CoreDNS may loop; {remedy}"),
             );
         }
     }
 
-    /// A common false cure.
+    /// People often try systemd's resolv.conf in the Corefile, but the pod cannot see that file.
     fn warn_of_node_path(&self, servers: &Servers) {
         let mut targets = servers.forwards.iter().flat_map(|forward| forward.targets);
         if let Some(target) = targets.find(|target| !self.is_node_file && is_systemd_file(&target.text)) {

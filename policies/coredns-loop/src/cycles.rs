@@ -1,4 +1,4 @@
-//! Follows a query for each zone from socket to socket, and picks the targets to cut so that none comes back.
+//! Follows a query for each zone from socket to socket, and chooses the targets to remove so that no query loops.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::net::IpAddr;
@@ -10,7 +10,7 @@ use crate::corefile::{Budget, Result, Token};
 use crate::servers::{Forward, Servers};
 use crate::zone;
 
-/// What the Corefile itself cannot say.
+/// The facts that the search needs from outside the Corefile.
 #[derive(Clone, Copy)]
 pub struct Surroundings {
     /// The cluster DNS address, if this CoreDNS is the one behind it.
@@ -21,9 +21,9 @@ pub struct Surroundings {
 
 #[derive(Default)]
 pub struct Plan {
-    /// By forward, the positions of the targets to take out. If that is all of them, the replacement goes in.
+    /// The targets to remove from each `forward`. If none remains, the replacement takes their place.
     pub removals: BTreeMap<usize, BTreeSet<usize>>,
-    /// By forward, a target that loops and that nothing can replace.
+    /// For each `forward` that cannot be repaired, a target that loops.
     pub faults: BTreeMap<usize, Cut>,
 }
 
@@ -31,9 +31,9 @@ pub struct Plan {
 #[derive(Clone, Copy)]
 pub struct Cut {
     pub target: usize,
-    /// False if the cycle rests on what the facts say about the nodes.
+    /// False if the cycle exists only on nodes whose resolv.conf is believed to name a loopback resolver.
     pub is_certain: bool,
-    /// Whether it serves names in general, and no particular zone.
+    /// Whether the target serves all names, and not one particular zone.
     pub is_general: bool,
 }
 
@@ -55,9 +55,8 @@ struct Step<'a> {
 struct Graph<'a> {
     servers: &'a Servers<'a>,
     budget: &'a Budget,
-    /// By forward.
+    /// This and the next field are indexed like `Servers::forwards`.
     edges: Vec<Vec<Edge<'a>>>,
-    /// By forward.
     has_outside_target: &'a [bool],
     cuts: BTreeMap<usize, Vec<Cut>>,
 }
@@ -72,8 +71,8 @@ pub fn plan(servers: &Servers, surroundings: Surroundings, budget: &Budget) -> R
         .map(|(forward, edges)| edges.len() < forward.targets.len())
         .collect();
     let mut plan = Plan::default();
-    // A fault stays in the text, where it may form another cycle that can be cut. Going round until
-    // nothing more is removed leaves nothing for a second pass to change.
+    // A target that cannot be removed stays, and may be part of another cycle that can be cut. Repeating until
+    // nothing more is removed makes the repair idempotent.
     loop {
         budget.spend(edges.iter().map(|edges| 4 + edges.len()).sum())?;
         let graph = Graph {
@@ -115,7 +114,7 @@ fn edges_of<'a>(forward: &Forward, servers: &'a Servers, surroundings: Surroundi
 
 impl<'a> Graph<'a> {
     fn cut_every_cycle(mut self) -> Result<'static, BTreeMap<usize, Vec<Cut>>> {
-        // Starting where clients come in makes the last step of a cycle the one that turns back.
+        // The search starts at the clients' port, so that the last step of a cycle is the one that leads back.
         let entry_port = self.servers.service_port();
         let starts: BTreeSet<_> =
             self.edges.iter().flatten().map(|edge| (edge.socket.port != entry_port, edge.socket)).collect();
@@ -168,7 +167,7 @@ impl<'a> Graph<'a> {
         Ok(edge.map(|&edge| Step { forward: route.forward, narrowness: route.narrowness, edge }))
     }
 
-    /// Cuts the step whose loss changes least. Among equals that is the last.
+    /// Removes the step of the cycle whose removal changes the least. On a tie, it removes the last.
     fn cut(&mut self, cycle: &[Step], name: &str) {
         let merit =
             |step: &&Step| (!step.edge.is_certain, step.narrowness, self.has_outside_target[step.forward]);

@@ -21,6 +21,6 @@ pub fn evaluate(request: Request, settings: &Settings) {
     if kind.is("ConfigMap") || kind.is("NodeFile") {
         config_map::evaluate(request, settings);
     } else if kind.is("Pod") && settings.cure_pod {
-        pod::cure(request, settings);
+        pod::set_nameservers(request, settings);
     }
 }

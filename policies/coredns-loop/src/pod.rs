@@ -1,4 +1,4 @@
-//! The cure that leaves the Corefile alone: a CoreDNS Pod with a resolv.conf of its own.
+//! Avoids a loop without editing the Corefile, by giving a CoreDNS Pod its own nameservers.
 
 use std::net::IpAddr;
 
@@ -11,7 +11,7 @@ use crate::settings::{Settings, cluster_dns};
 /// The API server refuses a Pod with more.
 const MOST_NAMESERVERS: usize = 3;
 
-pub fn cure(request: Request, settings: &Settings) {
+pub fn set_nameservers(request: Request, settings: &Settings) {
     if request.operation() != Operation::Create || !is_coredns_with_node_resolvers(request) {
         return;
     }
@@ -43,7 +43,7 @@ fn is_coredns_with_node_resolvers(request: Request) -> bool {
     let policy = pod.at("spec.dnsPolicy");
     // On the host's network ClusterFirst, which is the default, falls back to Default.
     let falls_back = pod.at("spec.hostNetwork").is_true() && (policy.is("ClusterFirst") || !policy.exists());
-    // A mirror only reflects a static pod: changing it would change nothing on the node.
+    // Changing the mirror of a static pod would change nothing on the node.
     let is_mirror = pod.at("metadata.annotations").get("kubernetes.io/config.mirror").exists();
     (app.is("kube-dns") || app.is("coredns"))
         && may_be_in(request, "kube-system")

@@ -1,4 +1,4 @@
-//! What a Corefile does with a query: which socket takes it, and where that socket's server sends it on.
+//! Models how a Corefile routes a query: which socket receives it, and where its server forwards it.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::net::IpAddr;
@@ -7,7 +7,7 @@ use crate::address::{DNS_PORT, Endpoint, Host, Transport, split_port};
 use crate::corefile::{Block, Budget, Directive, Result, Statement, Token};
 use crate::zone;
 
-/// What it costs to keep one zone or one listener in memory.
+/// The budget charged for keeping one zone or one listener in memory.
 const ENTRY_COST: usize = 30;
 
 #[derive(Default)]
@@ -93,7 +93,7 @@ impl<'a> Servers<'a> {
         }
     }
 
-    /// Where a name under the zone `name` is sure to be forwarded from `socket`, if anywhere.
+    /// Returns the `forward` that is certain to handle names in the zone `name` that arrive at `socket`.
     pub fn route(&self, socket: &Endpoint, name: &str, budget: &Budget) -> Result<'static, Option<Route>> {
         budget.spend(10 + name.len() / 2)?;
         let found = self.sockets.get(socket).and_then(|servers| {
@@ -101,7 +101,8 @@ impl<'a> Servers<'a> {
         });
         let Some((zone, server)) = found else { return Ok(None) };
         budget.spend(server.lookup_cost)?;
-        // A rule that renames some names cannot account for the whole root, but may for one zone.
+        // A `rewrite` of some names cannot divert every query for the root zone, but it may divert all those of a
+        // smaller zone.
         let harmless = if name == zone::ROOT { Renames::SomeNames } else { Renames::Nothing };
         let is_answered = server.answered.iter().any(|scope| scope.closest(name).is_some());
         if server.has_view || server.renames > harmless || is_answered {
@@ -129,7 +130,7 @@ impl<'a> Servers<'a> {
                 budget.spend(4 * ENTRY_COST + zone.len())?;
                 let socket = Endpoint { transport: *transport, host: host.clone(), port: *port };
                 let holder = self.sockets.entry(socket).or_default().entry(zone.clone());
-                // Only views let two blocks share a zone, and then which one answers is not known.
+                // Two blocks can share a zone only with `view`, and then it is unknown which one answers.
                 let holder = holder.or_insert(self.servers.len());
                 if server.has_view {
                     *holder = self.servers.len();

@@ -7,7 +7,7 @@ use crate::address::is_variable;
 pub const ROOT: &str = "";
 const LONGEST_NAME: usize = 255;
 
-/// The zones that a word stands for: a network has several, and a variable has none that is known.
+/// Returns the zones that a word names. A network has several reverse zones, and a variable has no known one.
 pub fn named_by(word: &str) -> Vec<String> {
     if word.len() > LONGEST_NAME || is_variable(word) {
         return Vec::new();

@@ -19,7 +19,7 @@ pub enum Advice<'a> {
     },
 }
 
-/// Whose kubelets read the value.
+/// The nodes whose kubelets read the value.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Readers {
     EveryNode,

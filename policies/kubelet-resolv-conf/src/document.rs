@@ -9,7 +9,7 @@ use wasmgate_sdk::Value;
 pub const KEY: &str = "resolvConf";
 pub const KIND: &str = "KubeletConfiguration";
 
-/// Each removal parses the text again.
+/// At most this many duplicates of the key are removed, because each removal parses the text again.
 const MOST_DUPLICATES: usize = 4;
 
 pub struct Document<'a> {
@@ -89,7 +89,7 @@ impl<'a> Document<'a> {
         Ok(None)
     }
 
-    /// Of duplicate keys the kubelet takes the last.
+    /// If a key is repeated, the kubelet uses the last one.
     pub fn entry(&self, key: &str) -> Option<&Entry<'a>> {
         self.entries.iter().rfind(|entry| entry.key.text() == Some(key))
     }
@@ -98,7 +98,7 @@ impl<'a> Document<'a> {
         self.text_of("containerRuntimeEndpoint").is_some_and(|endpoint| endpoint.starts_with("npipe:"))
     }
 
-    /// The text with the path set or removed, if reading it back shows that change and no other.
+    /// Returns the text with the path set or removed, or `None` if parsing the result shows any other change.
     pub fn with_path(&self, path: Option<&str>) -> Option<String> {
         let edited = match path {
             Some(path) => self.set(path)?,

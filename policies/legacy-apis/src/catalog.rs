@@ -81,7 +81,7 @@ const fn current(name: &'static str, since: u32) -> Version {
     Version { name, since: Release(since), removed: None }
 }
 
-/// Its kinds came one release at a time.
+/// The kinds of apps/v1beta1 were added in different releases.
 const fn apps_v1beta1(since: u32) -> Version {
     old("apps/v1beta1", since, 16)
 }
@@ -141,7 +141,8 @@ static FAMILIES: &[Family] = &[
         &[EXTENSIONS, apps_v1beta1(6), APPS_V1BETA2, APPS_V1],
         kinds::workload::convert,
     ),
-    // apps/v1beta1 never held it, though manifests say so. From 1.8 on a newer version is always chosen.
+    // apps/v1beta1 never had ReplicaSet, but some manifests name it. It is listed from 1.8, when a newer version
+    // always wins.
     both_ways(
         &["ReplicaSet"],
         &[EXTENSIONS, apps_v1beta1(8), APPS_V1BETA2, APPS_V1],

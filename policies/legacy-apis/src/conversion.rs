@@ -1,4 +1,4 @@
-//! One object on its way from one version to another.
+//! The state of one object's conversion from one version to another.
 
 use wasmgate_sdk::{Map, Node, Value};
 
@@ -6,7 +6,7 @@ use crate::catalog::{Family, Version};
 use crate::code;
 use crate::draft::Draft;
 
-/// Nobody reads more, and a huge object must not spend its time on reports.
+/// Reports are limited, so that a huge object does not use up the time limit on them.
 const MOST_FINDINGS: usize = 100;
 
 pub struct Conversion {
@@ -16,7 +16,7 @@ pub struct Conversion {
     pub may_be_partial: bool,
     /// A stored object must survive a round trip, and the API server forgives faults that it already has.
     pub is_stored: bool,
-    /// Why there is no valid result, at places in the input.
+    /// The reasons why no valid result exists, each with its place in the input.
     pub faults: Vec<(Node, String)>,
     warnings: Vec<(Node, String)>,
 }

@@ -103,7 +103,7 @@ impl Draft<'_> {
         true
     }
 
-    /// Makes sure of `key`, so that a value put there later stands before `neighbour`.
+    /// Inserts `key` as null before `neighbour` if it is missing, so that a later `put` keeps that position.
     pub fn reserve(&mut self, key: &str, neighbour: &str) {
         if !self.fields.contains_key(key) {
             let position = self.fields.keys().position(|other| other == neighbour);

@@ -76,8 +76,8 @@ fn upgrade(request: Request, family: &Family, from: &'static Version) -> Result<
             target.report(place.with_code(code::CANNOT_CONVERT), message);
         }
     } else if !target.is_asking || object.get("kind").is("Ingress") {
-        // An API server converts what it serves by itself, and some of its checks and defaults go by the
-        // version in the URL. Only for an Ingress is a rewritten body known to store the same object.
+        // An API server converts the versions that it serves, and some of its checks and defaults depend on the
+        // version in the URL. Ingress is the only kind for which a rewritten body is known to store the same object.
         conversion.commit(object, converted);
     }
     Ok(())

@@ -30,7 +30,7 @@ impl Target {
         served.filter(|version| version.since >= from.since)
     }
 
-    /// Reports what stands in the way of a conversion. To deny an object that still works would be false.
+    /// Reports an obstacle to conversion. It is only a warning while the cluster still serves the old version.
     pub fn report(&self, place: Reporter, message: &str) {
         if self.serves_old_version {
             place.warn(&format!("blocks an upgrade: {message}"));

@@ -1,4 +1,4 @@
-//! What the DNS policies share: what the facts say about each node's resolv.conf, and where an object lives.
+//! Code that the two DNS policies share, mainly about which resolv.conf is usable on each node.
 
 #[cfg(not(target_family = "wasm"))]
 pub mod samples;
@@ -13,7 +13,7 @@ pub const SYSTEMD_FILE: &str = "/run/systemd/resolve/resolv.conf";
 const ANNOTATION: &str = "wasmgate.dev/resolv-conf";
 const LONGEST_PATH: usize = 4095;
 
-/// The cluster's Linux nodes. With no facts there are none, and every question is answered with no.
+/// The cluster's Linux nodes. Without facts the list is empty, and every method returns false or `None`.
 pub struct Nodes {
     linux: Vec<Resolver>,
     has_windows: bool,
@@ -147,7 +147,7 @@ pub fn check_path(path: &str) -> Result<(), &'static str> {
     }
 }
 
-/// Whether the object is in `namespace`, or is a manifest that names none and so may be headed there.
+/// Whether the object is in `namespace`, or is a manifest without a namespace that may be applied there.
 pub fn may_be_in(request: Request, namespace: &str) -> bool {
     let named = |node: Node| node.string().filter(|name| !name.is_empty());
     named(request.object().at("metadata.namespace"))
@@ -155,8 +155,8 @@ pub fn may_be_in(request: Request, namespace: &str) -> bool {
         .is_none_or(|name| name == namespace)
 }
 
-/// Whether the API server would refuse an update that edits this key of a ConfigMap. Text that differs
-/// from the stored text may be edited: repairing it as on CREATE is what lets a manifest be applied again.
+/// Whether the API server would refuse an edit of this key, because the stored ConfigMap is immutable. Text that
+/// differs from the stored text is still repaired, so that the original manifest can be applied again.
 pub fn is_frozen(request: Request, key: &str, text: &str) -> bool {
     let stored = request.old_object();
     stored.get("immutable").is_true() && stored.get("data").get(key).is(text)

@@ -1,4 +1,4 @@
-//! Carries a change made through a lossy type over to the value that the type was read from.
+//! Applies a change that was made through a Rust type to the original value, keeping fields that the type lacks.
 
 use serde_json::Value;
 
@@ -36,7 +36,7 @@ fn carry_over_items(mut items: Vec<Value>, before: &[Value], after: Vec<Value>) 
             *origin = unpaired.iter().position(|old| alike(&before[*old], new)).map(|at| unpaired.remove(at));
         }
     }
-    // An item with another name is another item, and must not inherit what the type did not see.
+    // An item with a different name is a new item, so it must not inherit the unknown fields of an old one.
     let nameless = |value: &Value| value.get("name").is_none();
     let mut in_order = unpaired.into_iter().filter(|old| nameless(&before[*old]));
     let carry = |(origin, new): (Option<usize>, Value)| match origin

@@ -96,7 +96,7 @@ impl Node {
 
     /// A typed copy, such as a k8s-openapi struct. The error names the field that does not fit.
     pub fn parse<T: DeserializeOwned>(self) -> Result<T, String> {
-        // Tracking the path is slow, so it is done only to word an error.
+        // Tracking the path is slow, so it is done only after an error.
         serde_json::from_str(&self.json()).or_else(|_| abi::from_value(&self.value()))
     }
 

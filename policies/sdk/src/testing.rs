@@ -118,7 +118,7 @@ impl Verdict {
         !self.denials.is_empty()
     }
 
-    /// Whether the policy admitted the object as it was, without a word.
+    /// Whether the policy admitted the object unchanged and with no warning.
     pub fn is_silent(&self) -> bool {
         !self.changed && !self.is_denied() && self.warnings.is_empty() && self.failure.is_none()
     }

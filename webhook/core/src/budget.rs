@@ -1,5 +1,4 @@
-//! What one evaluation may still spend. The guest's own memory and what the host holds for it count
-//! against one limit.
+//! Limits what one evaluation spends. The guest's memory and what the host holds for it share one limit.
 
 use std::sync::Arc;
 
@@ -8,7 +7,7 @@ use serde_json::Value;
 use crate::json::Document;
 use crate::{Failure, Input, Meter};
 
-/// About what a value costs in a tree, with its key and its share of the map.
+/// The approximate size of one value in a `serde_json::Value`, with its key and its share of the map.
 const BYTES_PER_VALUE: usize = 128;
 
 pub struct Budget {
@@ -37,7 +36,7 @@ impl Budget {
         self.check_time().map(|()| document.root().to_value())
     }
 
-    /// Guest code is interrupted only in its loops and calls, so a costly host function asks too.
+    /// Costly host functions call this, because the engine interrupts only the guest's own code.
     pub fn check_time(&self) -> Result<(), Failure> {
         self.meter.check()
     }

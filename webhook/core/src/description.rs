@@ -46,7 +46,7 @@ pub enum Fact {
     Nodes,
 }
 
-/// What an UPDATE gets for a fault that the stored object already has.
+/// Says how an UPDATE is answered when the stored object already has the same fault.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum ExistingFaults {

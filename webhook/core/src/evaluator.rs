@@ -1,4 +1,4 @@
-//! The seam between the chain and whatever runs a module.
+//! The interface between the chain and whatever runs a module.
 
 use std::ops::Range;
 use std::pin::Pin;
@@ -10,13 +10,13 @@ use crate::{Edit, Inventory, Kind, Limits, Meter, Path, Review};
 pub type PendingReply<'a> = Pin<Box<dyn Future<Output = Result<Reply, Failure>> + Send + 'a>>;
 
 pub trait Evaluator: Send + Sync {
-    /// Once [`Meter::should_yield`], the future must be pending for a turn.
+    /// The future must return `Pending` once whenever [`Meter::should_yield`], so that other requests can run.
     fn evaluate<'a>(&'a self, review: &'a Review, input: Input<'a>) -> PendingReply<'a>;
 
     fn check_settings(&self, input: Input<'_>) -> Result<(), Failure>;
 }
 
-/// Everything but the request that a policy is given.
+/// What a policy is given besides the request.
 #[derive(Clone, Copy)]
 pub struct Input<'a> {
     pub policy: &'a Arc<str>,
@@ -32,7 +32,7 @@ pub struct Input<'a> {
 pub struct Reply {
     pub denials: Vec<Report>,
     pub warnings: Vec<Report>,
-    /// Reasons for the edits at or under their places.
+    /// Each gives the reason for the edits at or under its path.
     pub explanations: Vec<Report>,
     pub edits: Vec<Edit>,
 }
@@ -78,7 +78,7 @@ impl From<&str> for Failure {
 }
 
 impl Reply {
-    /// Evaluators keep no more reports of a kind than this.
+    /// An evaluator keeps at most this many denials, and as many warnings and explanations.
     pub const MAX_REPORTS: usize = 1000;
 }
 

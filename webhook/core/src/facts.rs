@@ -21,7 +21,7 @@ pub struct ClusterFacts {
     #[serde(rename = "clusterDNS")]
     pub cluster_dns: Option<IpAddr>,
     pub kube_version: Option<KubeVersion>,
-    /// Each distinct kind of node, once.
+    /// Nodes with the same facts are listed once.
     pub nodes: Option<Vec<NodeFacts>>,
 }
 

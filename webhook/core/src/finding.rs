@@ -1,4 +1,4 @@
-//! What a policy or one of wasmgate's own checks found. It is data until [`Finding::text`] words it.
+//! A finding of a policy, or of one of wasmgate's own checks. Only [`Finding::text`] turns it into a sentence.
 
 use std::borrow::Cow;
 use std::fmt;
@@ -82,7 +82,7 @@ pub enum EditSummary {
     Fields(Vec<Path>),
 }
 
-/// As much of a value as a finding may show.
+/// The part of a value that a finding may show.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Excerpt {
     /// The start of the value as JSON, on one line.
@@ -140,12 +140,13 @@ impl Finding {
         Self { object: Some(object), ..self }
     }
 
-    /// Whether this tells of a policy that gave no answer, and so says nothing about the object.
+    /// Whether the policy failed to answer. Such a finding says nothing about the object.
     pub fn is_failure(&self) -> bool {
         matches!(self.detail, Detail::Failure { .. })
     }
 
-    /// All that follows the policy's name. Anything but a [`Detail::Statement`] is one line of bounded length.
+    /// Returns the sentence without the policy's name. Except for a [`Detail::Statement`], it is one line of bounded
+    /// length.
     pub fn text(&self, phrasing: Phrasing) -> String {
         let (place, message) = (self.place(&self.path, phrasing), &self.message);
         let text = match &self.detail {

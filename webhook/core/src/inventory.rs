@@ -33,7 +33,7 @@ pub struct Inventory(RwLock<State>);
 #[derive(Default)]
 struct State {
     kinds: HashMap<Kind, Objects>,
-    /// Whether a kind that is not here has no objects, rather than unknown ones.
+    /// If set, a kind that is missing from `kinds` has no objects. Otherwise its objects are unknown.
     complete: bool,
     watching: bool,
     observed: Arc<ClusterFacts>,
@@ -104,7 +104,7 @@ impl Inventory {
         })
     }
 
-    /// Notes that a cluster is behind it.
+    /// Records that watches on a cluster keep this inventory up to date.
     pub fn start_watching(&self) {
         self.write().watching = true;
     }
@@ -118,7 +118,7 @@ impl Inventory {
         self.write().kinds.insert(kind.clone(), objects);
     }
 
-    /// Stores or, with no JSON, removes one object of a known kind.
+    /// Stores one object, or removes it if there is no JSON. It does nothing until the kind has been listed.
     pub fn update(&self, kind: &Kind, name: ObjectName, json: Option<Bytes>) {
         if let Some(objects) = self.write().kinds.get_mut(kind) {
             match json {

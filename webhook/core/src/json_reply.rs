@@ -1,4 +1,4 @@
-//! A whole answer in one JSON document, for guests without an SDK.
+//! Reads a policy's whole answer from one JSON document, for guests that have no SDK.
 
 use json_patch::PatchOperation;
 use serde::Deserialize;
@@ -29,7 +29,7 @@ struct JsonReport {
 }
 
 impl Reply {
-    /// There is no review while settings are checked.
+    /// `review` is `None` while the settings are checked.
     pub fn add_json(
         &mut self,
         json: &[u8],
@@ -68,7 +68,7 @@ impl Reply {
             }
             (None, Some(patch)) => patched(original()?, &patch, budget)?,
         };
-        // A whole object supersedes earlier edits, and many such objects would pile up uncounted.
+        // The object replaces earlier edits. Keeping them would let repeated replies use memory without limit.
         self.edits = vec![Edit { path: Path::default(), action: Action::Set(object) }];
         Ok(())
     }
@@ -77,7 +77,7 @@ impl Reply {
 fn patched(mut object: Value, patch: &[PatchOperation], budget: &mut Budget) -> Result<Value, Failure> {
     for (index, operation) in patch.iter().enumerate() {
         budget.check_time()?;
-        // Repeated, these two could double the object or deepen it without bound.
+        // Repeated copies and moves could grow or deepen the object without limit, so each is charged.
         let source = match operation {
             PatchOperation::Copy(copy) => Some(&copy.from),
             PatchOperation::Move(moved) => Some(&moved.from),
@@ -95,7 +95,7 @@ fn patched(mut object: Value, patch: &[PatchOperation], budget: &mut Budget) -> 
     Ok(object)
 }
 
-/// A JSON pointer as a path. Only the object can tell a list position from a key made of digits.
+/// Converts a JSON pointer to a path. Only the object shows whether digits are a list index or a key.
 fn path(pointer: &str, mut node: Option<Node<'_>>) -> Path {
     let step = |token: &str| {
         let step = match token.parse() {

@@ -1,4 +1,4 @@
-//! What discovery would say about a kind, for when there is no cluster to ask.
+//! Guesses the resource of a kind, for when there is no cluster whose discovery could be asked.
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Resource {

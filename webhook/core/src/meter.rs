@@ -19,7 +19,7 @@ const TIME_SLICE: Duration = Duration::from_millis(2);
 
 pub struct Meter {
     limit: Duration,
-    /// When a webhook's answer stops being of use. Without one, the caller's thread is its own to block.
+    /// The time at which the API server stops waiting. Without one, the evaluation may block its thread.
     deadline: Option<Instant>,
     time: Mutex<Time>,
     bytes: AtomicUsize,

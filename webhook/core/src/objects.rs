@@ -1,4 +1,4 @@
-//! The Kubernetes objects in a document: itself, or the items of a List or a kustomize ResourceList.
+//! Finds the Kubernetes objects in a document, which may be a List or a kustomize ResourceList.
 
 use std::borrow::Cow;
 
@@ -39,7 +39,7 @@ fn collect<'a>(value: &'a Value, path: Path, objects: &mut Vec<Object<'a>>) {
     }
 }
 
-/// The kind of a list's items, which is empty for an untyped list, and the items.
+/// Returns the kind of a list's items, and the items. The kind is empty for a plain List.
 fn as_list(value: &Value) -> Option<(&str, &[Value])> {
     let item_kind = match value["kind"].as_str()?.strip_suffix("List")? {
         "Resource" => "",
@@ -72,7 +72,7 @@ pub fn replace(document: &Value, repaired: Vec<(Path, Value)>) -> Value {
 }
 
 impl Object<'_> {
-    /// Why kubectl would not take this for an object, and the key to point at.
+    /// Returns the reason why kubectl would reject this as an object, and the key at fault.
     pub fn fault(&self) -> Option<(String, Option<&'static str>)> {
         if !self.value.is_object() {
             return Some((

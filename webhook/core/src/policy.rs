@@ -15,7 +15,7 @@ use crate::{
 
 #[derive(Clone)]
 pub struct Module {
-    /// The ABI that it was recognised by.
+    /// The name of the ABI that the module implements.
     pub interface: &'static str,
     /// As `sha256:HEX`.
     pub digest: String,
@@ -66,7 +66,7 @@ impl Policy {
         }
     }
 
-    /// Stands in for a policy that has never loaded, and fails whatever it is known to match.
+    /// Makes a substitute for a policy that has never loaded. It fails every request that it matches.
     pub fn broken(spec: &PolicySpec, description: Description, cause: &str) -> Result<Self, PolicyError> {
         let description = Description { facts: Vec::new(), lookups: Vec::new(), ..description };
         let evaluator = Arc::new(Broken(format!("it has not loaded: {cause}")));
@@ -107,7 +107,7 @@ impl Policy {
         })
     }
 
-    /// Whether its rules take this kind of request, whatever the object holds.
+    /// Whether its rules match the request, without regard to selectors and conditions.
     pub fn covers(&self, review: &Review) -> bool {
         self.matcher.covers(review)
     }

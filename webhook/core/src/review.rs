@@ -15,12 +15,13 @@ use crate::{API_GROUP, Edit, Kind, Path, abi};
 pub struct Review {
     document: Arc<Document>,
     request: u32,
-    /// Of the object and the old one, where they exist. Found once, however many selectors ask.
+    /// The index of the labels of the object and of the old object, so that selectors need not search for them. The
+    /// outer `None` means that there is no such object.
     labels: [Option<Option<u32>>; 2],
     pub(crate) attributes: Arc<Attributes>,
 }
 
-/// What rules match on. No edit changes it.
+/// The parts of a request that rules match on. No edit changes them.
 pub(crate) struct Attributes {
     pub operation: Operation,
     pub group: String,
@@ -74,8 +75,8 @@ impl Review {
         Self { document: Arc::new(document), request, labels, attributes }
     }
 
-    /// A file of a node, such as a Corefile. Only policies that ask for node files see it.
-    /// Its text, before and after the chain, is the one member of the object's `data`.
+    /// Makes a review of a node's file, such as a Corefile. Only policies that ask for node files see it. The file's
+    /// text is the only member of the object's `data`.
     pub fn for_node_file(name: &str, text: &str) -> Result<Self, ReviewError> {
         let api_version = format!("{API_GROUP}/v1");
         let object = json!({"apiVersion": api_version, "kind": NODE_FILE, "metadata": {"name": name}, "data": {name: text}});
@@ -125,7 +126,8 @@ impl Review {
         self.attributes.group == group && self.attributes.resource == resource
     }
 
-    /// The review after `edits` to its object. Only the part that holds them all is written anew.
+    /// Returns the review with `edits` applied to its object. Only the smallest subtree that holds them all is
+    /// serialised again.
     pub(crate) fn edited(&self, mut edits: Vec<Edit>) -> Result<Self, String> {
         let mut part = self.object().ok_or("there is no object to edit")?;
         let mut above = Path::default();
@@ -148,7 +150,7 @@ impl Review {
         Ok(Self::indexed(self.request, document, self.attributes.clone()))
     }
 
-    /// A write of the stored object, to learn what a policy already holds against it.
+    /// Makes a request that writes the stored object, to learn which faults a policy already finds in it.
     pub(crate) fn replay_of_old_object(&self, operation: Operation) -> Option<Self> {
         let (stored, operation_json) = (self.old_object()?.raw(), json!(operation).to_string());
         let old_object = if operation == Operation::Update { stored } else { b"null" };
@@ -168,7 +170,7 @@ impl Review {
     }
 }
 
-/// The step at `depth` that all edits take on their way to something deeper.
+/// Returns the step at `depth` if every edit's path passes through it and continues below it.
 fn shared_step(edits: &[Edit], depth: usize) -> Option<&crate::Step> {
     let step = edits.first()?.path.0.get(depth)?;
     edits.iter().all(|edit| edit.path.0.len() > depth + 1 && edit.path.0[depth] == *step).then_some(step)
@@ -214,7 +216,7 @@ impl Attributes {
         })
     }
 
-    /// A request about a Namespace names it as its namespace, yet is cluster-scoped.
+    /// A request about a Namespace has its name as `namespace`, although a Namespace is cluster-scoped.
     pub fn is_namespaced(&self) -> bool {
         !self.namespace.is_empty() && !self.is_about_a_namespace()
     }
@@ -232,18 +234,19 @@ fn guess_resource(request: Node<'_>) -> Option<(String, String, String)> {
     Some((group.to_owned(), version.to_owned(), Resource::guess(group, &kind.kind).plural))
 }
 
-/// The request that an API server would send about an object from a file.
+/// Builds the request that an API server would send about an object.
 #[derive(Clone)]
 pub struct RequestBuilder<'a> {
     pub operation: Operation,
     pub object: &'a Value,
     pub old_object: &'a Value,
-    /// For a namespaced object that names none.
+    /// The namespace of a namespaced object that does not state one.
     pub default_namespace: &'a str,
     /// Guessed from the kind when it is not given.
     pub resource: Option<Resource>,
     pub user_info: Value,
-    /// A map of further members of the AdmissionRequest. One that is a map itself is merged with the usual one.
+    /// Further members of the AdmissionRequest. A map is merged into the default member, and anything else replaces
+    /// it.
     pub overrides: Value,
 }
 

@@ -58,7 +58,7 @@ pub struct Registry {
     pub pull_secret: Option<String>,
 }
 
-/// For one evaluation.
+/// The limits on one evaluation.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Limits {
@@ -71,7 +71,7 @@ pub struct Limits {
 impl PolicySpec {
     pub const BUILTIN_PREFIX: &str = "builtin:";
 
-    /// A policy with every default.
+    /// Makes a spec in which everything else has its default.
     pub fn new(name: &str, module: &str) -> Self {
         Self { name: name.to_owned(), module: module.to_owned(), ..Self::default() }
     }
@@ -119,7 +119,7 @@ impl FailurePolicy {
 }
 
 impl Limits {
-    /// Below the ten seconds that the API server waits for the webhook.
+    /// This is less than the ten seconds that the API server waits for the webhook.
     pub const MAX_TIME_MS: u32 = 9000;
     pub const MAX_MEMORY_MIB: u32 = 1024;
 

@@ -17,7 +17,7 @@ pub struct Verdict {
     pub(crate) after: Option<Review>,
 }
 
-/// One policy's part in a verdict.
+/// The outcome of one policy, and the time that it took.
 #[derive(Clone, Debug)]
 pub struct Run {
     pub policy: Arc<str>,
@@ -64,7 +64,7 @@ impl Verdict {
         (!json::same(before, after)).then(|| after.to_value())
     }
 
-    /// What turns the object that came in into the one to store.
+    /// Returns the changes from the object that came in to the one to store.
     pub fn changes(&self) -> Vec<Change> {
         self.objects().map(|(before, after)| json::diff(before, after)).unwrap_or_default()
     }

@@ -15,7 +15,7 @@ const MAX_FILE_MIB: u64 = 256;
 
 pub struct Input {
     pub(crate) origin: Origin,
-    /// Whether the user named it, rather than a folder that holds it.
+    /// Whether the user named this file itself, and not just its folder.
     pub(crate) named: bool,
     /// The text, or the message that says why it cannot be read.
     pub(crate) text: Result<Text, String>,

@@ -23,13 +23,13 @@ pub struct Options {
     pub policies: Vec<Arc<Policy>>,
     pub cluster: ClusterFacts,
     pub skew: Skew,
-    /// For objects that name none. Without it, they are in the default namespace of `skew`'s cluster.
+    /// The namespace of objects that do not state one. It defaults to that of the kubeconfig context, or `default`.
     pub namespace: Option<String>,
     /// Whether to work out the repaired text of manifests.
     pub repair: bool,
 }
 
-/// What the chain made of one file.
+/// The findings and the repairs for one file.
 pub struct Judged<'a> {
     pub report: FileReport<'a>,
     pub(crate) input: &'a Input,

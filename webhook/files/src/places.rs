@@ -6,7 +6,7 @@ use serde_json::Value;
 use wasmgate_core::{Finding, Level, Path, Step, Verdict};
 use wasmgate_manifest as manifest;
 
-/// Each finding, with the bytes of the original string that it is about.
+/// Pairs each finding with the bytes of the original string that it is about.
 pub fn with_parts(verdict: &Verdict, original: &Value) -> Vec<(Finding, Option<Range<usize>>)> {
     let first_change = verdict.findings.iter().position(|finding| finding.level == Level::Changed);
     let last = first_change.and_then(|_| verdict.review().object()).map(|object| object.to_value());
@@ -26,7 +26,7 @@ pub fn with_parts(verdict: &Verdict, original: &Value) -> Vec<(Finding, Option<R
     verdict.findings.iter().enumerate().map(part).collect()
 }
 
-/// Where a field of the repaired object was written. A policy may have moved it, as in a conversion.
+/// Returns the path that a field of the repaired object had in the original. A conversion may have moved it.
 pub fn as_written(path: &Path, repaired: &Value, original: &Value) -> Path {
     let (Some(Step::Key(key)), Some(value), None) = (path.0.last(), path.find(repaired), path.find(original))
     else {
@@ -51,7 +51,7 @@ fn search(within: &Value, at: &Path, key: &str, value: &Value) -> Option<Path> {
     }
 }
 
-/// From the start of the first word that differs to the end of its line.
+/// Returns the range from the first word that differs to the end of its line.
 fn first_changed_line(before: &str, after: &str) -> Range<usize> {
     let same = before.bytes().zip(after.bytes()).take_while(|(before, after)| before == after).count();
     let same = before.floor_char_boundary(same.min(before.trim_end().len()));
@@ -59,7 +59,7 @@ fn first_changed_line(before: &str, after: &str) -> Range<usize> {
     start..start + before[start..].lines().next().unwrap_or_default().len()
 }
 
-/// Where a part of an edited string was before the edit: the same occurrence of the same text.
+/// Finds a span of the edited string in the original, as the same occurrence of the same text.
 fn find_again(before: &str, after: &str, span: Range<usize>) -> Option<Range<usize>> {
     let text = after.get(span.clone())?;
     let (start, _) = before.match_indices(text).nth(after[..span.start].matches(text).count())?;

@@ -11,7 +11,7 @@ use crate::recognise::{self, NodeFile};
 pub struct Survey<'a> {
     pub input: &'a Input,
     pub node_file: Option<NodeFile>,
-    /// A chart's template that was met in a folder. It has no parts.
+    /// Whether this is a Helm template that was found in a folder. It is skipped, and has no parts.
     pub is_template: bool,
     pub parts: Vec<Part<'a>>,
 }

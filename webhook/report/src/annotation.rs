@@ -13,7 +13,7 @@ pub struct Annotation<'a> {
     pub message: String,
     /// Relative to the working directory, if it lies within it.
     pub file: Option<PathBuf>,
-    /// Absent where the lines are not those of the file.
+    /// Absent for kustomize's output, whose lines are not those of the file.
     pub position: Option<Position<'a>>,
 }
 

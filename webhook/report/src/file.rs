@@ -10,7 +10,7 @@ use wasmgate_core::{Finding, Level, Phrasing, one_line};
 
 use crate::{code, counted};
 
-/// Of a longer line, such as a whole minified file, only the position is shown.
+/// For a longer line, such as a minified file, only the position is shown.
 const MAX_LINE: usize = 2000;
 
 /// Where a text came from. It prints as its name in a report.

@@ -18,7 +18,7 @@ impl Table {
     /// A longer cell or message is cut.
     pub const MAX_TEXT: usize = 4000;
 
-    /// The cells are the level, the namespace, the object and the policy. The first row brings the header.
+    /// The cells are the level, the namespace, the object and the policy. The first row is preceded by the header.
     pub fn row(&mut self, cells: [Option<&str>; 4], message: &str) -> String {
         let cells = cells.map(|cell| one_line(cell.unwrap_or("-"), Self::MAX_TEXT));
         let is_first = self.widths.is_none();

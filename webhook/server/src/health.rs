@@ -14,7 +14,7 @@ pub struct Health {
 }
 
 impl Health {
-    /// Nothing but shutdown takes this back: a replica that has lost the API server still has its policies.
+    /// The replica then stays ready until shutdown. Even without the API server it still has its policies.
     pub fn set_started(&self) {
         self.started.store(true, Relaxed);
     }

@@ -1,4 +1,4 @@
-//! Accepts connections, and lets go of those that are slow, idle or in the way of a shutdown.
+//! Accepts connections, and closes them when they are slow or idle, or at shutdown.
 
 use std::io;
 use std::net::SocketAddr;
@@ -29,11 +29,12 @@ const MAX_STREAMS: u32 = 250;
 const MAX_HEAD_BYTES: usize = 64 << 10;
 /// rustls asks for 4 KiB at a time, which would be a system call each.
 const READ_BYTES: usize = 16 << 10;
-/// For the TLS handshake, and again for the first request.
+/// The time allowed for the TLS handshake, and again for the first request.
 const OPENING_TIME: Duration = Duration::from_secs(10);
-/// Longer than the API server's 90 s, so that it is the one to close and no request meets a closing socket.
+/// The API server closes idle connections after 90 s. Waiting longer means that it never sends on one that is
+/// closing.
 const IDLE_TIME: Duration = Duration::from_secs(120);
-/// For requests under way at shutdown.
+/// The time allowed for requests to finish at shutdown.
 const CLOSING_TIME: Duration = Duration::from_secs(10);
 
 pub struct Listener {
@@ -41,7 +42,7 @@ pub struct Listener {
     address: SocketAddr,
 }
 
-/// In the extensions of a request whose client showed a certificate from a trusted CA.
+/// A request has this extension if its client presented a certificate from a trusted CA.
 #[derive(Clone, Debug)]
 pub struct Peer {
     pub common_name: Arc<str>,
@@ -124,7 +125,7 @@ impl Connection {
             if let Some(peer) = &peer {
                 request.extensions_mut().insert(peer.clone());
             }
-            // Sends the client to another replica for its next request.
+            // While draining, closing the connection sends the client's next request to another replica.
             let last = health.is_draining() && request.version() < Version::HTTP_2;
             routes.call(request).map_ok(move |mut response| {
                 if last {

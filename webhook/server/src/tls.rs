@@ -50,8 +50,8 @@ impl Tls {
         Ok(validity.not_after.timestamp())
     }
 
-    /// Asks clients for a certificate from these CAs. One that has none still connects, as the
-    /// kubelet's probes must, and is told apart by its [`Peer`](crate::Peer).
+    /// Asks clients for a certificate from these CAs. A client without one still connects, as the kubelet's probes
+    /// must, but its requests have no [`Peer`](crate::Peer).
     pub fn set_client_cas(&self, pem: &[u8]) -> Result<(), TlsError> {
         let mut roots = RootCertStore::empty();
         roots.add_parsable_certificates(certificates(pem)?);

@@ -136,7 +136,7 @@ impl<'a> Reader<'a> {
         Ok(statements)
     }
 
-    /// What an `import` brings in, as far as it is in this object.
+    /// Returns the snippet, or the keys of this ConfigMap, that an `import` names.
     fn imported(&self, import: Statement<'a>, depth: usize) -> Result<'a, Vec<&'a [Token<'a>]>> {
         let Some(argument) = import.words.get(1) else { return Ok(Vec::new()) };
         if depth >= DEEPEST_IMPORT {
@@ -147,7 +147,8 @@ impl<'a> Reader<'a> {
         }
         self.budget.spend(self.files.len())?;
         let (folder, pattern) = argument.text.rsplit_once('/').unwrap_or((".", &argument.text));
-        // Mounts are not visible here. A name is evidence that a key is meant, but a lone star is not.
+        // The pod's mounts are unknown, so keys are matched by file name. A lone `*` in another folder gives no name
+        // to go by.
         if pattern == "*" && ![".", "/etc/coredns"].contains(&folder) {
             return Ok(Vec::new());
         }

@@ -9,8 +9,8 @@ const FLAT: &str = "autoscaling/v2beta1";
 const BEHAVIOR: &str = "autoscaling.alpha.kubernetes.io/behavior";
 const SOURCES: [&str; 5] = ["resource", "containerResource", "pods", "object", "external"];
 
-/// An object metric's `target` is the object in v2beta1 and the goal in v2. While both are present, and
-/// for whatever v2beta1 cannot say about the goal, the goal goes by this name.
+/// An object metric's `target` is the described object in v2beta1, but the goal in v2. The goal is kept under this
+/// key while both are present, and wherever v2beta1 cannot express it.
 const PARKED_GOAL: &str = "metricTarget";
 
 pub fn convert(autoscaler: &mut Draft, conversion: &mut Conversion) {

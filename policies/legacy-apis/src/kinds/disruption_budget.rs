@@ -5,7 +5,7 @@ use wasmgate_sdk::{Value, json};
 use crate::conversion::Conversion;
 use crate::draft::Draft;
 
-/// No pod has this label. The API server uses it to say the same in the other version.
+/// No pod has this label. The API server uses it to express an empty selector in the other version.
 const ABSENT_LABEL: &str = "pdb.kubernetes.io/deprecated-v1beta1-empty-selector-match";
 
 pub fn convert(budget: &mut Draft, conversion: &mut Conversion) {
@@ -30,7 +30,8 @@ pub fn convert(budget: &mut Draft, conversion: &mut Conversion) {
     } else if terms.iter().any(|term| *term != every_pod) {
         return;
     } else if conversion.goes_down() {
-        // One such term stands for the empty selector, so a stored one needs another to come back the same.
+        // In v1beta1 one such term means v1's empty selector. An extra one lets a selector that really has it survive
+        // a round trip.
         terms.push(every_pod);
     } else {
         terms.pop();

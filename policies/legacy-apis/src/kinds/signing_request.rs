@@ -33,7 +33,7 @@ fn convert_usages(request: &mut Draft, conversion: &mut Conversion) {
         let name = usage.string().unwrap_or_default();
         if !USAGES.split(',').any(|known| known == name) {
             conversion
-                .invalid(usage, "v1 takes only known key usages, such as \"client auth\"; mend or remove it");
+                .invalid(usage, "v1 takes only known key usages, such as \"client auth\"; fix or remove it");
         }
         if seen.insert(name.clone()) {
             distinct.push(name);

@@ -36,7 +36,7 @@ fn unknown_fields_and_key_order_survive() {
 }
 
 #[test]
-fn every_half_migrated_form_is_mended() {
+fn every_half_migrated_form_is_fixed() {
     let whole = with_path(V1, json!({"pathType": "ImplementationSpecific", "backend": new_backend()}));
     assert!(upgrade(&whole).is_silent());
     let backends = [

@@ -1,4 +1,4 @@
-//! What the host and its guests agree on. The host is built from this module too.
+//! The constants and types of the ABI, which the host and the SDK share.
 
 mod edit;
 mod path;

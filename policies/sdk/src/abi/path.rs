@@ -41,7 +41,7 @@ impl Path {
         })
     }
 
-    /// The bytes that a copy takes.
+    /// The memory that a copy takes, in bytes.
     pub fn footprint(&self) -> usize {
         self.0
             .iter()
@@ -49,7 +49,7 @@ impl Path {
             .sum()
     }
 
-    /// The RFC 6901 spelling.
+    /// Returns the path as a JSON pointer (RFC 6901).
     pub fn pointer(&self) -> String {
         let token = |step: &Step| match step {
             Step::Key(key) => format!("/{}", key.replace('~', "~0").replace('/', "~1")),

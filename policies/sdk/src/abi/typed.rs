@@ -1,4 +1,4 @@
-//! Reads a type from a value, and words a mismatch for someone who writes YAML and not Rust.
+//! Reads a type from a value, with errors in the terms of YAML and not of Rust.
 
 use serde::de::value::{MapDeserializer, SeqDeserializer};
 use serde::de::{DeserializeOwned, Deserializer, Error as _, IntoDeserializer, Visitor};
@@ -18,7 +18,7 @@ pub fn from_value<T: DeserializeOwned>(value: &Value) -> Result<T, String> {
     })
 }
 
-/// Unlike a value's own deserializer, it never takes a list for a struct's fields in their order.
+/// Unlike the deserializer of `Value`, this one never reads a list as the fields of a struct.
 #[derive(Clone, Copy)]
 struct Reader<'a>(&'a Value);
 

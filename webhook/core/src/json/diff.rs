@@ -10,7 +10,7 @@ use super::Node;
 use crate::abi::kind;
 use crate::{Path, Step};
 
-/// One patch operation. Its path holds once the changes before it are made.
+/// One patch operation. Its path is valid after the earlier changes have been applied.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Change {
     pub path: Path,
@@ -27,14 +27,15 @@ pub fn diff(old: Node<'_>, new: Node<'_>) -> Vec<Change> {
         differ.values(old, new);
         (differ.path_bytes_left > 0).then_some(differ.changes)
     };
-    // At a depth of one, no key is in two paths.
+    // If the paths take too much memory, try again with shallower ones. At depth one no key is repeated, so that
+    // always fits.
     [(usize::MAX, MAX_PATH_BYTES), (2, MAX_PATH_BYTES), (1, usize::MAX)]
         .into_iter()
         .find_map(attempt)
         .unwrap_or_default()
 }
 
-/// Equality that ignores key order and spelling.
+/// Whether two values are equal, ignoring key order, white space and escapes.
 pub fn same(a: Node<'_>, b: Node<'_>) -> bool {
     if a.raw() == b.raw() {
         return true;
@@ -109,7 +110,7 @@ impl Differ {
             self.child(step(member), unmatched.remove(&member.key()), Some(member));
         }
         if !unmatched.is_empty() {
-            // A repeat of a key that is still there is no removal.
+            // A duplicate key in the old map does not count as removed while the new map has that key.
             all_new.for_each(|member| _ = unmatched.remove(&member.key()));
         }
         for member in old {
@@ -160,7 +161,7 @@ impl Differ {
     }
 }
 
-/// Maps without a name may be one item before and after an edit.
+/// Two maps without a `name` are taken for the same item, before and after an edit.
 fn are_different_items(a: Node<'_>, b: Node<'_>) -> bool {
     match (a.get("name"), b.get("name")) {
         (Some(a), Some(b)) => !same(a, b),

@@ -169,7 +169,7 @@ impl<'a> Node<'a> {
         })
     }
 
-    /// The way from here down to `descendant`, if it is one.
+    /// Returns the path from this node to `descendant`, or `None` if it lies elsewhere.
     pub fn path_to(self, descendant: Node<'_>) -> Option<Path> {
         let mut path = Path::default();
         let mut node = self;

@@ -3,7 +3,7 @@
 
 use serde_json::Value;
 
-/// Puts back each number of `original` that `returned` has, in the same place, as the same float.
+/// Restores the original spelling of each number in `returned` that is unchanged as a float.
 pub fn restore_numbers(original: &Value, returned: &mut Value) {
     match (original, returned) {
         (Value::Number(old), Value::Number(new))
@@ -39,7 +39,7 @@ pub fn restore_numbers(original: &Value, returned: &mut Value) {
 /// Keeps the search for a moved item from going quadratic on a huge list.
 const MAX_SEARCH: usize = 256;
 
-/// Equal, but for the spelling and precision of numbers.
+/// Whether two values are equal when their numbers are compared as floats.
 fn alike(a: &Value, b: &Value) -> bool {
     match (a, b) {
         (Value::Number(a), Value::Number(b)) => a.as_f64() == b.as_f64(),

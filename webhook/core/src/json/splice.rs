@@ -5,7 +5,7 @@ use serde_json::Value;
 use super::{Document, Entry, MAX_VALUES, Node, ParseError, parse};
 
 impl Node<'_> {
-    /// A new document in which `value` stands in this node's place.
+    /// Returns a new document in which `value` replaces this node.
     pub fn replaced_with(self, value: &Value) -> Result<Document, ParseError> {
         let Document { text, entries } = self.document;
         let (own, first) = (*self.entry(), self.index as usize);
@@ -22,7 +22,7 @@ impl Node<'_> {
             return Err(ParseError::TooManyValues);
         }
 
-        // Either may be negative, which wrapping additions get right.
+        // Either difference may be negative, so both are applied with wrapping addition.
         let more_bytes = (json.len() as u32).wrapping_sub(own.end - own.start);
         let more_values = (added.len() as u32).wrapping_sub((past - first) as u32);
         let around = |entry: &Entry| entry.moved((own.end, more_bytes), (past as u32, more_values));

@@ -1,4 +1,4 @@
-//! Cuts a JSON stream into its items as it arrives, so that no list is ever held whole.
+//! Splits a JSON list or a watch into its items as the bytes arrive, without parsing the items.
 
 #[derive(Debug, PartialEq)]
 pub enum Piece {

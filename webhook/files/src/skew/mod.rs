@@ -86,7 +86,7 @@ impl Skew {
         }
     }
 
-    /// What the chain needed for this verdict and did not get.
+    /// Returns a finding for each fact or kind that a policy needed and that could not be read from the cluster.
     pub(crate) fn gaps(&self, chain: &Chain, verdict: &Verdict) -> Vec<Finding> {
         match &self.source {
             Source::Live(live) => live.gaps(chain, verdict).iter().map(|gap| not_checked(gap)).collect(),

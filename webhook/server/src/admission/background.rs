@@ -1,5 +1,5 @@
-//! Most requests are answered on the listener's thread, in microseconds. One that is not goes on from
-//! where it was on other threads, so that slow policies never delay the listener.
+//! Most requests are answered on the listener's thread, in microseconds. A slower one continues on a separate
+//! runtime, so that it never delays the listener.
 
 use std::io;
 
@@ -11,13 +11,14 @@ pub struct Background(Option<Runtime>);
 
 impl Background {
     pub fn new() -> io::Result<Self> {
-        // Each poll is a whole time slice, so timers and new tasks are looked at after every one.
+        // One poll uses a whole time slice, so the runtime checks for timers and new tasks after each.
         let mut builder = Builder::new_multi_thread();
         builder.thread_name("slow-policies").enable_time().event_interval(1).global_queue_interval(2);
         builder.build().map(|runtime| Self(Some(runtime)))
     }
 
-    /// Nothing, if `work` panicked. Dropping the future, as a caller's hanging up does, ends the work.
+    /// Returns `None` if `work` panicked. Dropping the future, which happens when the client disconnects, cancels the
+    /// work.
     pub async fn finish<T: Send + 'static>(
         &self,
         work: impl Future<Output = T> + Send + 'static,

@@ -14,14 +14,14 @@ use super::Refusal;
 /// An UPDATE carries two objects, of up to 3 MiB each.
 pub const MAX_BODY_BYTES: usize = 7 << 20;
 const MAX_HELD_BYTES: usize = 96 << 20;
-/// Counted for each request, so that tiny ones are bounded too.
+/// Every request is charged this much, which also limits the number of small requests.
 const BASE_BYTES: usize = 32 << 10;
 const DISCARDING_TIME: Duration = Duration::from_secs(5);
 
 #[derive(Default)]
 pub struct Memory(AtomicUsize);
 
-/// One request's share, given back on drop.
+/// The memory charged to one request. It is released on drop.
 pub struct Held<'a> {
     memory: &'a Memory,
     bytes: usize,

@@ -21,10 +21,10 @@ pub use body::MAX_BODY_BYTES;
 use body::Memory;
 use refusal::Refusal;
 
-/// What the API server waits unless its `timeout` parameter says otherwise.
+/// The API server waits this long unless its `timeout` parameter says otherwise.
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(10);
 const MAX_TIMEOUT: Duration = Duration::from_secs(30);
-/// Kept back from the caller's timeout for the answer's way home.
+/// This much of the caller's timeout is reserved for sending the response.
 const MARGIN: Duration = Duration::from_millis(250);
 
 pub struct Admission {
@@ -119,7 +119,7 @@ fn callers_timeout(query: Option<&str>) -> Duration {
     stated.map_or(DEFAULT_TIMEOUT, |seconds: u64| Duration::from_secs(seconds.max(1)).min(MAX_TIMEOUT))
 }
 
-/// Asks again for up to two seconds.
+/// Retries for up to two seconds.
 async fn soon<T>(attempt: impl Fn() -> Option<T>) -> Option<T> {
     for _ in 0..200 {
         if let Some(value) = attempt() {

@@ -1,4 +1,4 @@
-//! Makes a v1beta1 schema structural, as v1 requires, while it accepts and keeps the same resources.
+//! Makes a v1beta1 schema structural, as v1 requires, without changing what it accepts or prunes.
 
 use wasmgate_sdk::{Map, Node, Value, json};
 
@@ -92,7 +92,8 @@ impl Walk<'_> {
         }
     }
 
-    /// Lets through what the schema does not describe. The marker covers one level only.
+    /// Preserves the fields that the schema does not describe. The marker applies to one level, so each level needs
+    /// it.
     fn open(&mut self, schema: &mut Draft) {
         let is_untyped = schema.text("type").is_empty() && !schema.has(INT_OR_STRING);
         let lacks_items = schema.text("type") == "array" && !schema.has("items");

@@ -12,7 +12,7 @@ pub fn is_old(backend: Node) -> bool {
         || (port.exists() && !port.is_object())
 }
 
-/// The number in a port that was written in quotes. No port can have such a name.
+/// Reads a port number that was written in quotes. A port's name cannot be all digits.
 pub fn quoted_number(port: &str) -> Option<u64> {
     port.bytes().all(|byte| byte.is_ascii_digit()).then(|| port.parse().ok())?
 }
@@ -53,7 +53,8 @@ pub fn down(backend: &mut Draft) {
     if name.is_empty() {
         backend.relocate("service.port.number", "servicePort");
     } else if quoted_number(name).is_none() && !backend.has("service.port.number") {
-        // Old servers stored other ports under a wildcard host. Those would not come back the same.
+        // Old servers did not validate ports under a wildcard host. An invalid one stays, since it would not survive
+        // a round trip.
         backend.relocate("service.port.name", "servicePort");
     }
 }

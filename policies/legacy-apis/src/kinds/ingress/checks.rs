@@ -74,7 +74,7 @@ fn check_path(entry: Node, conversion: &mut Conversion) {
         conversion.invalid(place, "v1 needs an absolute path here; write one that starts with /");
     } else if is_strict && is_unclean {
         let message =
-            "Exact and Prefix allow no //, %2F, . or ..; mend the path, or use ImplementationSpecific";
+            "Exact and Prefix allow no //, %2F, . or ..; fix the path, or use ImplementationSpecific";
         conversion.invalid(place, message);
     }
 }

@@ -30,7 +30,7 @@ pub fn convert(ingress: &mut Draft, conversion: &mut Conversion) {
     if conversion.to.name != V1 {
         return down(&mut spec);
     }
-    // What else is wrong with an Ingress written for v1 is for the API server to say.
+    // An Ingress that was written for v1 is left to the API server to validate.
     let is_old = conversion.from.name != V1 || has_old_backends(spec.input);
     up(&mut spec, conversion);
     if is_old {
