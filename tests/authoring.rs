@@ -1,6 +1,6 @@
 //! From a new project to a cluster, and the examples.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use ring::rand::{SecureRandom, SystemRandom};
@@ -8,7 +8,9 @@ use serde_json::json;
 use tempfile::TempDir;
 
 use crate::support::guests::{config_map, denial, echo, pod, replying};
-use crate::support::{ControlPlane, Kubernetes, Run, Server, command, repo, tool, wait_until, wasmgate};
+use crate::support::{
+    ControlPlane, Kubernetes, Output, Run, Server, command, repo, tool, wait_until, wasmgate,
+};
 
 /// With the binary and the tools on its PATH, no network, and one target folder for every guest.
 fn as_author(mut command: Command, folder: &Path) -> Command {
@@ -75,13 +77,19 @@ fn the_tutorial_works_as_written() {
     shell("kubectl create deployment plain --image=nginx").success();
 }
 
-#[test]
-fn a_new_project_passes_its_tests_with_pinned_dependencies() {
+/// The projects share one target folder, so each test gives its own a different name.
+fn new_project(name: &str) -> (TempDir, PathBuf) {
     let home = TempDir::new().unwrap();
     // A project must not be drawn into a workspace above it.
     std::fs::write(home.path().join("Cargo.toml"), "[workspace]\n").unwrap();
-    policy(home.path(), &["new", "2nd Try"]).run().success();
-    let project = home.path().join("2nd Try");
+    policy(home.path(), &["new", name]).run().success();
+    let project = home.path().join(name);
+    (home, project)
+}
+
+#[test]
+fn a_new_project_passes_its_tests_with_pinned_dependencies() {
+    let (home, project) = new_project("2nd Try");
     let tested = policy(&project, &["test"]).run().success();
     assert!(tested.stdout.ends_with("\n3 passed, 0 failed\n"), "{tested}");
     let native = as_author(command("cargo"), &project).arg("test").run().success();
@@ -92,11 +100,31 @@ fn a_new_project_passes_its_tests_with_pinned_dependencies() {
     let lock = std::fs::read_to_string(project.join("Cargo.lock")).unwrap();
     let checksums: Vec<_> = lock.lines().filter(|line| line.starts_with("checksum")).collect();
     assert!(checksums.len() > 3 && checksums.iter().all(|line| ours.contains(line)), "{lock}");
+}
 
-    let good = std::fs::read(project.join("2nd-try.wasm")).unwrap();
+#[test]
+fn a_module_that_does_not_load_never_replaces_a_good_one() {
+    let (_home, project) = new_project("kept");
+    policy(&project, &["build"]).run().success();
+    let good = std::fs::read(project.join("kept.wasm")).unwrap();
     std::fs::write(project.join("policy.yaml"), "abi: 1\nrule: []\n").unwrap();
     policy(&project, &["build"]).run().exits(2).says(&["does not load", "unknown field `rule`"]);
-    assert_eq!(std::fs::read(project.join("2nd-try.wasm")).unwrap(), good);
+    assert_eq!(std::fs::read(project.join("kept.wasm")).unwrap(), good);
+}
+
+#[test]
+fn the_code_that_a_new_project_gives_reaches_the_report() {
+    let (_home, project) = new_project("coded");
+    policy(&project, &["build"]).run().success();
+    std::fs::write(project.join("config.yaml"), "policies: [{name: coded, module: coded.wasm}]").unwrap();
+    let mut check = wasmgate(&["check", "-f", "-", "--config", "config.yaml", "-o", "json"]);
+    let report = check.current_dir(&project).run_with_stdin("{apiVersion: apps/v1, kind: Deployment}");
+    assert_eq!(report.exits(1).json()["findings"][0]["code"], "missing-label");
+}
+
+#[test]
+fn a_panic_is_shown_with_its_place() {
+    let (_home, project) = new_project("panics");
     let panics = "wasmgate_sdk::policy!(run);\nfn run(_: wasmgate_sdk::Request) { panic!(\"no luck\") }";
     std::fs::write(project.join("src/lib.rs"), panics).unwrap();
     std::fs::copy(repo("policies/examples/no-privileged/policy.yaml"), project.join("policy.yaml")).unwrap();
@@ -105,14 +133,27 @@ fn a_new_project_passes_its_tests_with_pinned_dependencies() {
 }
 
 #[test]
-fn new_and_build_say_what_is_in_the_way() {
+fn build_needs_a_project() {
     let home = TempDir::new().unwrap();
     let run = |args| policy(home.path(), args).run();
     run(&["build"]).exits(2).says(&["no Cargo.toml or go.mod", "policy new"]);
+}
+
+#[test]
+fn new_refuses_a_bad_name_and_a_folder_in_use() {
+    let home = TempDir::new().unwrap();
+    let run = |args| policy(home.path(), args).run();
     run(&["new", "a", "--name", "x\"\ny"]).exits(2).says(&["--name", "lowercase"]);
     assert!(!home.path().join("a").exists());
     run(&["new", "a"]).success();
     run(&["new", "a", "--language", "go"]).exits(2).says(&["a is not empty"]);
+}
+
+#[test]
+fn build_names_a_missing_toolchain() {
+    let home = TempDir::new().unwrap();
+    let run = |args| policy(home.path(), args).run();
+    run(&["new", "a"]).success();
     // `echo` names no folder of libraries, just as a compiler without the target does.
     let without_target = policy(home.path(), &["build", "a"]).env("WASMGATE_GUEST_RUSTC", "echo").run();
     without_target.exits(2).says(&["rustup target add wasm32-unknown-unknown"]);
@@ -191,20 +232,21 @@ fn noise(length: usize) -> Vec<u8> {
     bytes
 }
 
+fn manifest(home: &Path, name: &str, padding: &[u8], more: &[&str]) -> Output {
+    std::fs::write(home.join("m.wasm"), padded(echo(), padding)).unwrap();
+    let settings = json!({"warnings": [{"message": format!("from {name}")}]}).to_string();
+    policy(home, &["manifest", "m.wasm", "--name", name, "--settings", &settings]).args(more).run()
+}
+
 #[test]
 fn manifests_of_every_size_apply() {
     let (home, (cluster, _server)) = (TempDir::new().unwrap(), start_cluster());
-    let manifest = |name: &str, padding: &[u8], more: &[&str]| {
-        std::fs::write(home.path().join("m.wasm"), padded(echo(), padding)).unwrap();
-        let settings = json!({"warnings": [{"message": format!("from {name}")}]}).to_string();
-        policy(home.path(), &["manifest", "m.wasm", "--name", name, "--settings", &settings]).args(more).run()
-    };
     for (name, padding, flags) in [
         ("just-fits", noise(190 << 10), &[][..]),
         ("gzipped", vec![0; 3 << 20], &[]),
         ("server-side", noise(1000 << 10), &["--server-side"]),
     ] {
-        let printed = manifest(name, &padding, &["--mode", "monitor"]).success();
+        let printed = manifest(home.path(), name, &padding, &["--mode", "monitor"]).success();
         assert_eq!(printed.stderr.contains("--server-side"), !flags.is_empty(), "{}", printed.stderr);
         cluster.apply(&printed.stdout, flags).success();
         wait_until("the policy acts", || {
@@ -214,6 +256,12 @@ fn manifests_of_every_size_apply() {
                 .contains(&format!("{name}: from {name}"))
         });
     }
+}
+
+#[test]
+fn manifest_refuses_what_the_cluster_would() {
+    let home = TempDir::new().unwrap();
+    let manifest = |name, padding: &[u8], more: &[&str]| manifest(home.path(), name, padding, more);
     manifest("huge", &noise(1 << 20), &[]).exits(2).says(&["policy push"]);
     manifest("lost", &[], &["--namespace", "a/b"]).exits(2).says(&["--namespace"]);
     let misspelt = ["manifest", "builtin:coredns-loop", "--settings", "{upstream: []}"];

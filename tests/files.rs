@@ -70,6 +70,11 @@ fn check_shows_file_line_and_source() {
     ] {
         assert!(text.contains(part), "no {part:?} in {text}");
     }
+}
+
+#[test]
+fn json_gives_the_summary_and_each_findings_fields() {
+    let folder = Folder::of(&[("pool.yaml", &format!("{GOOD}---\n{REFUSED}")), ("old.yaml", OLD)]);
     let report = folder.run(&["check", "-f", "pool.yaml", "-f", "old.yaml", "-o", "json"]).exits(1).json();
     let summary = json!({"files": 2, "objects": 3, "refused": 1, "changed": 1, "notChecked": 0, "errors": 0});
     assert_eq!(report["summary"], summary);
@@ -161,7 +166,11 @@ fn lists_and_json_keep_their_form() {
     assert_eq!(on_stdin("fix", &format!("{:#}", list(OLD))).exits(1).stdout, format!("{:#}", list(NEW)));
     let stream = |ingress| format!("{}\n{}\n", value(ingress), value(GOOD));
     assert_eq!(on_stdin("fix", &stream(OLD)).success().stdout, stream(NEW));
+}
 
+#[test]
+fn a_typed_list_follows_the_version_of_its_items() {
+    let value = |text| read_values(text).unwrap().remove(0);
     let item = json!({"metadata": value(OLD)["metadata"], "spec": value(OLD)["spec"]});
     let typed = json!({"apiVersion": "extensions/v1beta1", "kind": "IngressList", "items": [item]});
     let expected =
@@ -187,6 +196,10 @@ fn a_folder_is_read_in_order_and_other_files_are_skipped() {
     let output =
         folder.run(&["fix", "-f", ".", "-f", "c.yaml"]).success().says(&["skipped a chart's template"]);
     assert_eq!(output.stdout, format!("---\n{json}\n---\n{json}\n---\n{NEW}---\n{GOOD}"));
+}
+
+#[test]
+fn a_bad_file_does_not_hide_the_rest_of_a_folder() {
     let folder =
         Folder::of(&[("a.yaml", MALFORMED), ("b.yaml", "kind: Pod\nmetadata: {}\n"), ("c.yaml", REFUSED)]);
     let output = folder.run(&["check", "-f", ".", "-o", "json"]).exits(2);
@@ -198,8 +211,7 @@ fn a_folder_is_read_in_order_and_other_files_are_skipped() {
 
 #[test]
 fn write_keeps_mode_links_and_encoding() {
-    let broken = format!("{OLD}---\n{MALFORMED}");
-    let folder = Folder::of(&[("real/old.yaml", OLD), ("broken.yaml", &broken)]);
+    let folder = Folder::of(&[("real/old.yaml", OLD)]);
     let path = |name: &str| folder.0.path().join(name);
     let utf16 =
         |text| format!("\u{feff}{text}").encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<_>>();
@@ -220,7 +232,12 @@ fn write_keeps_mode_links_and_encoding() {
     assert_eq!(path("real/old.yaml").metadata().unwrap().permissions().mode() & 0o777, 0o640);
     assert!(path("link.yaml").is_symlink());
     assert_eq!(fs::read_dir(path("real")).unwrap().count(), 1);
+}
 
+#[test]
+fn write_leaves_a_malformed_file_and_standard_input_alone() {
+    let broken = format!("{OLD}---\n{MALFORMED}");
+    let folder = Folder::of(&[("broken.yaml", &broken)]);
     folder.run(&["fix", "-f", "broken.yaml", "--write"]).exits(2).says(&["not written"]);
     assert_eq!(folder.read("broken.yaml"), broken);
     folder.run(&["fix", "-f", "-", "--write"]).exits(2).says(&["standard input"]);

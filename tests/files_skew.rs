@@ -77,7 +77,12 @@ fn a_pod_of_1_34_is_reported_against_1_21_and_applies_after_the_drop() {
 
     let slip = POD.replace("runAsUser", "runasUser");
     assert_eq!(admin(&DROP, &slip).exits(1).says(&["not dropped", "did you mean runAsUser?"]).stdout, slip);
+}
 
+#[test]
+fn keywords_of_a_crd_that_1_21_lacks_are_reported() {
+    let cluster = ControlPlane::start(Kubernetes::V1_21);
+    let admin = |args: &[&str], text: &str| against(&cluster, "admin", args, text);
     // The API server loses these without a word, and kubectl does not look for them.
     let ruled = CRD.replace(
         "{size: {type: integer}}",
@@ -89,12 +94,17 @@ fn a_pod_of_1_34_is_reported_against_1_21_and_applies_after_the_drop() {
         "{paths:?}"
     );
     assert!(!admin(&DROP, &ruled).success().stdout.contains("validations"));
+}
 
+#[test]
+fn a_saved_v2_document_gives_the_clusters_answers() {
+    let cluster = ControlPlane::start(Kubernetes::V1_21);
+    let admin = |args: &[&str], text: &str| against(&cluster, "admin", args, text);
     // A saved document gives the same answers, and its version too: 1.21 has no autoscaling/v2.
     let folder = Folder::of(&[]);
     let saved = folder.0.path().join("v2.json");
     save(&cluster, "/openapi/v2", &saved);
-    assert_eq!(with_saved(&saved, &CHECK, POD).exits(1).stdout, report.stdout);
+    assert_eq!(with_saved(&saved, &CHECK, POD).exits(1).stdout, admin(&CHECK, POD).exits(1).stdout);
     let scaler = "apiVersion: autoscaling/v2beta2\nkind: HorizontalPodAutoscaler\nmetadata: {name: a}\n";
     let clean = [scaler, REVISION, CRD, WIDGET].join("---\n");
     with_saved(&saved, &CHECK, &clean).success();
@@ -109,16 +119,8 @@ fn a_pod_of_1_34_is_reported_against_1_21_and_applies_after_the_drop() {
 }
 
 #[test]
-fn findings_agree_with_1_34() {
-    let cluster = ControlPlane::start(Kubernetes::V1_34);
-    agrees_with_strict_validation(&cluster);
-    judges_the_repaired_object(&cluster);
-    reads_saved_v3_documents(&cluster);
-    uses_the_clusters_facts_and_names_what_it_may_not_read(&cluster);
-    a_dead_aggregated_api_hides_only_its_own_kinds(&cluster);
-}
-
-fn a_dead_aggregated_api_hides_only_its_own_kinds(cluster: &ControlPlane) {
+fn a_dead_aggregated_api_hides_only_its_own_kinds() {
+    let cluster = &ControlPlane::start(Kubernetes::V1_34);
     let spec = json!({
         "group": "dead.example.com", "version": "v1", "groupPriorityMinimum": 1, "versionPriority": 1,
         "service": {"namespace": "default", "name": "absent"},
@@ -133,7 +135,9 @@ fn a_dead_aggregated_api_hides_only_its_own_kinds(cluster: &ControlPlane) {
     tells(report, 2, "answered 503");
 }
 
-fn agrees_with_strict_validation(cluster: &ControlPlane) {
+#[test]
+fn unknown_fields_agree_with_strict_validation() {
+    let cluster = &ControlPlane::start(Kubernetes::V1_34);
     let check = |user, text: &str| against(cluster, user, &CHECK, text);
     tells(check("admin", WIDGET), 1, "Kubernetes 1.34 does not serve example.com/v1 Widget");
     let review = "apiVersion: authentication.k8s.io/v1\nkind: TokenReview\nspec: {token: a}\n";
@@ -162,7 +166,9 @@ fn agrees_with_strict_validation(cluster: &ControlPlane) {
     assert_eq!(paths(check("alice", &bad)), theirs);
 }
 
-fn judges_the_repaired_object(cluster: &ControlPlane) {
+#[test]
+fn the_repaired_object_is_what_is_compared() {
+    let cluster = &ControlPlane::start(Kubernetes::V1_34);
     assert_eq!(against(cluster, "admin", &DROP, OLD).success().stdout, NEW);
     let old = "apiVersion: extensions/v1beta1\nkind: Ingress\nmetadata: {name: a}\nspec:\n  backend:\n    \
                serviceName: a\n    weight: 5\n    servicePort: 80\n";
@@ -175,7 +181,9 @@ fn judges_the_repaired_object(cluster: &ControlPlane) {
     cluster.apply(fixed, &["--dry-run=server"]).success();
 }
 
-fn reads_saved_v3_documents(cluster: &ControlPlane) {
+#[test]
+fn saved_v3_documents_are_read() {
+    let cluster = &ControlPlane::start(Kubernetes::V1_34);
     let folder = Folder::of(&[("crds/widgets.yaml", CRD)]);
     let root = folder.0.path();
     for (url, name) in [("", "index.json"), ("/api/v1", "core.json"), ("/apis/apps/v1", "apps.json")] {
@@ -188,7 +196,9 @@ fn reads_saved_v3_documents(cluster: &ControlPlane) {
     with_saved(&root.join("index.json"), &CHECK, POD).exits(2).says(&["only the index"]);
 }
 
-fn uses_the_clusters_facts_and_names_what_it_may_not_read(cluster: &ControlPlane) {
+#[test]
+fn the_clusters_facts_are_used_and_what_may_not_be_read_is_named() {
+    let cluster = &ControlPlane::start(Kubernetes::V1_34);
     let annotations = json!({"wasmgate.dev/resolv-conf": "/etc/good.conf"});
     cluster.create("/api/v1/nodes", &json!({"metadata": {"name": "a", "annotations": annotations}}));
     let kubelet = "apiVersion: kubelet.config.k8s.io/v1beta1\nkind: KubeletConfiguration\n";

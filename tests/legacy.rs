@@ -56,19 +56,20 @@ pub fn dry_run(cluster: &ControlPlane, object: &Value) -> Value {
     comparable(cluster.create(&format!("{}?dryRun=All&fieldValidation=Strict", collection(object)), object))
 }
 
+/// Returns the converted object as the API server would store it, and whether there was a warning.
+fn convert(cluster: &ControlPlane, server: &Server, object: &Value) -> (Value, bool) {
+    let Outcome { object: result, warns } = run_policy(server, object);
+    let result = result.unwrap_or_else(|| panic!("refused: {object}"));
+    let again = run_policy(server, &result);
+    assert!(again.object.as_ref() == Some(&result) && !again.warns, "{again:?}");
+    (dry_run(cluster, &result), warns)
+}
+
 #[test]
 fn results_are_accepted_by_a_current_api_server() {
-    let cluster = ControlPlane::start(Kubernetes::V1_34);
-    let server = Server::with_config(config());
-    let convert = |object: &Value| {
-        let Outcome { object: result, warns } = run_policy(&server, object);
-        let result = result.unwrap_or_else(|| panic!("refused: {object}"));
-        let again = run_policy(&server, &result);
-        assert!(again.object.as_ref() == Some(&result) && !again.warns, "{again:?}");
-        (dry_run(&cluster, &result), warns)
-    };
-
-    for case in cases("legacy") {
+    let (cluster, server) = (ControlPlane::start(Kubernetes::V1_34), Server::with_config(config()));
+    let convert = |object: &Value| convert(&cluster, &server, object);
+    for case in &cases("legacy") {
         let (name, object) = (&case["name"], &case["object"]);
         match case["expect"].as_str().unwrap() {
             "converted" => {
@@ -78,8 +79,13 @@ fn results_are_accepted_by_a_current_api_server() {
             _ => assert_eq!(run_policy(&server, object).object, None, "{name}"),
         }
     }
+}
 
-    let samples: Vec<_> = cases("legacy-kinds").iter().map(|sample| convert(sample).0).collect();
+#[test]
+fn a_sample_of_every_kind_is_accepted_by_a_current_api_server() {
+    let (cluster, server) = (ControlPlane::start(Kubernetes::V1_34), Server::with_config(config()));
+    let samples: Vec<_> =
+        cases("legacy-kinds").iter().map(|sample| convert(&cluster, &server, sample).0).collect();
     let crates = samples.iter().find(|sample| sample["metadata"]["name"] == "crates.example.com").unwrap();
     a_repaired_definition_keeps_unknown_fields(&cluster, crates);
 }

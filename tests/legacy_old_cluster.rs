@@ -10,14 +10,9 @@ use crate::support::{ControlPlane, Kubernetes, Server, cases, wait_until};
 
 const V1_INGRESSES: &str = "/apis/networking.k8s.io/v1/namespaces/default/ingresses";
 
-/// One test, because each control plane is costly.
 #[test]
-fn conversions_match_the_api_server_and_the_webhook_does_no_harm() {
+fn the_webhook_rewrites_an_ingress_and_changes_nothing_else() {
     let cluster = ControlPlane::start(Kubernetes::V1_21);
-    let unregistered = Server::with_config(config());
-    generated_ingresses_convert_as_the_api_server_does(&cluster, &unregistered);
-    other_kinds_convert_as_the_api_server_does(&cluster, &unregistered);
-
     let without_webhook = write_everything(&cluster);
     let _webhook = Server::builder("serve").config(config()).register(&cluster).start();
     kubectl_has_its_old_ingress_rewritten(&cluster);
@@ -28,7 +23,9 @@ fn conversions_match_the_api_server_and_the_webhook_does_no_harm() {
     warned.success().says(&["blocks an upgrade", "Pod Security Admission"]);
 }
 
-fn generated_ingresses_convert_as_the_api_server_does(cluster: &ControlPlane, server: &Server) {
+#[test]
+fn generated_ingresses_convert_as_the_api_server_does() {
+    let (cluster, server) = (&ControlPlane::start(Kubernetes::V1_21), &Server::with_config(config()));
     let (mut runner, ingresses) = (TestRunner::deterministic(), ingresses());
     for number in 0..150 {
         let mut old = ingresses.new_tree(&mut runner).unwrap().current();
@@ -75,7 +72,9 @@ fn ingresses() -> impl Strategy<Value = Value> {
     )
 }
 
-fn other_kinds_convert_as_the_api_server_does(cluster: &ControlPlane, server: &Server) {
+#[test]
+fn other_kinds_convert_as_the_api_server_does() {
+    let (cluster, server) = (&ControlPlane::start(Kubernetes::V1_21), &Server::with_config(config()));
     let mut compared = 0;
     for old in cases("legacy-kinds").iter().filter(|old| is_stored_by(cluster, old)) {
         let outcome = run_policy(server, old);

@@ -10,6 +10,7 @@ mod bridge;
 mod certificates;
 mod chart;
 mod cluster;
+mod codes;
 mod coredns;
 mod demo;
 mod docs;

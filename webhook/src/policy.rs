@@ -267,7 +267,8 @@ fn note(text: &str) {
 }
 
 fn parse_kind(text: &str) -> Result<Kind> {
-    let (api_version, kind) = text.rsplit_once('/').context("expected such as v1/Service or apps/v1/Deployment")?;
+    let (api_version, kind) =
+        text.rsplit_once('/').context("expected such as v1/Service or apps/v1/Deployment")?;
     Ok(Kind::new(api_version, kind))
 }
 

@@ -7,7 +7,8 @@ fn evaluate(request: Request, settings: &Settings) {
     let labels = request.object().at("metadata.labels");
     for key in &settings.labels {
         if !labels.get(key).exists() {
-            labels.get(key).deny("every workload needs this label");
+            let label = labels.get(key).with_code("missing-label");
+            label.deny("every workload needs this label");
         }
     }
 }
@@ -37,4 +38,5 @@ fn a_missing_label_is_denied() {
         json!({"apiVersion": "apps/v1", "kind": "Deployment", "metadata": {"name": "web"}});
     let verdict = Case::create(deployment).run_with_settings(evaluate);
     assert_eq!(verdict.denials[0].path, "metadata.labels.team");
+    assert_eq!(verdict.codes, ["missing-label"]);
 }

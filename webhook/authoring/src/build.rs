@@ -52,7 +52,8 @@ fn build_rust(dir: &Path) -> Result<Vec<u8>, Error> {
         files.find(|file| file.ends_with(".wasm")).map(PathBuf::from)
     };
     let module = messages.lines().rev().find_map(module_in);
-    let module = module.context("cargo made no module; Cargo.toml needs crate-type = [\"cdylib\"] under [lib]")?;
+    let module =
+        module.context("cargo made no module; Cargo.toml needs crate-type = [\"cdylib\"] under [lib]")?;
     Ok(read_module(&module).context("cannot read the module")?)
 }
 

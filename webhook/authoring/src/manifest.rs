@@ -55,7 +55,8 @@ impl Manifests {
         let mut manifests = Self::default();
         match &options.source {
             Source::File(path) => {
-                spec["module"] = manifests.add_config_map(name, options.namespace, &read_module(path)?)?.into();
+                spec["module"] =
+                    manifests.add_config_map(name, options.namespace, &read_module(path)?)?.into();
             }
             Source::Oci(_, registry) => {
                 let stated = [

@@ -10,7 +10,12 @@ use wasmgate_loader::{Loader, read_module, unpack};
 use crate::Error;
 
 /// Returns the reference, pinned to its digest. Without a user name and password, Docker's login is used.
-pub fn push(file: &Path, reference: &str, registry: &Registry, login: Option<(&str, &str)>) -> Result<String, Error> {
+pub fn push(
+    file: &Path,
+    reference: &str,
+    registry: &Registry,
+    login: Option<(&str, &str)>,
+) -> Result<String, Error> {
     let wasm = read_loadable(file).with_context(|| file.display().to_string())?;
     let upload = || {
         let access = match login {

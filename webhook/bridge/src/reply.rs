@@ -63,7 +63,10 @@ impl Flow {
             match self.chunks.next().await {
                 Some(chunk) => pieces = self.splitter.push(&chunk.map_err(Status::unreachable)?),
                 None => {
-                    let rest = self.splitter.finish().ok_or_else(|| Status::unreachable("its answer was cut short"))?;
+                    let rest = self
+                        .splitter
+                        .finish()
+                        .ok_or_else(|| Status::unreachable("its answer was cut short"))?;
                     (pieces, is_last) = (vec![Piece::Frame(rest)], true);
                 }
             }

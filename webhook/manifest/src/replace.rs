@@ -20,7 +20,8 @@ pub fn replace_file(path: &Path, contents: &[u8], expected: Option<&[u8]>) -> io
     copy.write_all(contents)?;
     if let Some(old) = old {
         // Only root may give a file away; anyone else keeps at most the group.
-        let _ = fchown(&copy, Some(old.uid()), Some(old.gid())).or_else(|_| fchown(&copy, None, Some(old.gid())));
+        let _ =
+            fchown(&copy, Some(old.uid()), Some(old.gid())).or_else(|_| fchown(&copy, None, Some(old.gid())));
         copy.as_file().set_permissions(old.permissions())?;
     }
     copy.as_file().sync_all()?;

@@ -88,8 +88,10 @@ fn convert(objects: &[Value], options: &ImportOptions) -> Result<Import> {
         let template = template.with_context(|| title(object))?;
         let mut policies = BTreeMap::new();
         for constraint in own {
-            let own_name = constraint["metadata"]["name"].as_str().with_context(|| format!("a {kind} has no name"))?;
-            let spec = constraint::to_spec(constraint, &template, &mut import.notes).with_context(|| title(constraint))?;
+            let own_name =
+                constraint["metadata"]["name"].as_str().with_context(|| format!("a {kind} has no name"))?;
+            let spec = constraint::to_spec(constraint, &template, &mut import.notes)
+                .with_context(|| title(constraint))?;
             let is_new = policies.insert(format!("{name}.{own_name}"), spec).is_none();
             ensure!(is_new, "{} is given twice", title(constraint));
         }

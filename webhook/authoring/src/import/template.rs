@@ -84,7 +84,8 @@ impl<'a> Template<'a> {
             build.arg(name);
         }
         let remedy = "install OPA 1.0 or later, or use --opa";
-        let output = build.output().map_err(|error| Error::of_spawn(opa.display().to_string(), error, remedy))?;
+        let output =
+            build.output().map_err(|error| Error::of_spawn(opa.display().to_string(), error, remedy))?;
         let said = [output.stdout, output.stderr].concat();
         ensure!(output.status.success(), "opa build failed: {}", String::from_utf8_lossy(&said).trim());
         Ok(Bundle::read(&unpack(&read_module(&scratch.path().join("bundle.tar.gz"))?)?)?.wasm.to_vec())

@@ -52,7 +52,9 @@ pub fn revised(case: &Case, observed: &Observed, written: &Value) -> Option<Valu
     };
     set("expect", Some(json!(observed.verdict)));
     let is_change = observed.verdict == Verdict::Changed;
-    if missing_messages(case, observed).next().is_some() || (is_unexpected && !is_change && case.messages().is_empty()) {
+    if missing_messages(case, observed).next().is_some()
+        || (is_unexpected && !is_change && case.messages().is_empty())
+    {
         let messages = match &observed.messages[..] {
             [] => None,
             [one] => Some(json!(one)),

@@ -89,8 +89,7 @@ impl Session {
                 Document::parse(json)
             }
             None => {
-                let found =
-                    self.inventory.list(&kind, query.namespace.as_deref())?;
+                let found = self.inventory.list(&kind, query.namespace.as_deref())?;
                 let items: Vec<&[u8]> = found.iter().map(|(_, json)| &json[..]).collect();
                 budget.charge(items.iter().map(|json| json.len()).sum())?;
                 Document::parse([&b"["[..], &items.join(&b','), b"]"].concat())
