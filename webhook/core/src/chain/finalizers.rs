@@ -18,7 +18,7 @@ pub(super) fn is_pure_removal(review: &Review) -> bool {
     // A Namespace has a second list, which only this subresource changes. It ignores `status`.
     let finalizes = review.is("", "namespaces") && review.attributes.subresource == "finalize";
     let holders: &[&str] = if finalizes { &["metadata", "spec"] } else { &["metadata"] };
-    let count = |object, holder| finalizers(object, holder).count();
+    let count = |object, holder: &str| finalizers(object, holder).count();
     let adds_none = |holder: &&str| {
         let before: HashSet<_> = finalizers(old, holder).map(Node::text).collect();
         count(new, holder) <= count(old, holder)

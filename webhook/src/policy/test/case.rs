@@ -178,7 +178,9 @@ fn observe(chain: &Chain, review: &Review) -> (Observed, Review) {
         Some(Outcome::Warned | Outcome::WouldChange | Outcome::WouldDeny) => Verdict::Warned,
         Some(Outcome::Changed) => Verdict::Changed,
         Some(Outcome::Denied) => Verdict::Denied,
-        Some(Outcome::Failed | Outcome::OutOfTime | Outcome::OutOfMemory) => Verdict::Failed,
+        Some(Outcome::Failed | Outcome::OutOfTime | Outcome::Unfinished | Outcome::OutOfMemory) => {
+            Verdict::Failed
+        }
     };
     let messages = match verdict {
         Verdict::Unmatched => vec![why_unmatched(review)],

@@ -51,14 +51,14 @@ pub async fn restore(original: &Value, returned: &mut Value, probe: Probe<'_>) -
 }
 
 /// Questions about one field, in all the places where it went missing.
-struct Inquiry<'a> {
+struct Inquiry<'a, 'p> {
     original: &'a Value,
     returned: &'a Value,
     places: &'a [Missing<'a>],
-    probe: Probe<'a>,
+    probe: Probe<'p>,
 }
 
-impl Inquiry<'_> {
+impl Inquiry<'_, '_> {
     /// The guest notices neither a wrong type in the field nor a stranger beside it, yet does not get
     /// past wrong types in the fields that it kept. The last sets a struct apart from a map that the guest
     /// filters or overwrites.
