@@ -1,8 +1,5 @@
 //! Code that the two DNS policies share, mainly about which resolv.conf is usable on each node.
 
-#[cfg(not(target_family = "wasm"))]
-pub mod samples;
-
 use wasmgate_sdk::{Node, Request};
 
 /// The file that the kubelet reads unless it is told otherwise.

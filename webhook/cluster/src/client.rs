@@ -73,7 +73,8 @@ impl Cluster {
 
     pub async fn version(&self) -> Result<KubeVersion, Error> {
         let version = self.get("/version").await?.unwrap_or_default();
-        version["gitVersion"].as_str().unwrap_or_default().parse().map_err(Error::Unreachable)
+        let version = version["gitVersion"].as_str().unwrap_or_default().parse::<KubeVersion>();
+        version.map_err(|error| Error::Unreachable(error.to_string()))
     }
 
     pub(crate) async fn get(&self, path: &str) -> Result<Option<Value>, Error> {

@@ -1,8 +1,8 @@
 //! Each way to write a loop, and each thing that only looks like one.
 
-use node_resolvers::samples::outcome;
 use wasmgate_sdk::json;
 
+use crate::samples::outcome;
 use crate::{UPSTREAMS, corefile, create, evaluate};
 
 /// `<...>` marks the text that must give way to `replacement`. Every other byte must stay.

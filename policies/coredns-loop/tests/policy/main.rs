@@ -1,9 +1,9 @@
 mod forms;
 mod objects;
 mod properties;
+mod samples;
 mod settings;
 
-use node_resolvers::samples;
 use wasmgate_sdk::testing::{Case, Verdict};
 use wasmgate_sdk::{Value, json};
 

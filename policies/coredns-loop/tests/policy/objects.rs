@@ -1,9 +1,9 @@
 //! Where Corefiles live, and the CoreDNS Pod.
 
-use node_resolvers::samples::outcome;
 use wasmgate_sdk::testing::Case;
 use wasmgate_sdk::{Value, json};
 
+use crate::samples::outcome;
 use crate::{STOCK, UPSTREAMS, config_map, corefile, evaluate, with_upstreams};
 
 const LOOPING: &str = ".:53 {\n forward . 127.0.0.1\n}\n";

@@ -1,8 +1,8 @@
 //! Settings, and facts about the nodes.
 
-use node_resolvers::samples::outcome;
 use wasmgate_sdk::{Value, json};
 
+use crate::samples::outcome;
 use crate::{STOCK, corefile, create, evaluate};
 
 fn annotated(word: &str) -> Value {

@@ -1,8 +1,8 @@
 use node_resolvers::SYSTEMD_FILE;
-use node_resolvers::samples::outcome;
 use wasmgate_sdk::testing::{Case, Verdict};
 use wasmgate_sdk::{Value, json};
 
+use crate::samples::outcome;
 use crate::{STUB, evaluate, on};
 
 fn object(kind: &str, version: &str, config: Value) -> Value {

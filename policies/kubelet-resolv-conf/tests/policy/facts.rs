@@ -1,10 +1,10 @@
 //! Which value is chosen, from settings and from facts about the nodes.
 
-use node_resolvers::samples::outcome;
 use node_resolvers::{DEFAULT_FILE, SYSTEMD_FILE};
 use wasmgate_sdk::json;
 use wasmgate_sdk::testing::Case;
 
+use crate::samples::outcome;
 use crate::{KIND, STUB, config_map, evaluate, on, text};
 
 const UBUNTU: &str = "Ubuntu 22.04.4 LTS";

@@ -1,8 +1,9 @@
 mod cluster_api;
 mod facts;
+#[path = "../../../coredns-loop/tests/policy/samples.rs"]
+mod samples;
 mod text;
 
-use node_resolvers::samples;
 use wasmgate_sdk::testing::{Case, Verdict};
 use wasmgate_sdk::{Value, json};
 

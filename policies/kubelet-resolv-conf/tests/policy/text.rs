@@ -1,12 +1,12 @@
 //! Edits keep every other byte, in YAML and in JSON.
 
 use node_resolvers::SYSTEMD_FILE;
-use node_resolvers::samples::outcome;
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use wasmgate_sdk::json;
 use wasmgate_sdk::testing::{Case, Verdict};
 
+use crate::samples::outcome;
 use crate::{STUB, config_map, evaluate, on, text};
 
 fn spell_out(short: &str) -> String {
