@@ -58,7 +58,7 @@ pub struct Args {
     #[arg(short, long, requires = "fix")]
     yes: bool,
     /// wasmgate's own namespace, in which no policy acts
-    #[arg(long, value_name = "NAMESPACE", default_value = "wasmgate-system", value_parser = namespace)]
+    #[arg(long, value_name = "NAMESPACE", default_value = "wasmgate-system", value_parser = wasmgate_core::names::dns_label)]
     own_namespace: String,
     #[command(flatten)]
     cluster: ClusterFlags,
