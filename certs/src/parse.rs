@@ -43,9 +43,8 @@ pub fn authorities(certificates: &str, keys: &str) -> Vec<Authority> {
 }
 
 pub fn are_certificates(pem: &str) -> bool {
-    let is_readable =
-        |block: String| parse_x509_pem(block.as_bytes()).is_ok_and(|(_, pem)| pem.parse_x509().is_ok());
-    blocks(pem).next().is_some() && blocks(pem).all(is_readable)
+    let count = blocks(pem).count();
+    count > 0 && validity_periods(pem).len() == count
 }
 
 /// When each readable certificate in PEM text is valid.

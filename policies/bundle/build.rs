@@ -15,13 +15,9 @@ const GUEST_RUSTC: &str = "WASMGATE_GUEST_RUSTC";
 type Result<T> = std::result::Result<T, Box<dyn Error>>;
 
 fn main() -> ExitCode {
-    bundle().map_or_else(
-        |error| {
-            eprintln!("{error}");
-            ExitCode::FAILURE
-        },
-        |()| ExitCode::SUCCESS,
-    )
+    let Err(error) = bundle() else { return ExitCode::SUCCESS };
+    eprintln!("{error}");
+    ExitCode::FAILURE
 }
 
 fn bundle() -> Result<()> {
@@ -55,26 +51,16 @@ fn build_guests(workspace: &Path, target_dir: &Path) -> Result<PathBuf> {
     let libraries =
         Command::new(&rustc).args(["--print", "target-libdir", "--target", WASM_TARGET]).output()?;
     if !Path::new(String::from_utf8(libraries.stdout)?.trim()).is_dir() {
-        return Err(format!(
-            "the built-in policies need Rust's wasm target. Run: rustup target add {WASM_TARGET}"
-        )
-        .into());
+        let remedy = format!("rustup target add {WASM_TARGET}");
+        return Err(format!("the built-in policies need Rust's wasm target. Run: {remedy}").into());
     }
     let mut flags = vec!["-Clink-arg=-zstack-size=131072".to_owned()];
     // Panic messages name source files, and should not name this machine's folders.
     let homes = env::var("CARGO_HOME").into_iter().chain([workspace.display().to_string()]);
     flags.extend(homes.map(|folder| format!("--remap-path-prefix={folder}/=")));
     let status = Command::new(env::var("CARGO")?)
-        .args([
-            "build",
-            "--quiet",
-            "--locked",
-            "--profile",
-            "policy",
-            "--target",
-            WASM_TARGET,
-            "--target-dir",
-        ])
+        .args(["build", "--quiet", "--locked", "--profile", "policy", "--target", WASM_TARGET])
+        .arg("--target-dir")
         .arg(target_dir)
         .args(BUILTINS.map(|name| format!("--package={name}")))
         .current_dir(workspace)

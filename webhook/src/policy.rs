@@ -6,7 +6,7 @@ use std::process::ExitCode;
 use anyhow::{Context, Result, ensure};
 use clap::{Args, Subcommand, ValueEnum};
 use wasmgate_authoring::{
-    self as authoring, CaseResult, ImportOptions, ManifestOptions, Manifests, NAMESPACE, Status, Tester,
+    self as authoring, CaseResult, ManifestOptions, Manifests, NAMESPACE, Status, Tester,
 };
 use wasmgate_core::{Kind, Registry, one_line};
 use wasmgate_loader::{Loader, Source};
@@ -247,7 +247,7 @@ fn push(args: &PushArgs) -> Result<String> {
 }
 
 fn import(args: &ImportArgs) -> Result<String> {
-    let import = authoring::import(&args.files, &ImportOptions { lookups: &args.lookup, opa: &args.opa })?;
+    let import = authoring::import(&args.files, &args.lookup, &args.opa)?;
     import.notes.iter().for_each(|text| note(text));
     Ok(match &args.out {
         Some(folder) => format!("{}\n", import.write_config(folder)?.display()),

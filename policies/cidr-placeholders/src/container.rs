@@ -23,6 +23,7 @@ pub enum Fate {
 }
 
 /// The variables that `$(NAME)` can refer to.
+#[derive(Default)]
 pub struct Environment {
     names: BTreeSet<String>,
     /// One for each `envFrom` source, which may define any name that starts with it.
@@ -44,14 +45,13 @@ impl Environment {
             prefixes = vec![String::new()];
         }
         let is_complete = container.get("image").is_string() && container.get("name").is_string();
-        Self { names: BTreeSet::new(), prefixes, is_complete, has_entrypoint: false }
+        Self { prefixes, is_complete, ..Self::default() }
     }
 
     /// Every variable that an object defines. A chart or an operator builds its containers from members
     /// such as `extraArgs` and `extraEnv`, which can stand anywhere.
     pub fn gather(object: Node) -> Self {
-        let mut all =
-            Self { names: BTreeSet::new(), prefixes: Vec::new(), is_complete: true, has_entrypoint: false };
+        let mut all = Self { is_complete: true, ..Self::default() };
         all.gather_under(object);
         all
     }

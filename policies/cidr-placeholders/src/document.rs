@@ -29,7 +29,8 @@ fn examine_at(depth: u8, text: &str, key: &str, context: Context) -> Findings {
     }
     let mut offset = 0;
     for text in text.split_inclusive("\n---") {
-        found.absorb(Document::new(text, key, depth).read(context).unwrap_or_default(), offset);
+        let document = Document { text, name: key, depth, ..Document::default() };
+        found.absorb(document.read(context).unwrap_or_default(), offset);
         offset += text.len();
     }
     found
@@ -58,6 +59,7 @@ fn is_script_line(line: &str) -> bool {
 }
 
 /// One YAML document, or the whole of any other text.
+#[derive(Default)]
 struct Document<'a> {
     text: &'a str,
     name: &'a str,
@@ -77,23 +79,6 @@ struct Document<'a> {
 }
 
 impl<'a> Document<'a> {
-    fn new(text: &'a str, name: &'a str, depth: u8) -> Self {
-        Self {
-            text,
-            name,
-            depth,
-            found: Findings::default(),
-            assigned: BTreeSet::new(),
-            listed: BTreeSet::new(),
-            previous: ("", ""),
-            api_version: "",
-            kind: "",
-            has_pairs: false,
-            has_command: false,
-            runs_shell: false,
-        }
-    }
-
     /// Returns `None` if the text turns out to be a script, or an exempt object.
     fn read(mut self, mut context: Context) -> Option<Findings> {
         let text = self.text;

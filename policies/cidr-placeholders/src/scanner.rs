@@ -141,11 +141,8 @@ impl<'a> Scanner<'a> {
 
     fn open(&mut self, bracket: u8) {
         let outer = self.top();
-        self.frames.push(Frame {
-            key: if bracket == b'[' { outer.key } else { "" },
-            is_bracket: true,
-            ..outer
-        });
+        let key = if bracket == b'[' { outer.key } else { "" };
+        self.frames.push(Frame { key, is_bracket: true, ..outer });
         self.brackets += 1;
         self.after = After::Dash;
         self.at += 1;
@@ -184,12 +181,8 @@ impl<'a> Scanner<'a> {
         if may_be_key && rest.starts_with([':', '=']) {
             self.close_keys(column);
             let key = Some(self.text[span].trim()).filter(|key| name::is_key(key)).unwrap_or("");
-            self.frames.push(Frame {
-                key,
-                context: self.top().context.under(key),
-                column,
-                is_bracket: false,
-            });
+            let context = self.top().context.under(key);
+            self.frames.push(Frame { key, context, column, is_bracket: false });
             self.after = if rest.starts_with(':') { After::Colon } else { After::Equals };
             self.at = self.text.len() - rest.len() + 1;
             return None;

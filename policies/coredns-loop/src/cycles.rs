@@ -64,24 +64,15 @@ struct Graph<'a> {
 pub fn plan(servers: &Servers, surroundings: Surroundings, budget: &Budget) -> Result<'static, Plan> {
     let mut edges: Vec<_> =
         servers.forwards.iter().map(|forward| edges_of(forward, servers, surroundings)).collect();
-    let has_outside_target: Vec<_> = servers
-        .forwards
-        .iter()
-        .zip(&edges)
-        .map(|(forward, edges)| edges.len() < forward.targets.len())
-        .collect();
+    let forwards = servers.forwards.iter().zip(&edges);
+    let has_outside_target: &Vec<_> = &forwards.map(|(it, edges)| edges.len() < it.targets.len()).collect();
     let mut plan = Plan::default();
     // A target that cannot be removed stays, and may be part of another cycle that can be cut. Repeating until
     // nothing more is removed makes the repair idempotent.
     loop {
         budget.spend(edges.iter().map(|edges| 4 + edges.len()).sum())?;
-        let graph = Graph {
-            servers,
-            budget,
-            edges: edges.clone(),
-            has_outside_target: &has_outside_target,
-            cuts: BTreeMap::new(),
-        };
+        let graph =
+            Graph { servers, budget, edges: edges.clone(), has_outside_target, cuts: BTreeMap::new() };
         let all_cuts = graph.cut_every_cycle()?;
         let forwards_cut = all_cuts.len();
         plan.faults.clear();

@@ -98,10 +98,9 @@ fn convert_exactly(object: Node, family: &Family, from: &'static Version, name: 
     if conversion.faults.is_empty() {
         conversion.commit(object, converted);
     } else {
-        conversion
-            .faults
-            .iter()
-            .for_each(|(place, message)| place.with_code(code::CANNOT_CONVERT).deny(message));
+        for (place, message) in &conversion.faults {
+            place.with_code(code::CANNOT_CONVERT).deny(message);
+        }
     }
     Ok(())
 }

@@ -18,7 +18,7 @@ use wasmgate_core::names::is_dns_label;
 
 pub use build::build;
 pub use error::Error;
-pub use import::{Import, ImportOptions, import};
+pub use import::{Import, import};
 pub use inspect::{describe, summarise};
 pub use manifest::{ManifestOptions, Manifests, manifests};
 pub use new::new_project;

@@ -83,11 +83,8 @@ impl Inventory {
             let namespaced = crate::kinds::Resource::guess(kind.group_and_version().0, &kind.kind).namespaced;
             let stated = object["metadata"]["namespace"].as_str();
             let namespace = if namespaced { stated.unwrap_or(default_namespace) } else { "" };
-            state
-                .kinds
-                .entry(kind)
-                .or_default()
-                .insert(ObjectName::new(namespace, name), object.to_string().into());
+            let objects = state.kinds.entry(kind).or_default();
+            objects.insert(ObjectName::new(namespace, name), object.to_string().into());
         }
         Self(RwLock::new(state))
     }

@@ -75,25 +75,18 @@ impl Object<'_> {
     /// Returns the reason why kubectl would reject this as an object, and the key at fault.
     pub fn fault(&self) -> Option<(String, Option<&'static str>)> {
         if !self.value.is_object() {
-            return Some((
-                "not a Kubernetes object or a node file: expected a mapping with apiVersion and kind"
-                    .to_owned(),
-                None,
-            ));
+            let cause = "not a Kubernetes object or a node file: expected a mapping with apiVersion and kind";
+            return Some((cause.to_owned(), None));
         }
         let missing: Vec<_> = TYPE_KEYS.into_iter().filter(|key| self.value[key].is_null()).collect();
         if !missing.is_empty() {
             return Some((format!("not a Kubernetes object: it has no {}", missing.join(" and no ")), None));
         }
         // A misspelt type matches no policy's rules, and so would pass as good.
-        if let Some(key) = TYPE_KEYS
-            .into_iter()
-            .find(|key| !self.value[key].as_str().is_some_and(|name| is_valid(key, name)))
-        {
-            return Some((
-                format!("{} is not a valid {key}", one_line(&self.value[key].to_string(), 80)),
-                Some(key),
-            ));
+        let is_invalid = |key: &&str| !self.value[key].as_str().is_some_and(|name| is_valid(key, name));
+        if let Some(key) = TYPE_KEYS.into_iter().find(is_invalid) {
+            let value = one_line(&self.value[key].to_string(), 80);
+            return Some((format!("{value} is not a valid {key}"), Some(key)));
         }
         (self.value["kind"] == "List").then(|| ("a List's items must be a list".to_owned(), Some("items")))
     }

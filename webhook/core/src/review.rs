@@ -179,17 +179,8 @@ fn shared_step(edits: &[Edit], depth: usize) -> Option<&crate::Step> {
 impl Attributes {
     fn read(request: Node<'_>) -> Result<Self, ReviewError> {
         let text = |keys: &[&str]| request.str_at(keys).map(Cow::into_owned).unwrap_or_default();
-        let operation = match request.str_at(&["operation"]).as_deref() {
-            Some("CREATE") => Operation::Create,
-            Some("UPDATE") => Operation::Update,
-            Some("DELETE") => Operation::Delete,
-            Some("CONNECT") => Operation::Connect,
-            _ => {
-                return Err(ReviewError::Shape(
-                    "request.operation must be CREATE, UPDATE, DELETE or CONNECT",
-                ));
-            }
-        };
+        let operation = serde_json::from_value(text(&["operation"]).into())
+            .map_err(|_| ReviewError::Shape("request.operation must be CREATE, UPDATE, DELETE or CONNECT"))?;
         match request.at(&["object"]) {
             Some(object) if !object.is_object() => {
                 return Err(ReviewError::Shape("request.object is not a map"));

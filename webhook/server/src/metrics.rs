@@ -37,40 +37,27 @@ impl Default for Metrics {
         let durations =
             || Durations::new_with_constructor(|| Histogram::new(exponential_buckets(25e-6, 4.0, 10)));
         let mut registry = Registry::with_prefix("wasmgate");
-        let to = &mut registry;
+        let mut counter = |name, help| add(&mut registry, name, help, Family::default());
+        let requests = counter("requests", "Admission requests by phase and outcome");
+        let evaluations = counter("policy_evaluations", "Evaluations by policy and outcome");
+        let mut histogram = |name, help| add(&mut registry, name, help, durations());
+        let request_time = histogram("request_duration_seconds", "From a request's head to its answer");
+        let evaluation_time = histogram("policy_duration_seconds", "The time of one evaluation");
+        let mut gauge = |name, help| add(&mut registry, name, help, Gauge::default());
         Self {
-            requests: add(to, "requests", "Admission requests by phase and outcome", Family::default()),
-            request_time: add(
-                to,
-                "request_duration_seconds",
-                "From a request's head to its answer",
-                durations(),
-            ),
-            evaluations: add(
-                to,
-                "policy_evaluations",
-                "Evaluations by policy and outcome",
-                Family::default(),
-            ),
-            evaluation_time: add(to, "policy_duration_seconds", "The time of one evaluation", durations()),
-            certificate_expiry: add(
-                to,
+            requests,
+            request_time,
+            evaluations,
+            evaluation_time,
+            certificate_expiry: gauge(
                 "certificate_expiry_timestamp_seconds",
                 "When the serving certificate expires",
-                Gauge::default(),
             ),
-            failed_loads: add(
-                to,
+            failed_loads: gauge(
                 "failed_loads",
                 "Config files and policies whose newest version did not load",
-                Gauge::default(),
             ),
-            crd_missing: add(
-                to,
-                "crd_missing",
-                "1 while the cluster has no WasmPolicy definition",
-                Gauge::default(),
-            ),
+            crd_missing: gauge("crd_missing", "1 while the cluster has no WasmPolicy definition"),
             registry,
         }
     }

@@ -61,13 +61,11 @@ pub fn to_spec(constraint: &Value, template: &Template<'_>, notes: &mut Vec<Stri
     for kind in coverage.never_sent {
         notes.push(format!("{} leaves out {kind}, which no policy is asked about", super::title(constraint)));
     }
+    let selector = &mut matching.namespace_selector;
     let conditions = [
         ("kinds", coverage.condition),
-        ("namespaces", namespaces(&matching.namespaces, Operator::In, &mut matching.namespace_selector)?),
-        (
-            "excluded-namespaces",
-            namespaces(&matching.excluded_namespaces, Operator::NotIn, &mut matching.namespace_selector)?,
-        ),
+        ("namespaces", namespaces(&matching.namespaces, Operator::In, selector)?),
+        ("excluded-namespaces", namespaces(&matching.excluded_namespaces, Operator::NotIn, selector)?),
         ("name", (!matching.name.is_empty()).then(|| name(&matching.name)).transpose()?),
     ];
     let conditions: Vec<_> = conditions
@@ -119,10 +117,8 @@ fn fill_defaults(value: &mut Value, schema: &Value) {
                 }
             }
             for (key, member) in members {
-                fill_defaults(
-                    member,
-                    schema["properties"].get(key).unwrap_or(&schema["additionalProperties"]),
-                );
+                let property = schema["properties"].get(key);
+                fill_defaults(member, property.unwrap_or(&schema["additionalProperties"]));
             }
         }
         Value::Array(items) => items.iter_mut().for_each(|item| fill_defaults(item, &schema["items"])),
@@ -136,12 +132,10 @@ fn namespaces(patterns: &[String], operator: Operator, selector: &mut Selector) 
     let (globs, names): (Vec<_>, Vec<_>) =
         patterns.iter().cloned().partition(|pattern| pattern.contains('*'));
     if globs.is_empty() {
-        let key = NAMESPACE_NAME_LABEL.to_owned();
-        selector.match_expressions.extend((!names.is_empty()).then_some(Requirement {
-            key,
-            operator,
-            values: names,
-        }));
+        if !names.is_empty() {
+            let key = NAMESPACE_NAME_LABEL.to_owned();
+            selector.match_expressions.push(Requirement { key, operator, values: names });
+        }
         return Ok(None);
     }
     let mut tests = globs.iter().map(|pattern| glob(NAMESPACE, pattern)).collect::<Result<Vec<_>>>()?;

@@ -48,9 +48,8 @@ pub fn cover(entries: &[Kinds], scope: Scope) -> Result<Coverage> {
                 kind != "*" && group != "*" && (!group.contains('.') || group.ends_with(".k8s.io"));
             let resource = if is_known { Resource::guess(group, kind).plural } else { "*".to_owned() };
             if PROTECTED.iter().any(|entry| entry.covers(group, &resource)) {
-                coverage
-                    .never_sent
-                    .push(format!("{group}/{}", kind.escape_debug()).trim_start_matches('/').to_owned());
+                let name = format!("{group}/{}", kind.escape_debug());
+                coverage.never_sent.push(name.trim_start_matches('/').to_owned());
                 continue;
             }
             is_exact &= is_known || kind == "*";

@@ -16,13 +16,6 @@ use wasmgate_loader::Loader;
 use crate::{Error, Manifests, check_name, manifest, to_yaml, write_file};
 use template::Template;
 
-pub struct ImportOptions<'a> {
-    /// The kinds in `data.inventory`. Without any, each template's annotation names them.
-    pub lookups: &'a [Kind],
-    /// The program that compiles Rego.
-    pub opa: &'a Path,
-}
-
 #[derive(Default)]
 pub struct Import {
     modules: Vec<ImportedModule>,
@@ -37,13 +30,14 @@ struct ImportedModule {
     policies: BTreeMap<String, Value>,
 }
 
-/// The file `-` is standard input.
-pub fn import(files: &[PathBuf], options: &ImportOptions) -> Result<Import, Error> {
+/// The file `-` is standard input. `lookups` are the kinds in `data.inventory`; without any, each template's
+/// annotation names them. `opa` is the program that compiles Rego.
+pub fn import(files: &[PathBuf], lookups: &[Kind], opa: &Path) -> Result<Import, Error> {
     let mut objects = Vec::new();
     for file in files {
         objects.extend(read_objects(file).with_context(|| file.display().to_string())?);
     }
-    Ok(convert(&objects, options)?)
+    Ok(convert(&objects, lookups, opa)?)
 }
 
 fn read_objects(file: &Path) -> Result<Vec<Value>> {
@@ -56,7 +50,7 @@ fn read_objects(file: &Path) -> Result<Vec<Value>> {
     Ok(documents.iter().flat_map(objects::within).map(|object| object.value.into_owned()).collect())
 }
 
-fn convert(objects: &[Value], options: &ImportOptions) -> Result<Import> {
+fn convert(objects: &[Value], lookups: &[Kind], opa: &Path) -> Result<Import> {
     let (mut templates, mut constraints) = (BTreeMap::new(), Vec::new());
     for object in objects {
         let kind = Kind::of(object).context("an object has no apiVersion or kind")?;
@@ -84,7 +78,7 @@ fn convert(objects: &[Value], options: &ImportOptions) -> Result<Import> {
             continue;
         }
         let name = kind.to_lowercase();
-        let template = check_name(&name).and_then(|()| Template::read(object, options.lookups));
+        let template = check_name(&name).and_then(|()| Template::read(object, lookups));
         let template = template.with_context(|| title(object))?;
         let mut policies = BTreeMap::new();
         for constraint in own {
@@ -95,7 +89,7 @@ fn convert(objects: &[Value], options: &ImportOptions) -> Result<Import> {
             let is_new = policies.insert(format!("{name}.{own_name}"), spec).is_none();
             ensure!(is_new, "{} is given twice", title(constraint));
         }
-        let wasm = template.compile(options.opa).with_context(|| title(object))?;
+        let wasm = template.compile(opa).with_context(|| title(object))?;
         let module = loader.compile(&wasm).with_context(|| title(object))?;
         for (name, spec) in &policies {
             manifest::check(name, spec.clone(), &module).with_context(|| one_line(name, 300))?;

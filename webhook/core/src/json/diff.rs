@@ -150,14 +150,10 @@ impl Differ {
 
     fn record(&mut self, old: Option<Node<'_>>, new: Option<Node<'_>>) {
         self.path_bytes_left = self.path_bytes_left.saturating_sub(self.path.footprint());
-        if self.path_bytes_left == 0 {
-            return;
+        if self.path_bytes_left > 0 {
+            let [old, new] = [old, new].map(|node| node.map(Node::to_value));
+            self.changes.push(Change { path: self.path.clone(), old, new });
         }
-        self.changes.push(Change {
-            path: self.path.clone(),
-            old: old.map(Node::to_value),
-            new: new.map(Node::to_value),
-        });
     }
 }
 

@@ -41,13 +41,8 @@ impl Admission {
         metrics: Option<Arc<Metrics>>,
         requires_client_certificate: bool,
     ) -> std::io::Result<Self> {
-        Ok(Self {
-            chain,
-            metrics,
-            requires_client_certificate,
-            memory: Memory::default(),
-            background: Background::new()?,
-        })
+        let (memory, background) = (Memory::default(), Background::new()?);
+        Ok(Self { chain, metrics, requires_client_certificate, memory, background })
     }
 
     pub fn routes(self) -> Router {
