@@ -34,7 +34,7 @@ enum Command {
     /// Say what in a cluster would be refused or changed, Helm releases included
     #[command(after_help = usage::AUDIT)]
     Audit(audit::Args),
-    /// Say what is already broken in a cluster or on a node, and how to cure it
+    /// Say what is already broken in a cluster or on a node, and how to fix it
     #[command(after_help = usage::DOCTOR)]
     Doctor(doctor::Args),
     /// Write, test and publish policies

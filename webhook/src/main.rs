@@ -7,11 +7,11 @@ mod files;
 mod logging;
 mod output;
 mod policy;
+mod progress;
 mod serve;
 mod shell;
 mod unregister;
 mod usage;
-mod wording;
 
 use std::process::ExitCode;
 

@@ -1,17 +1,18 @@
+//! The connection to an API server, with its time limits and errors.
+
 use std::ffi::OsString;
 use std::time::Duration;
 
-use kube::api::{ApiResource, DynamicObject};
-use kube::core::GroupVersionKind;
+use kube::api::DynamicObject;
 use kube::{Api, Client, Config};
 use serde_json::Value;
-use wasmgate_core::kinds::Resource;
 use wasmgate_core::{Kind, KubeVersion};
 
-use crate::Target;
+use crate::{Target, api_resource};
 
-/// For one call that is not a watch.
+/// The time limit of one call. Watches have none.
 const CALL_TIME: Duration = Duration::from_secs(15);
+const PAUSES_WHEN_BUSY_MS: [u64; 4] = [500, 1000, 2000, 4000];
 
 #[derive(Clone)]
 pub struct Cluster {
@@ -37,13 +38,20 @@ pub enum Error {
 }
 
 impl Cluster {
-    /// It sends nothing yet.
+    /// Reads the kubeconfig and sends nothing. The client retries while the API server is busy or unavailable.
     pub async fn find(target: &Target) -> Result<Self, Error> {
         Self::of(target.config().await?)
     }
 
-    pub(crate) fn of(config: Config) -> Result<Self, Error> {
-        // What precedes an `@` is a login.
+    /// For a command that reports failures. kube's retries would turn a broken API group's 503 into a timeout.
+    pub async fn find_without_retries(target: &Target) -> Result<Self, Error> {
+        let mut config = target.config().await?;
+        config.default_retry = false;
+        Self::of(config)
+    }
+
+    fn of(config: Config) -> Result<Self, Error> {
+        // A user name and password before an `@` must stay out of messages.
         let authority = config.cluster_url.authority().and_then(|it| it.as_str().rsplit('@').next());
         let address = authority.unwrap_or_default().to_owned();
         Client::try_from(config)
@@ -57,23 +65,30 @@ impl Cluster {
 
     /// Runs one call of kube's `Api` under a time limit.
     pub async fn send<T>(&self, call: impl Future<Output = kube::Result<T>>) -> Result<T, Error> {
-        let answer = tokio::time::timeout(CALL_TIME, call).await;
+        self.send_within(CALL_TIME, call).await
+    }
+
+    pub(crate) async fn send_within<T>(
+        &self,
+        time: Duration,
+        call: impl Future<Output = kube::Result<T>>,
+    ) -> Result<T, Error> {
+        let answer = tokio::time::timeout(time, call).await;
         let cause = match answer.map(|answer| answer.map_err(Error::from)) {
             Ok(Err(Error::Unreachable(cause))) => cause,
             Ok(answer) => return answer,
-            Err(_) => format!("no answer in {} s", CALL_TIME.as_secs()),
+            Err(_) => format!("no answer in {} s", time.as_secs()),
         };
         Err(Error::Unreachable(format!("{}: {cause}", self.address)))
     }
 
-    /// That of the context or the pod, or else `default`.
+    /// The namespace of the context or the pod, or else `default`.
     pub fn default_namespace(&self) -> &str {
         self.client.default_namespace()
     }
 
     pub async fn version(&self) -> Result<KubeVersion, Error> {
-        let version = self.get("/version").await?.unwrap_or_default();
-        version["gitVersion"].as_str().unwrap_or_default().parse().map_err(Error::Unreachable)
+        self.send(self.client.apiserver_version()).await?.git_version.parse().map_err(Error::Unreachable)
     }
 
     pub(crate) async fn get(&self, path: &str) -> Result<Option<Value>, Error> {
@@ -104,34 +119,23 @@ impl Cluster {
         Ok(absent_if_missing(self.call("DELETE", path, "application/json", None).await)?.is_some())
     }
 
-    /// For a kind whose plural is the usual one.
-    pub(crate) fn api(&self, kind: &Kind, namespace: Option<&str>) -> Api<DynamicObject> {
-        let resource = api_resource(kind, &Resource::guess(kind.group_and_version().0, &kind.kind).plural);
+    /// An `Api` for a kind whose plural is the usual one. For any other kind, use [`Self::discover`].
+    pub fn api(&self, kind: &Kind, namespace: Option<&str>) -> Api<DynamicObject> {
+        let resource = api_resource(&kind.api_version, &kind.kind);
         match namespace {
             Some(namespace) => Api::namespaced_with(self.client.clone(), namespace, &resource),
             None => Api::all_with(self.client.clone(), &resource),
         }
     }
 
-    /// For any kind, in all namespaces. Nothing, while the cluster does not serve it.
-    pub(crate) async fn discover(&self, kind: &Kind) -> Result<Option<Api<DynamicObject>>, Error> {
-        let resources = self.resources(&kind.api_version).await?;
-        let plurals = resources
-            .iter()
-            .filter(|entry| entry["kind"] == kind.kind)
-            .filter_map(|entry| entry["name"].as_str());
-        let api = |plural| Api::all_with(self.client.clone(), &api_resource(kind, plural));
-        Ok(plurals.into_iter().find(|name| !name.contains('/')).map(api))
-    }
-
     /// The discovery entries of one API version.
-    pub(crate) async fn resources(&self, api_version: &str) -> Result<Vec<Value>, Error> {
+    pub async fn resources(&self, api_version: &str) -> Result<Vec<Value>, Error> {
         let root = if api_version.contains('/') { "apis" } else { "api" };
         let list = self.get(&format!("/{root}/{api_version}")).await?.unwrap_or_default();
         Ok(list["resources"].as_array().cloned().unwrap_or_default())
     }
 
-    pub(crate) async fn call(
+    async fn call(
         &self,
         method: &str,
         path: &str,
@@ -160,16 +164,30 @@ impl From<kube::Error> for Error {
     }
 }
 
-fn absent_if_missing(result: Result<Value, Error>) -> Result<Option<Value>, Error> {
+impl From<kube::core::request::Error> for Error {
+    fn from(error: kube::core::request::Error) -> Self {
+        Self::Unreachable(error.to_string())
+    }
+}
+
+/// Tries again a few times while the API server answers 429 Too Many Requests.
+pub(crate) async fn retry_while_busy<T, F: Future<Output = Result<T, Error>>>(
+    attempt: impl Fn() -> F,
+) -> Result<T, Error> {
+    for pause in PAUSES_WHEN_BUSY_MS {
+        match attempt().await {
+            Err(error) if error.has_code(429) => tokio::time::sleep(Duration::from_millis(pause)).await,
+            result => return result,
+        }
+    }
+    attempt().await
+}
+
+pub(crate) fn absent_if_missing<T>(result: Result<T, Error>) -> Result<Option<T>, Error> {
     result.map(Some).or_else(|error| if error.has_code(404) { Ok(None) } else { Err(error) })
 }
 
-fn api_resource(kind: &Kind, plural: &str) -> ApiResource {
-    let (group, version) = kind.group_and_version();
-    ApiResource::from_gvk_with_plural(&GroupVersionKind::gvk(group, version, &kind.kind), plural)
-}
-
-/// The innermost cause is the one that says what to mend.
+/// The innermost cause is the one that says what to fix.
 fn causes(error: &dyn std::error::Error) -> String {
     std::iter::successors(Some(error), |error| error.source()).last().unwrap_or(error).to_string()
 }

@@ -2,18 +2,27 @@
 
 mod aggregation;
 mod client;
+mod discovery;
+mod inventory;
+mod list;
 mod mirror;
+mod objects;
 mod observer;
 mod registration;
 mod relay;
 mod resources;
 mod rounds;
+mod schemas;
 mod secret;
-mod store;
 mod target;
 
 pub use aggregation::{BRIDGE_NAME, BridgeRegistrar, Unavailable};
 pub use client::{Cluster, Error};
+pub use discovery::{Discovery, ServedResource, api_resource, qualified_name};
+pub use inventory::Gap;
+pub use kube::api::ApiResource;
+pub use list::{Pages, Query};
+pub use objects::Patched;
 pub use observer::Observer;
 pub use registration::{Endpoint, Registrar};
 pub use relay::Relay;
@@ -21,7 +30,6 @@ pub use resources::{
     CONFIG_MAP_PREFIX, PolicyResource, PolicyResources, PolicyStatus, PolicyStatuses, is_name,
 };
 pub use secret::{Revision, SharedSecret};
-pub use store::{Collection, Discovery, Gap, Pages, Patched, Query, Store};
 pub use target::Target;
 
 /// The name of each object that registration makes.

@@ -1,4 +1,4 @@
-//! The bridge's line to the API server, and what the API server says about its own front proxy.
+//! The bridge's connection to the API server, and the API server's settings for aggregated APIs.
 
 use std::collections::BTreeMap;
 
@@ -6,10 +6,10 @@ use http::{Request, Response};
 use kube::Client;
 use kube::client::Body;
 use serde_json::Value;
-use wasmgate_core::Kind;
+use wasmgate_core::{Kind, ObjectName};
 
 use crate::mirror::{Update, mirror};
-use crate::{Cluster, Error, Target};
+use crate::{Cluster, Error, Target, api_resource};
 
 const NAMESPACE: &str = "kube-system";
 const NAME: &str = "extension-apiserver-authentication";
@@ -20,9 +20,9 @@ pub struct Relay(Client);
 impl Relay {
     pub async fn find(target: &Target) -> Result<Self, Error> {
         let mut config = target.config().await?;
-        // Whether to try again is for the caller to decide.
+        // The bridge's own client decides whether to try again.
         config.default_retry = false;
-        // These would be added to the identity of every caller.
+        // The kubeconfig's impersonation would be added to the identity of every caller.
         let own = &mut config.auth_info;
         (own.impersonate, own.impersonate_uid) = (None, None);
         (own.impersonate_groups, own.impersonate_user_extra) = (None, None);
@@ -37,11 +37,12 @@ impl Relay {
 impl Cluster {
     /// The data of the ConfigMap `extension-apiserver-authentication`; empty if there is none.
     pub async fn front_proxy(&self) -> Result<BTreeMap<String, String>, Error> {
-        let config_map = self.get(&format!("/api/v1/namespaces/{NAMESPACE}/configmaps/{NAME}")).await?;
+        let config_map =
+            self.object(&api_resource("v1", "ConfigMap"), &ObjectName::new(NAMESPACE, NAME)).await?;
         Ok(config_map.map(data).unwrap_or_default())
     }
 
-    /// Reports each version of that data. A deletion is no news: the API server writes it again.
+    /// Reports each version of that data. A deletion is ignored, because the API server writes it again.
     pub async fn follow_front_proxy(self, report: impl Fn(BTreeMap<String, String>)) {
         let kind = Kind::new("v1", "ConfigMap");
         let on_update = |update| match update {

@@ -16,6 +16,19 @@ pub struct Target {
 }
 
 impl Target {
+    /// A line for a POSIX shell. It carries `--kubeconfig` and `--context`, so that it reaches this cluster.
+    pub fn command(&self, program: &str, arguments: &[&str]) -> String {
+        let file = self.kubeconfig.as_ref().map(|file| file.to_string_lossy());
+        let words = [program]
+            .into_iter()
+            .chain(file.iter().flat_map(|file| ["--kubeconfig", file]))
+            .chain(self.context.iter().flat_map(|name| ["--context", name]))
+            .chain(arguments.iter().copied());
+        // Quoting fails only on a NUL, which no shell can pass on.
+        let quote = |word: &str| shlex::try_quote(&word.replace('\0', "")).unwrap_or_default().into_owned();
+        words.map(quote).collect::<Vec<_>>().join(" ")
+    }
+
     pub(crate) async fn config(&self) -> Result<Config, Error> {
         let kubeconfig = match &self.kubeconfig {
             Some(file) => read(file)?,
@@ -50,7 +63,7 @@ fn listed_files() -> Option<OsString> {
     std::env::var_os("KUBECONFIG").filter(|list| !list.is_empty())
 }
 
-/// Those of `$KUBECONFIG` that exist, or else the one in the home folder.
+/// The files of `$KUBECONFIG` that exist, or else the kubeconfig in the home folder.
 fn usual_files() -> Vec<PathBuf> {
     let mut files: Vec<PathBuf> = match listed_files() {
         Some(list) => std::env::split_paths(&list).collect(),
@@ -67,7 +80,7 @@ fn read(file: &Path) -> Result<Kubeconfig, Error> {
     })
 }
 
-/// Only the first line: a parser's further lines quote the file, credentials and all.
+/// Keeps only the first line of the cause, because a parser's further lines may quote the file's credentials.
 fn unusable(file: &Path, cause: &dyn std::error::Error) -> Error {
     Error::Kubeconfig(format!("{}: {}", file.display(), cause.to_string().lines().next().unwrap_or_default()))
 }

@@ -39,7 +39,7 @@ pub struct Finding {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Level {
-    /// A file could not be read or written. No verdict has this level.
+    /// A file could not be read or written, or `doctor` found something broken. No verdict has this level.
     Error,
     /// Refuses the request. The failure of a fail-closed policy has this level too.
     Refused,

@@ -3,7 +3,6 @@
 mod certificates;
 pub mod frontend;
 mod policies;
-pub mod resource_loader;
 mod resources;
 mod stamp;
 

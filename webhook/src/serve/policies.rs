@@ -12,9 +12,9 @@ use wasmgate_cluster::{Cluster, Observer, PolicyStatus, PolicyStatuses};
 use wasmgate_core::{Chain, Inventory, LiveChain, Policy};
 use wasmgate_server::Metrics;
 
-use super::resource_loader::ResourceLoader;
 use super::resources::Resources;
 use super::stamp::Stamp;
+use wasmgate_audit::resource_loader::ResourceLoader;
 use wasmgate_loader::Config;
 use wasmgate_loader::{Loader, Source};
 

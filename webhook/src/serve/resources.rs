@@ -12,7 +12,7 @@ use tokio::time::{Interval, MissedTickBehavior};
 use wasmgate_cluster::{Cluster, PolicyResource, PolicyResources, PolicyStatus, PolicyStatuses};
 use wasmgate_core::{FailurePolicy, Policy, one_line};
 
-use super::resource_loader::{Attempt, ResourceLoader};
+use wasmgate_audit::resource_loader::{Attempt, ResourceLoader};
 use wasmgate_loader::read_one_document;
 
 const DEFINITION: &[u8] = include_bytes!("../../../deploy/chart/crds/wasmpolicies.yaml");

@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashMap};
 
 use serde_json::Value;
 use tokio::runtime::Runtime;
-use wasmgate_cluster::{Discovery, Error, Gap, Store, Target};
+use wasmgate_cluster::{Cluster, Discovery, Error, Gap, Target};
 use wasmgate_core::{Chain, Fact, Inventory, Kind, KubeVersion, Policy, Verdict};
 use wasmgate_schema::{Catalog, Lookup, Unserved};
 
@@ -13,7 +13,7 @@ const FOR_METADATA: &str = "coordination.k8s.io/v1";
 
 pub struct Live {
     pub version: KubeVersion,
-    store: Store,
+    cluster: Cluster,
     discovery: Discovery,
     gaps: Vec<Gap>,
     /// Whether each kind is served.
@@ -27,15 +27,15 @@ pub struct Live {
 impl Live {
     pub fn connect(target: &Target) -> Result<Self, Box<dyn std::error::Error>> {
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-        let store = runtime.block_on(Store::find(target))?;
-        let version = runtime.block_on(store.cluster.version())?;
-        let discovery = runtime.block_on(store.discover())?;
+        let cluster = runtime.block_on(Cluster::find_without_retries(target))?;
+        let version = runtime.block_on(cluster.version())?;
+        let discovery = runtime.block_on(cluster.discover_all())?;
         let (kinds, documents) = Default::default();
-        Ok(Self { version, store, discovery, gaps: Vec::new(), kinds, documents, v2: None, runtime })
+        Ok(Self { version, cluster, discovery, gaps: Vec::new(), kinds, documents, v2: None, runtime })
     }
 
     pub fn default_namespace(&self) -> &str {
-        self.store.cluster.default_namespace()
+        self.cluster.default_namespace()
     }
 
     /// The inputs are about to be applied, so they replace the stored objects of their names.
@@ -45,7 +45,7 @@ impl Live {
             .map(|object| object["metadata"]["namespace"].as_str().unwrap_or(namespace))
             .collect();
         let within = namespaces.first().filter(|_| namespaces.len() == 1).copied();
-        self.gaps = self.runtime.block_on(self.store.take_inventory(chain, &self.discovery, within));
+        self.gaps = self.runtime.block_on(self.cluster.take_inventory(chain, &self.discovery, within));
         let inputs = Inventory::of_objects(objects.iter().copied(), namespace);
         let lookups = chain.policies().iter().flat_map(|policy| policy.lookups.iter());
         for kind in lookups.chain([&Kind::namespace()]) {
@@ -93,8 +93,8 @@ impl Live {
                 found => Ok(found),
             },
             Ok(false) => {
-                let stored = self.discovery.resources.iter().flatten();
-                let stored = stored.map(|it| (it.kind.api_version.clone(), it.kind.kind.clone()));
+                let stored = self.discovery.stored().into_iter().flatten();
+                let stored = stored.map(|it| (it.api_version.clone(), it.kind.clone()));
                 let served: Vec<_> = stored.chain(catalog.served()).collect();
                 Ok(Lookup::Unserved(Unserved::among(&kind.api_version, &kind.kind, &served)))
             }
@@ -104,13 +104,12 @@ impl Live {
     /// Adds the kind's schema to the catalog, and returns whether it is served.
     fn learn(&mut self, kind: &Kind, catalog: &mut Catalog) -> Result<bool, Error> {
         if !catalog.has_crd(&kind.api_version, &kind.kind) {
-            let collection = self.discovery.resolve(kind).map_err(Error::clone)?;
-            if collection.is_none() && !self.runtime.block_on(self.store.serves(kind))? {
+            let stored = self.discovery.resolve(kind)?;
+            if !self.discovery.serves(kind) {
                 return Ok(false);
             }
             // A CRD is exact where its published schema is not, but not everyone may read it.
-            let crd =
-                collection.and_then(|collection| self.runtime.block_on(self.store.crd(collection)).ok()?);
+            let crd = stored.and_then(|resource| self.runtime.block_on(self.cluster.crd(resource)).ok()?);
             if catalog.add_crds(&crd) == 0 {
                 return self.read_document(&kind.api_version, catalog).map(|()| true);
             }
@@ -121,10 +120,10 @@ impl Live {
     fn read_document(&mut self, api_version: &str, catalog: &mut Catalog) -> Result<(), Error> {
         let mut add = |document: Option<Value>| _ = document.map(|document| catalog.add_openapi(document));
         let read = self.documents.entry(api_version.to_owned()).or_insert_with(|| {
-            match self.runtime.block_on(self.store.openapi_v3(api_version))? {
+            match self.runtime.block_on(self.cluster.openapi_v3(api_version))? {
                 None => self
                     .v2
-                    .get_or_insert_with(|| self.runtime.block_on(self.store.openapi_v2()).map(add))
+                    .get_or_insert_with(|| self.runtime.block_on(self.cluster.openapi_v2()).map(add))
                     .clone(),
                 document => {
                     add(document);

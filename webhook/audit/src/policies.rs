@@ -1,0 +1,142 @@
+//! The policies that `serve --register` would have in force, and what they need from the cluster.
+
+use std::collections::HashSet;
+use std::io;
+use std::sync::Arc;
+
+use serde_json::Value;
+use tokio::sync::watch;
+use wasmgate_cluster::{Cluster, Discovery, Gap};
+use wasmgate_core::matching::{Rule, RuleOperation};
+use wasmgate_core::{Chain, ClusterFacts, Inventory, Kind, KubeVersion, Policy, RequestBuilder};
+use wasmgate_loader::{Config, Loader};
+
+use crate::removed::{RemovedApis, is_legacy_apis};
+use crate::resource_loader::{Attempt, ResourceLoader};
+use crate::{Error, Event, Listener, Options};
+
+pub struct Policies {
+    /// In the order in which they run.
+    pub in_force: Vec<Arc<Policy>>,
+    pub removed: RemovedApis,
+    /// The names under which `legacy-apis` runs.
+    converters: HashSet<String>,
+    loader: Arc<Loader>,
+    stated: ClusterFacts,
+    inventory: Arc<Inventory>,
+    own_namespace: String,
+}
+
+impl Policies {
+    pub fn load(options: &Options, config: Config, loader: Arc<Loader>) -> Result<Self, Error> {
+        let inventory = Arc::<Inventory>::default();
+        let converters = config.policies.iter().filter(|spec| is_legacy_apis(&spec.module));
+        Ok(Self {
+            converters: converters.map(|spec| spec.name.clone()).collect(),
+            in_force: loader.policies(&config).map_err(|error| Error::Load(error.into()))?,
+            removed: RemovedApis::new(&loader, &config, &inventory)?,
+            loader,
+            stated: config.cluster,
+            inventory,
+            own_namespace: options.own_namespace.clone(),
+        })
+    }
+
+    /// Adds the cluster's own policies and facts, and drops the policies that cannot run.
+    pub async fn complete(
+        &mut self,
+        options: &Options,
+        cluster: &Cluster,
+        version: KubeVersion,
+        discovery: &Discovery,
+        listener: &mut Listener<'_>,
+    ) -> io::Result<()> {
+        self.inventory.observe(|facts| facts.kube_version = Some(version));
+        if options.wasm_policies {
+            self.add_wasm_policies(cluster, discovery, listener).await?;
+        }
+        let creates = |rule: &Rule| {
+            rule.operations.iter().any(|it| [RuleOperation::Create, RuleOperation::Any].contains(it))
+        };
+        for idle in self.in_force.extract_if(.., |policy| !policy.matcher.spec.rules.iter().any(creates)) {
+            listener(Event::Notice(format!("{} has no rule for CREATE, so it is not run", idle.name)))?;
+        }
+        for gap in cluster
+            .take_inventory(&self.chain(self.in_force.clone()), discovery, options.namespace.as_deref())
+            .await
+        {
+            self.do_without(&gap, listener)?;
+        }
+        Ok(())
+    }
+
+    pub fn chain(&self, policies: Vec<Arc<Policy>>) -> Chain {
+        Chain::new(policies, self.stated.clone(), self.inventory.clone()).protecting(&self.own_namespace)
+    }
+
+    pub fn is_a_converter(&self, policy: &Policy) -> bool {
+        self.converters.contains(&*policy.name)
+    }
+
+    /// Whether a converter in enforce mode matches this manifest. Only then may `--fix` convert it.
+    pub fn enforce_conversion(&self, manifest: &Value, namespace: &str) -> bool {
+        let converters = self.in_force.iter().filter(|policy| self.is_a_converter(policy));
+        // This chain protects no kind, because a chart's old webhook configurations block its upgrade too.
+        let chain = Chain::new(converters.cloned().collect(), self.stated.clone(), self.inventory.clone());
+        let request = RequestBuilder { default_namespace: namespace, ..RequestBuilder::create(manifest) };
+        namespace != self.own_namespace
+            && request.build().is_ok_and(|review| chain.admit(&review).is_edited())
+    }
+
+    async fn add_wasm_policies(
+        &mut self,
+        cluster: &Cluster,
+        discovery: &Discovery,
+        listener: &mut Listener<'_>,
+    ) -> io::Result<()> {
+        let resources = match cluster.policies(discovery).await {
+            Ok(resources) => resources,
+            Err(error) => return listener(Event::not_checked("the cluster's WasmPolicies", error)),
+        };
+        let loader = ResourceLoader {
+            loader: self.loader.clone(),
+            cluster: cluster.clone(),
+            own_namespace: self.own_namespace.clone(),
+            chain: watch::channel(Arc::new(self.chain(Vec::new()))).1,
+        };
+        let mut ordered: Vec<_> = self.in_force.iter().map(|policy| (0, policy.clone())).collect();
+        let is_taken = |name: &str| self.in_force.iter().any(|policy| *policy.name == *name);
+        for (name, resource) in resources.iter().filter(|(name, _)| !is_taken(name)) {
+            match loader.load(name, resource).await {
+                Attempt::Loaded { policy, .. } => {
+                    if resource.spec["module"].as_str().is_some_and(is_legacy_apis) {
+                        self.converters.insert(name.clone());
+                    }
+                    ordered.push((resource.spec["order"].as_i64().unwrap_or_default(), policy));
+                }
+                Attempt::Failed(failure) => {
+                    listener(Event::policy_not_run(
+                        name,
+                        format!("this WasmPolicy did not load: {}", failure.cause),
+                    ))?;
+                }
+            }
+        }
+        ordered.sort_by_key(|(order, _)| *order);
+        self.in_force = ordered.into_iter().map(|(_, policy)| policy).collect();
+        Ok(())
+    }
+
+    /// A policy still runs without a fact, but without its lookups it would fail on every object, so it is dropped.
+    fn do_without(&mut self, gap: &Gap, listener: &mut Listener<'_>) -> io::Result<()> {
+        let Some(kind) = &gap.kind else { return listener(Event::not_checked(&gap.what, &gap.error)) };
+        let needs_it = |policy: &Arc<Policy>| {
+            policy.lookups.contains(kind)
+                || (*kind == Kind::namespace() && self.chain(vec![policy.clone()]).needs_namespaces())
+        };
+        let (dropped, kept): (Vec<_>, Vec<_>) = self.in_force.iter().cloned().partition(needs_it);
+        self.in_force = kept;
+        let cause = format!("it did not run, since it reads {}: {}", gap.what, gap.error);
+        dropped.iter().try_for_each(|policy| listener(Event::policy_not_run(&policy.name, cause.clone())))
+    }
+}

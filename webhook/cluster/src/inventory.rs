@@ -1,0 +1,119 @@
+//! Reads, once, what the webhook keeps by watching: WasmPolicies, facts and the kinds for lookups.
+
+use std::collections::{BTreeMap, BTreeSet, HashSet};
+
+use serde_json::Value;
+use wasmgate_core::{Chain, Fact, Inventory, Kind, ObjectName};
+
+use crate::observer::{Need, dns_address, needs, node_facts};
+use crate::{Cluster, Discovery, Error, PolicyResource, PolicyResources, Query, api_resource, resources};
+
+/// Something that a chain needs and that could not be read.
+pub struct Gap {
+    pub what: String,
+    /// Absent for a fact.
+    pub kind: Option<Kind>,
+    pub error: Error,
+}
+
+impl Cluster {
+    pub async fn policies(&self, discovery: &Discovery) -> Result<PolicyResources, Error> {
+        let (mut stored, mut policies) = (Vec::new(), PolicyResources::new());
+        self.each_of_kind(discovery, &resources::kind(), |policy| stored.push(policy)).await?;
+        for policy in stored {
+            policies.insert(ObjectName::of(&policy).name, PolicyResource::read(self, &policy).await);
+        }
+        Ok(policies)
+    }
+
+    /// Fills the chain's inventory, for objects in one namespace or in all.
+    pub async fn take_inventory(
+        &self,
+        chain: &Chain,
+        discovery: &Discovery,
+        within: Option<&str>,
+    ) -> Vec<Gap> {
+        let (inventory, mut seen, mut gaps) = (chain.inventory(), HashSet::new(), Vec::new());
+        inventory.start_watching();
+        let is_looked_up = |kind| chain.policies().iter().any(|policy| policy.lookups.contains(kind));
+        let needs = needs(chain);
+        for need in needs.iter().filter(|need| seen.insert(*need)) {
+            let (what, kind, result) = match need {
+                Need::Fact(fact) => {
+                    let what = format!("the cluster fact {}", serde_json::json!(fact));
+                    (what, None, self.read_fact(*fact, inventory).await)
+                }
+                Need::Objects(kind) => {
+                    let result = match within.filter(|_| !is_looked_up(kind)) {
+                        Some(namespace) => self.read_namespace(namespace, inventory).await,
+                        None => self.read_kind(discovery, kind, inventory).await,
+                    };
+                    (kind.to_string(), Some(kind.clone()), result)
+                }
+            };
+            gaps.extend(result.err().map(|error| Gap { what, kind, error }));
+        }
+        gaps
+    }
+
+    async fn read_fact(&self, fact: Fact, inventory: &Inventory) -> Result<(), Error> {
+        match fact {
+            Fact::KubeVersion => {
+                let version = self.version().await?;
+                inventory.observe(|facts| facts.kube_version = Some(version));
+            }
+            Fact::Nodes => {
+                let mut distinct = BTreeSet::new();
+                let keep = |node| _ = distinct.insert(node_facts(node));
+                self.each(&api_resource("v1", "Node"), Query::default(), keep).await?;
+                inventory.observe(|facts| facts.nodes = Some(distinct.into_iter().collect()));
+            }
+            Fact::ClusterDns => {
+                let query =
+                    Query { namespace: Some("kube-system"), name: Some("kube-dns"), ..Query::default() };
+                let keep = |service| inventory.observe(|facts| facts.cluster_dns = dns_address(service));
+                self.each(&api_resource("v1", "Service"), query, keep).await?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Reads only this Namespace, so that the user needs no right to list them all.
+    async fn read_namespace(&self, name: &str, inventory: &Inventory) -> Result<(), Error> {
+        let entry = |namespace: Value| (ObjectName::new("", name), namespace.to_string().into());
+        inventory.replace(&Kind::namespace(), self.namespace(name).await?.map(entry).into_iter().collect());
+        Ok(())
+    }
+
+    async fn read_kind(
+        &self,
+        discovery: &Discovery,
+        kind: &Kind,
+        inventory: &Inventory,
+    ) -> Result<(), Error> {
+        let mut objects = BTreeMap::new();
+        let keep = |mut object: Value| {
+            if let Some(metadata) = object["metadata"].as_object_mut() {
+                metadata.remove("managedFields");
+            }
+            objects
+                .insert(ObjectName::of(&object), object.to_string().into_bytes().into_boxed_slice().into());
+        };
+        self.each_of_kind(discovery, kind, keep).await?;
+        inventory.replace(kind, objects);
+        Ok(())
+    }
+
+    /// A kind that is not served has no objects.
+    async fn each_of_kind(
+        &self,
+        discovery: &Discovery,
+        kind: &Kind,
+        take: impl FnMut(Value),
+    ) -> Result<(), Error> {
+        match discovery.resolve(kind)? {
+            Some(served) => self.each(served, Query::default(), take).await,
+            None => Ok(()),
+        }
+    }
+}

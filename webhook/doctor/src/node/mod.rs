@@ -1,0 +1,167 @@
+//! The checks of a node. They read the host's own files and need no cluster.
+
+mod cni;
+mod kubelet;
+mod placeholders;
+mod resolvers;
+mod root;
+mod settings;
+mod unit;
+
+use std::path::Path;
+
+use serde::Serialize;
+use wasmgate_cluster::Target;
+
+use crate::commands::Commands;
+use crate::{Builtins, Diagnosis, Error, Report};
+use kubelet::{Kubelet, Setting};
+use resolvers::{Candidate, DEFAULT_FILE, State};
+use root::Root;
+
+const RESTART: &str =
+    "Then restart the kubelet, and delete this node's CoreDNS pods so that they are made anew.";
+
+/// A node's resolv.conf files, and the settings that tell the built-ins about them.
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Host {
+    candidates: Vec<Candidate>,
+    kubelet: Setting,
+    /// A good value for the kubelet, if there is one.
+    resolv_conf: Option<String>,
+    annotate: Option<String>,
+    config: Option<String>,
+}
+
+/// `folder` is the root of the host's files. `target` appears only in the commands that are offered.
+pub fn examine(folder: &Path, builtins: &Builtins, target: &Target) -> Result<Report, Error> {
+    if !folder.is_dir() {
+        return Err(Error::NotAFolder(folder.to_owned()));
+    }
+    let root = Root::new(folder);
+    let kubelet = Kubelet::find(&root);
+    let mut found = placeholders::check(&root, &kubelet, builtins);
+    let setting = kubelet.resolv_conf(&root);
+    let candidates = resolvers::survey(&root, &setting.path);
+    if !kubelet.is_installed() && candidates.iter().all(|it| it.state == State::Missing && it.link.is_none())
+    {
+        let why = "it holds no resolv.conf and no kubelet, so it does not look like a host's root";
+        found.push(Diagnosis::not_checked(&folder.display().to_string(), why));
+        return Ok(Report::new([found, root.unread()].concat(), None));
+    }
+    let is_in_run = |it: &Candidate| it.link.as_ref().is_some_and(|link| link.starts_with("/run/"));
+    if candidates.iter().any(is_in_run) && root.list("/run", &[""]).is_empty() {
+        let message =
+            "/run is empty; if this host is not running, files that it makes at boot count as missing";
+        found.push(Diagnosis::note("host-not-running", message));
+    }
+    let good = resolvers::best(&candidates, &setting.path).map(str::to_owned);
+    let mut host = Host { candidates, kubelet: setting, resolv_conf: good, annotate: None, config: None };
+    // An unreadable file may be the good one, and advice that misses it would do harm.
+    if host.resolv_conf.is_some() || host.candidates.iter().all(|it| it.state != State::Unreadable) {
+        let upstreams = resolvers::upstreams(&root, &host.candidates);
+        let good = host.resolv_conf.as_deref();
+        host.annotate = settings::annotate(&Commands(target.clone()), &kubelet.node_name(&root), good);
+        host.config = settings::config(good, &upstreams);
+        found.extend(host.fault(&kubelet, &upstreams));
+    }
+    Ok(Report::new([found, root.unread()].concat(), Some(host)))
+}
+
+impl Host {
+    fn fault(&self, kubelet: &Kubelet, upstreams: &[String]) -> Option<Diagnosis> {
+        let Setting { path, file, is_flag, is_certain } = &self.kubelet;
+        let used = self.candidates.iter().find(|it| it.path == *path);
+        let (state, servers) =
+            used.map_or((State::Loopback, String::new()), |it| (it.state, it.nameservers.join(" ")));
+        let harm = match state {
+            State::Good | State::Unreadable => return None,
+            _ if path.is_empty() => "so it hands out 127.0.0.1, and CoreDNS loops".to_owned(),
+            State::Missing => "which does not exist, so no pod starts".to_owned(),
+            State::Empty => "which names no server, so CoreDNS does not start".to_owned(),
+            State::Loopback => format!("which names only loopback servers ({servers}), so CoreDNS loops"),
+            State::Mixed => format!("which names a loopback server ({servers}), so CoreDNS may loop"),
+        };
+        let shown = if path.is_empty() { "empty" } else { path };
+        let default = if file.is_none() { " by default" } else { "" };
+        let message = format!("the kubelet's resolvConf is {shown}{default}, {harm}");
+        if !is_certain {
+            return Some(Diagnosis::not_checked(
+                "the kubelet's resolvConf",
+                format!("its own setting is unknown; if {message}"),
+            ));
+        }
+        let place = file.as_deref().or(kubelet.config_file());
+        let cause = if self.resolv_conf.is_some() { "kubelet-resolv-conf" } else { "no-good-resolv-conf" };
+        let diagnosis = Diagnosis { file: place.map(str::to_owned), ..Diagnosis::fault(cause, message) };
+        let set = |value: &str| match place {
+            Some(file) if *is_flag => {
+                format!("Set --resolv-conf={value} in {file}; that flag beats the config file.")
+            }
+            Some(file) => format!("Set `resolvConf: {value}` in {file}."),
+            None => format!("Give the kubelet `resolvConf: {value}`, or --resolv-conf={value}."),
+        };
+        Some(match &self.resolv_conf {
+            Some(good) => diagnosis.advise(set(good)).advise(RESTART),
+            None => {
+                let servers = if upstreams.is_empty() {
+                    "your network's DNS servers".into()
+                } else {
+                    upstreams.join(" and ")
+                };
+                let other_way = match state {
+                    State::Missing => {
+                        "The kubelet still needs a file. Write one with a `nameserver` line for each."
+                    }
+                    _ => {
+                        "Or write a file with a `nameserver` line for each, which also helps pods on the host network."
+                    }
+                };
+                diagnosis
+                    .advise(format!(
+                        "No file on this node will do. Set coredns-loop's `upstreams` to {servers}, as below."
+                    ))
+                    .advise(format!("{other_way} {}", set("THAT_FILE")))
+            }
+        })
+    }
+
+    pub(crate) fn survey(&self) -> Vec<String> {
+        let width = self.candidates.iter().map(|it| it.path.len()).max().unwrap_or_default();
+        let row = |it: &Candidate| {
+            let mark = if it.path == self.kubelet.path { "  <- the kubelet's" } else { "" };
+            format!("  {:width$}  {it}{mark}", it.path)
+        };
+        ["resolv.conf candidates:".to_owned()].into_iter().chain(self.candidates.iter().map(row)).collect()
+    }
+
+    pub(crate) fn advice(&self) -> Vec<String> {
+        let mut lines = Vec::new();
+        if let Some(command) = &self.annotate {
+            lines.extend(["To tell the built-ins about this node:".to_owned(), format!("  {command}")]);
+        }
+        if let Some(config) = &self.config {
+            let lead = match self.resolv_conf.as_deref() {
+                Some(_) => "Or, if every node is like this one, use this config file:",
+                None => "They also need this config file, or these settings in yours:",
+            };
+            lines.push(lead.to_owned());
+            lines.extend(config.lines().map(|line| format!("  {line}")));
+        } else if self.resolv_conf.as_deref() == Some(DEFAULT_FILE) {
+            lines.push("They need no settings.".to_owned());
+        }
+        lines
+    }
+}
+
+/// The number of the first line that contains `part` and is not a comment.
+fn line_of(text: &str, part: &str) -> Option<usize> {
+    text.lines()
+        .position(|line| line.contains(part) && !line.trim_start().starts_with('#'))
+        .map(|index| index + 1)
+}
+
+fn file_name(path: &str) -> &str {
+    path.rsplit('/').next().unwrap_or(path)
+}

@@ -1,0 +1,145 @@
+//! The kubelet's command line, as systemd would put it together.
+
+use std::collections::BTreeMap;
+
+use super::root::Root;
+
+/// The folders of unit files, from the highest precedence to the lowest.
+const FOLDERS: [&str; 5] = [
+    "/etc/systemd/system",
+    "/run/systemd/system",
+    "/usr/local/lib/systemd/system",
+    "/usr/lib/systemd/system",
+    "/lib/systemd/system",
+];
+/// Where flags are kept when no unit runs the kubelet directly.
+const ENVIRONMENT_FILES: [&str; 3] =
+    ["/var/lib/kubelet/kubeadm-flags.env", "/etc/default/kubelet", "/etc/sysconfig/kubelet"];
+const MICROK8S_FLAGS: &str = "/var/snap/microk8s/current/args/kubelet";
+
+/// A text, and the file that it is written in.
+#[derive(Clone)]
+pub struct Word {
+    pub text: String,
+    pub file: String,
+}
+
+pub struct CommandLine {
+    pub words: Vec<Word>,
+    /// False if a script, or anything other than systemd, starts the kubelet and so may add flags.
+    pub is_complete: bool,
+}
+
+#[derive(Default)]
+struct Service {
+    command: Vec<Word>,
+    /// In the order of their first assignment.
+    variables: Vec<(String, Word)>,
+    environment_files: Vec<String>,
+}
+
+pub fn command_line(root: &Root) -> CommandLine {
+    let mut service = Service::default();
+    let unit = FOLDERS
+        .iter()
+        .map(|folder| format!("{folder}/kubelet.service"))
+        .find(|path| root.read(path).is_some());
+    let drop_ins =
+        FOLDERS.iter().rev().flat_map(|folder| root.list(&format!("{folder}/kubelet.service.d"), &[".conf"]));
+    let by_name: BTreeMap<_, _> = drop_ins.map(|path| (super::file_name(&path).to_owned(), path)).collect();
+    for path in unit.into_iter().chain(by_name.into_values()) {
+        service.read_unit(&root.read(&path).unwrap_or_default(), &path);
+    }
+    let is_complete = service.command.iter().take(2).any(|word| super::file_name(&word.text) == "kubelet");
+    if !is_complete {
+        service.environment_files.extend(ENVIRONMENT_FILES.map(str::to_owned));
+    }
+    // These override `Environment=`, wherever they are named.
+    for path in std::mem::take(&mut service.environment_files) {
+        for (name, value) in assignments(&root.read(&path).unwrap_or_default()) {
+            service.set(name.trim_start_matches("export "), &split(&value).join(" "), &path);
+        }
+    }
+    let mut words: Vec<_> = service.command.iter().flat_map(|word| service.expand(word)).collect();
+    if !is_complete {
+        let microk8s =
+            Word { text: root.read(MICROK8S_FLAGS).unwrap_or_default(), file: MICROK8S_FLAGS.to_owned() };
+        let values = service.variables.iter().map(|(_, value)| value);
+        words = words.iter().chain(values).chain([&microk8s]).flat_map(Word::split).collect();
+    }
+    CommandLine { words, is_complete }
+}
+
+impl Service {
+    fn read_unit(&mut self, text: &str, path: &str) {
+        for (key, value) in assignments(text) {
+            match key.as_str() {
+                "ExecStart" => self.command = Word { text: value, file: path.to_owned() }.split(),
+                "Environment" if value.is_empty() => self.variables.clear(),
+                "Environment" => {
+                    for (name, value) in split(&value).iter().filter_map(|word| word.split_once('=')) {
+                        self.set(name, value, path);
+                    }
+                }
+                "EnvironmentFile" if value.is_empty() => self.environment_files.clear(),
+                "EnvironmentFile" => self.environment_files.push(value.trim_start_matches('-').to_owned()),
+                _ => {}
+            }
+        }
+    }
+
+    fn set(&mut self, name: &str, value: &str, file: &str) {
+        let value = Word { text: value.to_owned(), file: file.to_owned() };
+        match self.variables.iter_mut().find(|(known, _)| known == name) {
+            Some((_, old)) => *old = value,
+            None => self.variables.push((name.to_owned(), value)),
+        }
+    }
+
+    /// `$NAME` becomes any number of words, and `${NAME}` a part of one. The latter stays if it is not
+    /// set, so that it can be reported as a placeholder.
+    fn expand(&self, word: &Word) -> Vec<Word> {
+        if let Some(name) = word.text.strip_prefix('$').filter(|name| !name.starts_with('{')) {
+            return self
+                .variables
+                .iter()
+                .filter(|(known, _)| known == name)
+                .flat_map(|(_, value)| value.split())
+                .collect();
+        }
+        let mut expanded = word.clone();
+        for (name, value) in &self.variables {
+            let token = format!("${{{name}}}");
+            // Testing the word as written keeps one value from expanding another, as in systemd.
+            if word.text.contains(&token) {
+                expanded =
+                    Word { text: expanded.text.replacen(&token, &value.text, 1), file: value.file.clone() };
+            }
+        }
+        vec![expanded]
+    }
+}
+
+impl Word {
+    fn split(&self) -> Vec<Self> {
+        split(&self.text).into_iter().map(|text| Self { text, file: self.file.clone() }).collect()
+    }
+}
+
+fn split(text: &str) -> Vec<String> {
+    shlex::split(text).unwrap_or_else(|| text.split_whitespace().map(str::to_owned).collect())
+}
+
+/// `KEY=VALUE` lines. A backslash continues one, and so does an open quote in an environment file.
+fn assignments(text: &str) -> Vec<(String, String)> {
+    let (mut found, mut pending) = (Vec::new(), String::new());
+    for line in text.lines().map(str::trim).filter(|line| !line.starts_with(['#', ';'])).chain([""]) {
+        pending += line.strip_suffix('\\').unwrap_or(line);
+        if line.ends_with('\\') || pending.matches('"').count() % 2 == 1 && !line.is_empty() {
+            pending.push(' ');
+        } else if let Some((key, value)) = std::mem::take(&mut pending).split_once('=') {
+            found.push((key.trim().to_owned(), value.trim().to_owned()));
+        }
+    }
+    found
+}
