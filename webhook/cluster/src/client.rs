@@ -88,7 +88,8 @@ impl Cluster {
     }
 
     pub async fn version(&self) -> Result<KubeVersion, Error> {
-        self.send(self.client.apiserver_version()).await?.git_version.parse().map_err(Error::Unreachable)
+        let version = self.send(self.client.apiserver_version()).await?.git_version;
+        version.parse::<KubeVersion>().map_err(|error| Error::Unreachable(error.to_string()))
     }
 
     pub(crate) async fn get(&self, path: &str) -> Result<Option<Value>, Error> {

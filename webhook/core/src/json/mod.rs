@@ -4,6 +4,7 @@ mod diff;
 mod numbers;
 mod parse;
 mod splice;
+mod split;
 
 use std::borrow::Cow;
 use std::fmt;
@@ -16,6 +17,7 @@ use crate::{Path, Step};
 pub use diff::{Change, diff, same, same_members, to_patch};
 pub use numbers::restore_numbers;
 pub use parse::{MAX_DEPTH, MAX_VALUES, ParseError};
+pub use split::{Piece, Splitter};
 
 pub struct Document {
     text: Bytes,
@@ -167,7 +169,7 @@ impl<'a> Node<'a> {
         })
     }
 
-    /// The way from here down to `descendant`, if it is one.
+    /// Returns the path from this node to `descendant`, or `None` if it lies elsewhere.
     pub fn path_to(self, descendant: Node<'_>) -> Option<Path> {
         let mut path = Path::default();
         let mut node = self;
