@@ -1,4 +1,4 @@
-//! `wasmgate audit` against real API servers. Each check has a namespace of its own.
+//! `wasmgate audit` against real API servers. Each scenario has a namespace of its own.
 
 mod fixing;
 mod gaps;
@@ -10,45 +10,65 @@ use std::process::Command;
 
 use serde_json::{Value, json};
 
-use crate::support::{ControlPlane, Kubernetes, Output, Run, guests, wasmgate};
+use crate::support::{ControlPlane, Kubernetes, Output, Run, guests, scenarios, wasmgate};
 
 const LOOPING: &str = ".:53 {\n    forward . 127.0.0.53\n}\n";
 
 #[test]
-fn stored_objects_are_judged_and_repaired() {
-    // History is dropped each second, so that a continue token expires.
-    let flags = ["--", "--etcd-compaction-interval=1s", "--watch-cache=false"];
-    let cluster = &ControlPlane::start_with(Kubernetes::V1_34, &flags);
-    judging::a_bare_cluster_is_fine(cluster);
-    gaps::missing_rights_are_not_health(cluster);
-    judging::faults_are_reported_and_nothing_is_written(cluster);
-    judging::what_the_server_set_is_no_fault(cluster);
-    judging::secrets_stay_secret(cluster);
-    fixing::repairs_are_shown_and_then_applied(cluster);
-    fixing::a_terminal_is_asked_and_a_conflict_overwrites_nothing(cluster);
-    fixing::what_must_not_be_patched_is_not(cluster);
-    paging::each_object_is_seen_once_though_the_token_expires(cluster);
-    paging::large_objects_shrink_the_page(cluster);
-    judging::wasm_policies_run_with_namespace_labels(cluster);
-    gaps::a_failing_policy_is_not_health(cluster);
-    gaps::a_failing_api_group_is_not_health(cluster);
+fn stored_objects_are_judged() {
+    let cluster = &ControlPlane::start(Kubernetes::V1_34);
+    scenarios![
+        judging::a_bare_cluster_is_fine(cluster),
+        judging::faults_are_reported_and_nothing_is_written(cluster),
+        judging::what_the_server_set_is_no_fault(cluster),
+        judging::secrets_stay_secret(cluster),
+        judging::wasm_policies_run_with_namespace_labels(cluster),
+    ];
 }
 
 #[test]
-fn helm_releases_with_removed_apis_are_found_and_mended() {
+fn stored_objects_are_repaired() {
     let cluster = &ControlPlane::start(Kubernetes::V1_34);
-    leftovers::a_stuck_release_upgrades_after_the_fix(cluster, "helm", "secret");
-    leftovers::a_stuck_release_upgrades_after_the_fix(cluster, "helm3", "configmap");
-    leftovers::bad_records_do_not_hide_the_others(cluster);
+    scenarios![
+        fixing::repairs_are_shown_and_then_applied(cluster),
+        fixing::a_terminal_is_asked_and_a_conflict_overwrites_nothing(cluster),
+        fixing::what_must_not_be_patched_is_not(cluster),
+    ];
+}
+
+#[test]
+fn nothing_is_left_out_silently() {
+    // History is dropped each second, so that a continue token expires.
+    let flags = ["--", "--etcd-compaction-interval=1s", "--watch-cache=false"];
+    let cluster = &ControlPlane::start_with(Kubernetes::V1_34, &flags);
+    scenarios![
+        gaps::missing_rights_are_not_health(cluster),
+        paging::each_object_is_seen_once_though_the_token_expires(cluster),
+        paging::large_objects_shrink_the_page(cluster),
+        gaps::a_failing_policy_is_not_health(cluster),
+        gaps::a_failing_api_group_is_not_health(cluster),
+    ];
+}
+
+#[test]
+fn helm_releases_with_removed_apis_are_found_and_repaired() {
+    let cluster = &ControlPlane::start(Kubernetes::V1_34);
+    scenarios![
+        leftovers::a_stuck_release_upgrades_after_the_fix(cluster, "helm", "secret"),
+        leftovers::a_stuck_release_upgrades_after_the_fix(cluster, "helm3", "configmap"),
+        leftovers::bad_records_do_not_hide_the_others(cluster),
+    ];
 }
 
 #[test]
 fn on_an_old_cluster_only_what_was_written_in_an_old_version_is_a_finding() {
     let cluster = &ControlPlane::start(Kubernetes::V1_21);
-    judging::a_bare_cluster_is_fine(cluster);
-    leftovers::a_last_applied_annotation_is_mended_by_its_cure(cluster);
-    leftovers::an_upgrade_is_blocked_only_by_a_kind_that_has_no_successor(cluster);
-    leftovers::a_release_that_still_works_is_left_to_helm(cluster);
+    scenarios![
+        judging::a_bare_cluster_is_fine(cluster),
+        leftovers::a_last_applied_annotation_is_fixed_by_its_remedy(cluster),
+        leftovers::an_upgrade_is_blocked_only_by_a_kind_that_has_no_successor(cluster),
+        leftovers::a_release_that_still_works_is_left_to_helm(cluster),
+    ];
 }
 
 #[test]
@@ -98,7 +118,7 @@ fn create_config_map(cluster: &ControlPlane, namespace: &str, name: &str, data: 
     cluster.create(&collection, &json!({"metadata": {"name": name}, "data": data}))
 }
 
-/// Asserts the findings in order. Each reads `LEVEL KIND NAME POLICY MESSAGE CURE`, and must hold the
+/// Asserts the findings in order. Each reads `LEVEL KIND NAME POLICY MESSAGE REMEDY`, and must hold the
 /// parts of its pattern, between which `*` stands.
 #[track_caller]
 fn assert_lines(output: &Output, patterns: &[&str]) {

@@ -1,4 +1,4 @@
-//! `wasmgate doctor` at real API servers. The topics share a control plane, and each leaves it healthy.
+//! `wasmgate doctor` at real API servers. The scenarios of a test share a control plane, and each leaves it healthy.
 
 mod flags;
 mod installation;
@@ -12,36 +12,58 @@ use std::path::Path;
 
 use serde_json::{Value, json};
 
-use crate::support::{ControlPlane, Kubernetes, Output, Run, repo, tool, wait_for, wasmgate};
+use crate::support::{ControlPlane, Kubernetes, Output, Run, repo, scenarios, tool, wait_for, wasmgate};
 use stand_in::StandIn;
 
 const ADMISSION: &str = "/apis/admissionregistration.k8s.io/v1";
 
 #[test]
-fn each_fault_of_a_cluster_is_named() {
-    let (cluster, server) = (ControlPlane::start(Kubernetes::V1_34), StandIn::start());
-    assert_eq!(doctor(&cluster, &[]).success().stdout, "no faults found\n");
-    flags::a_cluster_is_chosen_as_in_kubectl(&cluster);
-    webhooks::healthy_ones_raise_no_alarm(&cluster, &server);
-    a_missing_right_is_not_health(&cluster);
-    webhooks::broken_ones_are_named_and_cured(&cluster, &server);
-    an_unavailable_api_service_is_named(&cluster);
-    workloads::dns_faults_are_named_and_cured(&cluster);
-    workloads::not_every_warning_is_a_fault(&cluster);
-    workloads::stuck_pods_are_named(&cluster, &server);
-    installation::a_dead_webhook_is_named_before_any_write(&cluster, "coredns-loop");
-    installation::a_dead_webhook_is_named_before_any_write(&cluster, "kubelet-resolv-conf");
-    installation::a_dead_webhook_and_a_bad_policy_are_named(&cluster);
-    installation::an_install_that_does_not_run_is_named(&cluster);
+fn faults_of_webhooks_and_api_services_are_named() {
+    let (cluster, server) = (&ControlPlane::start(Kubernetes::V1_34), &StandIn::start());
+    scenarios![
+        a_bare_cluster_has_no_faults(cluster),
+        flags::a_cluster_is_chosen_as_in_kubectl(cluster),
+        webhooks::healthy_ones_raise_no_alarm(cluster, server),
+        a_missing_right_is_not_health(cluster),
+        webhooks::broken_ones_are_named_and_fixed(cluster, server),
+        an_unavailable_api_service_is_named(cluster),
+    ];
+}
+
+#[test]
+fn faults_of_dns_and_pods_are_named() {
+    let (cluster, server) = (&ControlPlane::start(Kubernetes::V1_34), &StandIn::start());
+    scenarios![
+        workloads::dns_faults_are_named_and_fixed(cluster),
+        workloads::not_every_warning_is_a_fault(cluster),
+        workloads::stuck_pods_are_named(cluster, server),
+    ];
+}
+
+#[test]
+fn faults_of_wasmgate_itself_are_named() {
+    let cluster = &ControlPlane::start(Kubernetes::V1_34);
+    scenarios![
+        installation::a_dead_webhook_is_named_before_any_write(cluster, "coredns-loop"),
+        installation::a_dead_webhook_is_named_before_any_write(cluster, "kubelet-resolv-conf"),
+        installation::a_dead_webhook_and_a_bad_policy_are_named(cluster),
+        installation::an_install_that_does_not_run_is_named(cluster),
+    ];
 }
 
 #[test]
 fn an_old_cluster_is_examined_too() {
     // The only Service that is dialled here is an ExternalName for localhost.
-    let cluster = ControlPlane::start_with(Kubernetes::V1_21, &["--", "--enable-aggregator-routing=false"]);
-    assert_eq!(doctor(&cluster, &[]).success().stdout, "no faults found\n");
-    webhooks::one_that_knows_only_the_old_ingress_is_cured(&cluster, &StandIn::start());
-    installation::a_dead_webhook_is_named_before_any_write(&cluster, "cidr-placeholders");
+    let cluster = &ControlPlane::start_with(Kubernetes::V1_21, &["--", "--enable-aggregator-routing=false"]);
+    scenarios![
+        a_bare_cluster_has_no_faults(cluster),
+        webhooks::one_that_knows_only_the_old_ingress_is_fixed(cluster, &StandIn::start()),
+        installation::a_dead_webhook_is_named_before_any_write(cluster, "cidr-placeholders"),
+    ];
+}
+
+fn a_bare_cluster_has_no_faults(cluster: &ControlPlane) {
+    assert_eq!(doctor(cluster, &[]).success().stdout, "no faults found\n");
 }
 
 /// While the healthy webhooks are registered.

@@ -102,7 +102,7 @@ pub fn what_must_not_be_patched_is_not(cluster: &ControlPlane) {
             "changed ConfigMap list append*do not accept their own result",
             "changed Pod alone*create it again: a Pod's spec is fixed",
             "changed Deployment web",
-            "warning ReplicaSet web*mend its owner, the Deployment web",
+            "warning ReplicaSet web*fix its owner, the Deployment web",
         ],
     );
     assert_eq!(repairs(&output), ["web repaired"]);

@@ -131,7 +131,7 @@ pub fn bad_records_do_not_hide_the_others(cluster: &ControlPlane) {
             "not-checked*c-malformed*not valid YAML",
             "changed Ingress shop*converts Helm's record",
             "changed Ingress shop*let Helm finish",
-            "refused PodSecurityPolicy psp*mend or drop",
+            "refused PodSecurityPolicy psp*fix or drop",
             "changed MutatingWebhookConfiguration hooks*converts Helm's record",
         ],
     );
@@ -142,7 +142,7 @@ pub fn bad_records_do_not_hide_the_others(cluster: &ControlPlane) {
     assert!(!output.to_string().contains("hunter2"), "{output}");
 }
 
-pub fn a_last_applied_annotation_is_mended_by_its_cure(cluster: &ControlPlane) {
+pub fn a_last_applied_annotation_is_fixed_by_its_remedy(cluster: &ControlPlane) {
     create_namespace(cluster, "applied");
     cluster.apply(OLD, &["-n", "applied"]).success();
     cluster.apply(NEW.replace("'shop'", "modern"), &["-n", "applied"]).success();
@@ -158,9 +158,9 @@ pub fn a_last_applied_annotation_is_mended_by_its_cure(cluster: &ControlPlane) {
 
     for finding in output.json()["findings"].as_array().unwrap() {
         assert_eq!(finding["origin"], "last-applied");
-        let cure = finding["cure"].as_str().unwrap().rsplit('`').nth(1).unwrap();
-        let script = format!(r#"kubectl() {{ "$K" "$@"; }}; wasmgate() {{ "$W" "$@"; }}; {cure}"#);
-        // Her own kubeconfig gives no rights, so the cure works only through the audit's.
+        let remedy = finding["cure"].as_str().unwrap().rsplit('`').nth(1).unwrap();
+        let script = format!(r#"kubectl() {{ "$K" "$@"; }}; wasmgate() {{ "$W" "$@"; }}; {remedy}"#);
+        // Her own kubeconfig gives no rights, so the remedy works only through the audit's.
         let mut shell = cluster.command_as("alice", "sh".as_ref(), &["-c", &script]);
         shell.env("K", tool("kubectl-1.21")).env("W", env!("CARGO_BIN_EXE_wasmgate")).run().success();
     }

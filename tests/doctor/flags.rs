@@ -23,7 +23,7 @@ pub fn a_cluster_is_chosen_as_in_kubectl(cluster: &ControlPlane) {
     run(&["--context", "it's here", "-ndefault", "--log-level=warn", "doctor"]).success();
     run(&["unregister", "--context=it's here"]).success().says(&["nothing was registered"]);
 
-    // A cure goes to the cluster that was examined, whatever the shell's own is.
+    // A remedy goes to the cluster that was examined, whatever the shell's own is.
     let looping = json!({"metadata": {"name": "dns"}, "data": {"Corefile": ".:53 {\n forward . 127.0.0.1 192.0.2.53\n}\n"}});
     cluster.create("/api/v1/namespaces/default/configmaps", &looping);
     let chosen = ["--kubeconfig", admin.to_str().unwrap(), "doctor", "-o", "json"];

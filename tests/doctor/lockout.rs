@@ -4,7 +4,7 @@ use serde_json::{Map, Value, json};
 
 use super::stand_in::StandIn;
 use super::{ADMISSION, about, assert_says, command_of, doctor, faults, findings, paste, report_when};
-use crate::support::{ControlPlane, Kubernetes, Run, repo, wait_until};
+use crate::support::{ControlPlane, Kubernetes, Run, repo, scenarios, wait_until};
 
 const CRD: &str = "wasmpolicies.wasmgate.dev";
 const POLICIES: &str = "/apis/wasmgate.dev/v1/wasmpolicies";
@@ -57,11 +57,13 @@ fn summaries(cluster: &ControlPlane) -> Vec<String> {
 
 #[test]
 fn a_policy_that_could_lock_wasmgate_out_is_named() {
-    let (cluster, server) = (ControlPlane::start(Kubernetes::V1_34), StandIn::start());
-    each_policy_is_judged_by_its_own_matching(&cluster, &server);
-    policies_that_share_a_webhook_are_told_apart(&cluster, &server);
-    without_annotations_the_webhook_is_named(&cluster, &server);
-    a_cni_is_found_in_its_own_namespace(&cluster, &server);
+    let (cluster, server) = (&ControlPlane::start(Kubernetes::V1_34), &StandIn::start());
+    scenarios![
+        each_policy_is_judged_by_its_own_matching(cluster, server),
+        policies_that_share_a_webhook_are_told_apart(cluster, server),
+        without_annotations_the_webhook_is_named(cluster, server),
+        a_cni_is_found_in_its_own_namespace(cluster, server),
+    ];
 }
 
 fn each_policy_is_judged_by_its_own_matching(cluster: &ControlPlane, server: &StandIn) {

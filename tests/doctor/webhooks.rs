@@ -117,7 +117,7 @@ pub fn healthy_ones_raise_no_alarm(cluster: &ControlPlane, server: &StandIn) {
     assert_eq!(cluster.get("/api/v1/namespaces/team/configmaps/wasmgate-doctor-probe"), None);
 }
 
-pub fn broken_ones_are_named_and_cured(cluster: &ControlPlane, server: &StandIn) {
+pub fn broken_ones_are_named_and_fixed(cluster: &ControlPlane, server: &StandIn) {
     remove_all(cluster);
     endpoints(cluster, "unready", false);
     service(cluster, "outside", json!({"type": "ExternalName", "externalName": "localhost"}));
@@ -204,12 +204,12 @@ pub fn broken_ones_are_named_and_cured(cluster: &ControlPlane, server: &StandIn)
     {
         paste(cluster, command_of(about(&report, name), step)).success();
     }
-    let is_cured = |report: &Value| {
+    let is_fixed = |report: &Value| {
         !faults(report)
             .iter()
             .any(|it| ["gone", "review", "closed", "hangs"].iter().any(|name| it.ends_with(name)))
     };
-    assert_eq!(about(&report_when(cluster, is_cured), "port")["cause"], "webhook-no-endpoint");
+    assert_eq!(about(&report_when(cluster, is_fixed), "port")["cause"], "webhook-no-endpoint");
     remove_all(cluster);
 
     // A Service's namespace is free text, and it goes into commands.
@@ -227,7 +227,7 @@ pub fn broken_ones_are_named_and_cured(cluster: &ControlPlane, server: &StandIn)
 }
 
 /// As ingress-nginx 0.44 was: registered for both versions, and failing on the newer.
-pub fn one_that_knows_only_the_old_ingress_is_cured(cluster: &ControlPlane, server: &StandIn) {
+pub fn one_that_knows_only_the_old_ingress_is_fixed(cluster: &ControlPlane, server: &StandIn) {
     service(cluster, "outside", json!({"type": "ExternalName", "externalName": "localhost"}));
     let mut config = through("outside", server.port, server);
     config["service"]["path"] = json!("/old-ingress");

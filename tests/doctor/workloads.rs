@@ -23,7 +23,7 @@ fn broken(cluster: &ControlPlane, flags: &[&str]) -> Value {
     doctor(cluster, &[&["-o", "json"], flags].concat()).exits(1).json()
 }
 
-pub fn dns_faults_are_named_and_cured(cluster: &ControlPlane) {
+pub fn dns_faults_are_named_and_fixed(cluster: &ControlPlane) {
     let kubelet = |path: &str| json!({"kubelet": format!("{KUBELET}resolvConf: \"{path}\"\n")});
     let dns = json!({"metadata": {"name": "kube-dns"}, "spec": {"clusterIP": "10.96.0.10", "ports": [{"port": 53}]}});
     cluster.create(&format!("{SYSTEM}/services"), &dns);

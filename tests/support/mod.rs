@@ -5,6 +5,7 @@ mod control_plane;
 pub mod guests;
 mod process;
 mod review;
+mod scenarios;
 mod server;
 
 use std::path::{Path, PathBuf};
@@ -17,6 +18,7 @@ pub use command::{Output, Run, command, tool, wasmgate};
 pub use control_plane::{ControlPlane, Kubernetes, Turn};
 pub use process::Process;
 pub use review::{Verdict, create_review, plural, update_review};
+pub(crate) use scenarios::scenarios;
 pub use server::Server;
 
 /// Long enough for a loaded machine; only a failing test waits it out.

@@ -68,7 +68,7 @@ impl Cluster {
     /// An `Api` for any kind, in all namespaces. Returns `None` while the cluster does not serve the kind.
     pub async fn discover(&self, kind: &Kind) -> Result<Option<Api<DynamicObject>>, Error> {
         let mut served = self.served_in(&kind.api_version).await?.into_iter().flatten();
-        Ok(served.find(|it| it.is(kind)).map(|it| Api::all_with(self.client(), &it)))
+        Ok(served.find(|it| it.is(kind)).map(|it| Api::all_with(self.client(), &it.resource)))
     }
 
     /// Asks for every version of every group.

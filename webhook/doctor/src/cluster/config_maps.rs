@@ -91,7 +91,7 @@ fn is_left_to_kubeadm(config_map: &Value, verdict: &Verdict) -> bool {
             .is_some_and(|repaired| setting(&repaired).as_deref() == Some(SYSTEMD_FILE))
 }
 
-fn with_remedy(finding: Diagnosis, context: &Context, config_map: &Value, verdict: &Verdict) -> Diagnosis {
+fn with_remedy(diagnosis: Diagnosis, context: &Context, config_map: &Value, verdict: &Verdict) -> Diagnosis {
     let subject = ObjectReference::of(config_map);
     if config_map["immutable"] == true {
         return diagnosis

@@ -175,7 +175,7 @@ fn describe(context: &Context, trouble: &Trouble, pods: &[Stuck], earlier: &[Dia
         Diagnosis::fault(cause, format!("it is stuck{others} on {what}: {evidence}")).about(pod)
     };
     let on_node = "wasmgate doctor --node".to_owned();
-    let edit = |finding: Diagnosis, source: &ObjectReference| {
+    let edit = |diagnosis: Diagnosis, source: &ObjectReference| {
         let text =
             format!("{source} holds that value. Write the real CIDR, and restart the pods that read it:");
         diagnosis.offer(text, context.commands.on("edit", source, &[]))

@@ -27,8 +27,8 @@ pub fn check(root: &Root, kubelet: &Kubelet, builtins: &Builtins) -> Vec<Diagnos
     let folders = kubelet.flag("cni-conf-dir").map_or(CNI_FOLDERS.to_vec(), |folder| vec![&folder.text]);
     for path in folders.iter().flat_map(|folder| root.list(folder, &[".conf", ".conflist", ".json"])) {
         let Some(text) = root.read(&path) else { continue };
-        let found = in_final_file(builtins, &path, &text);
-        found.extend(if found.is_empty() { cni::check(&path, &text) } else { found });
+        let placeholders = in_final_file(builtins, &path, &text);
+        found.extend(if placeholders.is_empty() { cni::check(&path, &text) } else { placeholders });
     }
     for path in kubelet.files.iter().chain(&kubelet.rivals).map(String::as_str).chain(OTHER_FILES) {
         found.extend(root.read(path).iter().flat_map(|text| in_final_file(builtins, path, text)));
@@ -39,8 +39,8 @@ pub fn check(root: &Root, kubelet: &Kubelet, builtins: &Builtins) -> Vec<Diagnos
     }
     for (name, value) in &kubelet.flags {
         let as_config = format!("kind: KubeletConfiguration\n{name}: {}\n", serde_json::json!(value.text));
-        let found = judge(builtins, &value.file, "flags.yaml", &as_config, Level::Warning);
-        found.extend(found.into_iter().map(|diagnosis| Diagnosis { line: None, ..diagnosis }));
+        let in_flag = judge(builtins, &value.file, "flags.yaml", &as_config, Level::Warning);
+        found.extend(in_flag.into_iter().map(|diagnosis| Diagnosis { line: None, ..diagnosis }));
     }
     found
 }

@@ -77,7 +77,7 @@ pub fn bad_ca_bundle(hook: &Hook, why: &str) -> Diagnosis {
     Diagnosis::fault("webhook-ca-bundle", format!("its caBundle {why}")).advise(remedy)
 }
 
-pub fn with_log(finding: Diagnosis, context: &Context, hook: &Hook) -> Diagnosis {
+pub fn with_log(diagnosis: Diagnosis, context: &Context, hook: &Hook) -> Diagnosis {
     match hook.service() {
         Some(Service { namespace, name, .. }) => diagnosis.offer(
             "Its own log may say why:",

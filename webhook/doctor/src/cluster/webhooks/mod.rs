@@ -155,7 +155,7 @@ fn review_versions(hook: &Hook) -> Option<Diagnosis> {
 }
 
 /// Names the webhook, and says what its fault means for writes.
-fn conclude(context: &Context, hook: &Hook, finding: Diagnosis) -> Diagnosis {
+fn conclude(context: &Context, hook: &Hook, diagnosis: Diagnosis) -> Diagnosis {
     let mut diagnosis = hook.place(diagnosis);
     if !diagnosis.is_fault() || diagnosis.cause() == served::NEVER_CALLED {
         return diagnosis;
