@@ -186,30 +186,54 @@ fn a_wasi_module_in_go_checks_settings_and_looks_up() {
     passes(&std::fs::read(module).unwrap(), &cases);
 }
 
+fn wapc(import: &str) -> Vec<u8> {
+    let entry = r#"(func (export "__guest_call") (param i32 i32) (result i32) i32.const 0)"#;
+    wat::parse_str(format!(r#"(module {import} (memory (export "memory") 1) {entry})"#)).unwrap()
+}
+
 #[test]
-fn modules_are_recognised_and_described() {
-    let wapc = |import: &str| {
-        let entry = r#"(func (export "__guest_call") (param i32 i32) (result i32) i32.const 0)"#;
-        wat::parse_str(format!(r#"(module {import} (memory (export "memory") 1) {entry})"#)).unwrap()
-    };
+fn a_wapc_module_is_described_by_its_metadata() {
     let described = inspect(&annotated(&wapc(""), &metadata(false))).success().json();
     assert_eq!(
         [&described["interface"], &described["name"], &described["phase"]],
         ["Kubewarden (waPC)", "sample", "validating"]
     );
     assert_eq!(described["lookups"], metadata(false)["contextAwareResources"]);
+}
+
+#[test]
+fn a_wapc_module_that_cannot_run_is_refused_by_name() {
     inspect(&wapc(r#"(import "wapc" "__novel" (func))"#)).exits(2).says(&["wapc::__novel"]);
     inspect(&annotated(&wapc(""), &json!({"policyType": "raw"}))).exits(2).says(&["raw requests"]);
     inspect(&annotated(&wapc(""), &json!({"mutating": 1})))
         .exits(2)
         .says(&["io.kubewarden.metadata", "mutating"]);
+}
 
-    let bare_command = wat::parse_str(
+/// The interface of a command without metadata that prints `answer` whatever it is asked.
+fn interface_of_a_command_that_prints(answer: &str) -> Value {
+    let text = format!(
         r#"(module
           (import "wasi_snapshot_preview1" "fd_write" (func $write (param i32 i32 i32 i32) (result i32)))
           (memory (export "memory") 1)
-          (data (i32.const 0) "\08\00\00\00\0e\00\00\00{\"valid\":true}")
-          (func (export "_start") (drop (call $write (i32.const 1) (i32.const 0) (i32.const 1) (i32.const 64)))))"#,
+          (data (i32.const 0) "\08\00\00\00\{:02x}\00\00\00" {answer:?})
+          (func (export "_start") (drop (call $write (i32.const 1) (i32.const 0) (i32.const 1) (i32.const 512)))))"#,
+        answer.len()
     );
-    assert_eq!(inspect(&bare_command.unwrap()).success().json()["interface"], "Kubewarden (WASI)");
+    inspect(&wat::parse_str(text).unwrap()).success().json()["interface"].take()
+}
+
+#[test]
+fn a_command_that_validates_settings_is_kubewardens() {
+    assert_eq!(interface_of_a_command_that_prints(r#"{"valid":true}"#), "Kubewarden (WASI)");
+}
+
+#[test]
+fn only_the_key_abi_makes_a_command_wasmgates() {
+    assert_eq!(interface_of_a_command_that_prints("abi: 1"), "wasmgate (WASI command)");
+    for answer in
+        [r#"{"valid":false,"message":"list the capabilities"}"#, r#"{"valid":true,"message":"abi"}"#]
+    {
+        assert_eq!(interface_of_a_command_that_prints(answer), "Kubewarden (WASI)");
+    }
 }

@@ -17,6 +17,11 @@ fn misbehaviours() -> Vec<(&'static str, Vec<u8>, &'static str)> {
         ("recurses", module("", "(call $evaluate)"), "call stack exhausted"),
         ("grabs-memory", forever("(drop (memory.grow (i32.const 16)))"), "4 MiB of memory"),
         ("strays", module("", "(drop (i32.load (i32.const 70000)))"), "out of bounds"),
+        (
+            "strays-after-growing",
+            module("", "(drop (memory.grow (i32.const 1))) (drop (i32.load (i32.const 140000)))"),
+            "out of bounds",
+        ),
         ("bad-pointer", module("", "(call $reply (i32.const -1) (i32.const -1))"), "outside its memory"),
         (
             "bad-handle",

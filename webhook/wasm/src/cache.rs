@@ -15,10 +15,10 @@ use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 use ring::digest::{Context, Digest, SHA256, SHA256_OUTPUT_LEN};
 use wasmtime::{Engine, Module};
 
-/// Past this, the files that were used longest ago go.
+/// Above this size, the least recently used files are deleted.
 const MAX_BYTES: u64 = 512 << 20;
 const EXTENSION: &str = "cwasm";
-/// Reading counts too: a file from a git checkout is this user's, but is not private.
+/// Read permission counts too, so that a file from a git checkout, which this user owns, is not trusted.
 const OPEN_TO_OTHERS: u32 = 0o077;
 
 #[derive(Clone)]
@@ -62,7 +62,7 @@ impl Cache {
         file.read_exact(&mut checksum)?;
         file.read_to_end(&mut code)?;
         wasmtime::ensure!(sha256([name.as_bytes(), &code]).as_ref() == checksum, "{name} is damaged");
-        // A cache on a read-only volume still serves.
+        // This may fail, because the cache can be on a read-only volume.
         let _ = file.set_modified(SystemTime::now());
         // SAFETY: these are the bytes that `write` stored, as this user, for this module and engine.
         unsafe { Module::deserialize(engine, code) }

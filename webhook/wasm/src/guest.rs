@@ -72,7 +72,7 @@ pub fn while_loading<R>(run: impl AsyncFnOnce(&Input<'_>) -> R) -> R {
     }))
 }
 
-/// An export, found once so that no evaluation looks it up by name.
+/// Finds an export once, so that no evaluation looks it up by name.
 pub fn export(module: &Module, name: &str) -> Result<ModuleExport, LoadError> {
     module.get_export_index(name).ok_or_else(|| LoadError::NotAPolicy(format!("it does not export {name}")))
 }
@@ -147,7 +147,7 @@ impl View<'_> {
     }
 }
 
-/// The caller's memory and its store's data, both at once.
+/// Borrows the caller's memory and its store's data at the same time.
 pub fn split<'a, T: 'static>(caller: &'a mut Caller<'_, Guest<T>>) -> Result<(View<'a>, &'a mut Guest<T>)> {
     let memory = match caller.data().memory {
         Some(memory) => memory,

@@ -1,4 +1,4 @@
-//! The engine, its clock, and loading.
+//! Sets up the engine, and loads a module by the ABI that it speaks.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -14,7 +14,7 @@ use crate::{Cache, compiler, native, sections};
 pub const MAX_MODULE_BYTES: usize = 64 << 20;
 /// Parsed, a description takes up to a few hundred times its size.
 const MAX_DESCRIPTION_BYTES: usize = 256 << 10;
-/// Evaluations at one time. Each reserves 4 GiB of address space, not of memory.
+/// How many evaluations can run at once. Each reserves 4 GiB of address space, not of memory.
 pub const MAX_INSTANCES: u32 = 256;
 pub(crate) const MAX_TABLE_ELEMENTS: usize = 500_000;
 /// How often a running guest's deadline is checked.
@@ -34,7 +34,7 @@ pub struct Loaded {
     pub evaluator: Arc<dyn Evaluator>,
 }
 
-#[derive(Debug, thiserror::Error)]
+#[derive(Clone, Debug, thiserror::Error)]
 pub enum LoadError {
     #[error("cannot start the wasm engine: {0}")]
     Engine(String),
@@ -132,11 +132,19 @@ fn link(wasm: &[u8], module: &Module, data: Option<&[u8]>) -> Result<Loaded, Loa
     if command::is_declared(module, &metadata) {
         return command::load(module, &metadata);
     }
-    match native::load(wasm, module) {
-        Ok(own) if own.description.contains("abi") => Ok(own),
-        own if sections::custom(wasm, native::DESCRIPTION_SECTION).is_some() => own,
-        own => command::load_if_it_answers(module, &metadata).map_or(own, Ok),
+    let native = native::load(wasm, module);
+    let has_section = sections::custom(wasm, native::DESCRIPTION_SECTION).is_some();
+    if has_section || native.as_ref().is_ok_and(|loaded| states_abi(&loaded.description)) {
+        return native;
     }
+    command::load_if_it_answers(module, &metadata).map_or(native, Ok)
+}
+
+/// A command of Kubewarden's may answer `describe` too, with its usage or with an error.
+fn states_abi(description: &str) -> bool {
+    description.len() <= MAX_DESCRIPTION_BYTES
+        && wasmgate_manifest::read_values(description)
+            .is_ok_and(|documents| documents.iter().any(|document| document.get("abi").is_some()))
 }
 
 fn pool() -> PoolingAllocationConfig {

@@ -1,9 +1,6 @@
-//! All that shapes compiled code. The build precompiles the built-ins this way, and the runtime must load
-//! with the same settings.
+//! The wasmtime settings that shape compiled code. The build precompiles the built-ins with them, and the
+//! runtime must load with the same ones.
 
-mod headroom;
-
-pub use headroom::with_headroom;
 use wasmtime::{Config, Engine};
 
 pub fn config() -> Config {
@@ -15,5 +12,5 @@ pub fn config() -> Config {
 
 /// Machine code for any processor of the `target` triple.
 pub fn precompile(wasm: &[u8], target: &str) -> wasmtime::Result<Vec<u8>> {
-    Engine::new(config().target(target)?)?.precompile_module(with_headroom(wasm).as_deref().unwrap_or(wasm))
+    Engine::new(config().target(target)?)?.precompile_module(wasm)
 }

@@ -104,11 +104,7 @@ fn run_child(limits: Limits) -> wasmtime::Result<()> {
 
 fn machine_code(wasm: &[u8]) -> wasmtime::Result<Vec<u8>> {
     let engine = Engine::new(&wasmgate_engine::config())?;
-    let compile = || {
-        // Before the rewrite, so that an error's offset is one in the user's file.
-        Module::validate(&engine, wasm)?;
-        engine.precompile_module(wasmgate_engine::with_headroom(wasm).as_deref().unwrap_or(wasm))
-    };
+    let compile = || engine.precompile_module(wasm);
     catch_unwind(AssertUnwindSafe(compile)).map_err(|_| wasmtime::format_err!("the compiler panicked"))?
 }
 

@@ -29,7 +29,7 @@ pub fn load(module: &Module, metadata: &Metadata) -> Result<Loaded, LoadError> {
     link(module).map(|command| loaded(command, metadata))
 }
 
-/// Without metadata or host calls, only its answer tells such a module from any other command.
+/// A module without metadata or host calls can be recognised only by its answer to `validate-settings`.
 pub fn load_if_it_answers(module: &Module, metadata: &Metadata) -> Option<Loaded> {
     let command = link(module).ok()?;
     let answer = guest::while_loading(async |input| {

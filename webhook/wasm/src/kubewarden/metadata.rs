@@ -23,7 +23,7 @@ pub struct Metadata {
 }
 
 impl Metadata {
-    /// A module without any has no rules, and validates.
+    /// A module without metadata is a validating policy with no rules.
     pub fn read(wasm: &[u8]) -> Result<Self, LoadError> {
         let Some(json) = sections::custom(wasm, SECTION) else { return Ok(Self::default()) };
         let metadata: Self = serde_json::from_slice(json)

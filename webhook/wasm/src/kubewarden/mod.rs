@@ -97,7 +97,7 @@ impl<T: Transport> Kubewarden<T> {
         };
         let removed = unknown_fields::restore(&original, &mut returned, &probe).await?;
         restore_numbers(&original, &mut returned);
-        // The chain sums up a long list of changes, but words each explained one.
+        // The chain abbreviates a long list of changes, but always reports one that has an explanation.
         let removed = removed.into_iter().take(Reply::MAX_REPORTS);
         reply.explanations.extend(removed.map(|path| Report::new(path, "removed")));
         reply.edits.push(Edit { path: Path::default(), action: Action::Set(returned) });

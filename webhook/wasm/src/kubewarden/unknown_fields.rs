@@ -7,7 +7,8 @@ use std::pin::Pin;
 use serde_json::{Value, json};
 use wasmgate_core::{Failure, Path, Step};
 
-/// Distinct fields, counting one that recurs in a list once. Each costs up to three evaluations.
+/// How many distinct fields are probed. One that recurs in a list counts once.
+/// Each costs up to three evaluations.
 const MAX_FIELDS: usize = 32;
 /// Keeps the pairing of items from going quadratic on a huge list.
 const MAX_SEARCH: usize = 256;
@@ -26,7 +27,7 @@ struct Missing<'a> {
     value: &'a Value,
 }
 
-/// Puts back into `returned` what the guest lost unawares. Gives the places that stay removed.
+/// Puts back into `returned` the fields that the guest's types lack. Returns the paths that stay removed.
 pub async fn restore(original: &Value, returned: &mut Value, probe: Probe<'_>) -> Result<Vec<Path>, Failure> {
     let mut missing = Vec::new();
     find_missing((original, &mut Path::default()), (returned, &mut Path::default()), &mut missing);
@@ -59,8 +60,8 @@ struct Inquiry<'a> {
 }
 
 impl Inquiry<'_> {
-    /// The guest notices neither a wrong type in the field nor a stranger beside it, yet does not get
-    /// past wrong types in the fields that it kept. The last sets a struct apart from a map that the guest
+    /// True if the guest notices neither a wrong type in the field nor an unknown key beside it, yet fails on
+    /// wrong types in the fields that it kept. That last check tells a struct from a map that the guest
     /// filters or overwrites.
     async fn is_unknown(&self) -> Result<bool, Failure> {
         let unnoticed = self
@@ -87,7 +88,7 @@ impl Inquiry<'_> {
                     Some(map) => *map = json!(true),
                     None => {}
                 }
-                // The places share a type, so one will do.
+                // The places have the same type, so it is enough to alter the first.
                 false
             })
             .await?;
@@ -126,7 +127,7 @@ impl Inquiry<'_> {
 }
 
 impl Missing<'_> {
-    /// Its place, without list positions.
+    /// The field's path without list indexes.
     fn field(&self) -> Vec<Step> {
         self.new_path().0.into_iter().filter(|step| matches!(step, Step::Key(_))).collect()
     }

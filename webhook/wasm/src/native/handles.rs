@@ -10,7 +10,7 @@ use wasmtime::{Result, bail, format_err};
 
 #[derive(Default)]
 pub struct Handles {
-    /// Each with the position of its root. Positions run on from one document to the next.
+    /// Each document, with the position of its root. Positions run on from one document to the next.
     documents: Vec<(u32, Arc<Document>)>,
     next_position: u32,
     /// Members that were asked for and are not there: the parent's handle, and the key in `absent_keys`.
@@ -33,7 +33,7 @@ impl Present<'_> {
 }
 
 impl Handles {
-    /// The handle of its root. The memory limit keeps positions within their 29 bits.
+    /// Returns the handle of the document's root. The memory limit keeps positions within their 29 bits.
     pub fn add(&mut self, document: &Arc<Document>) -> u32 {
         self.add_node(document, document.root())
     }
@@ -79,7 +79,7 @@ impl Handles {
         self.absent_entry(handle).map(|(_, key)| key)
     }
 
-    /// The way from `root` to the place, if it lies under it.
+    /// The path from `root` to the handle's place, if that is inside `root`.
     pub fn path(&self, root: Node<'_>, mut handle: u32) -> Result<Option<Path>> {
         let mut absent_steps = Vec::new();
         let present = loop {

@@ -8,11 +8,11 @@ use wasmgate_core::{Budget, Failure};
 use super::sprintf::sprintf;
 use super::term::Term;
 
-/// No value means undefined.
+/// `None` stands for Rego's undefined.
 pub type Builtin = fn(&[Term], Context<'_>) -> Result<Option<Value>, Failure>;
 
 pub struct Context<'a> {
-    /// The same throughout one evaluation.
+    /// As in OPA, this stays the same throughout one evaluation.
     pub now: SystemTime,
     pub budget: &'a mut Budget,
 }

@@ -172,7 +172,7 @@ impl<'a> Running<'a> {
         Ok(memory.data_and_store_mut(&mut self.store))
     }
 
-    /// The address of the value.
+    /// Returns the value's address in the guest's memory.
     async fn parse(&mut self, json: &[u8]) -> Result<u32> {
         let (program, length) = (self.program.clone(), u32::try_from(json.len())?);
         let text = self.call(&program.malloc, length).await?;

@@ -8,7 +8,7 @@ const MEMORY_SECTION: u8 = 5;
 /// OPA's modules have about ten. Listing millions would take gigabytes before anything validates them.
 const MAX_IMPORTS: u32 = 1000;
 
-/// Nothing, unless this is a module of OPA's.
+/// Returns `None` unless OPA built this module.
 pub fn with_own_memory(wasm: &[u8]) -> Option<Vec<u8>> {
     let mut payloads = Parser::new(0).parse_all(wasm).map_while(Result::ok);
     let (imports, pages) = payloads.find_map(|payload| match payload {

@@ -168,7 +168,7 @@ impl Argument {
         format!("{}={}", self.type_name(), self.format(verb, style).unwrap_or_default())
     }
 
-    /// Nothing, if the verb does not suit the type.
+    /// Returns `None` if the verb does not suit the type.
     fn format(&self, verb: char, style: Style) -> Option<String> {
         // With `%v` these two flags ask for field names and Go syntax instead.
         let plain = if verb == 'v' { Style { plus: false, sharp: false, ..style } } else { style };

@@ -30,7 +30,7 @@ struct Tree {
 }
 
 impl Style {
-    /// By the mode in Kubewarden's metadata, or else by the entrypoint's name.
+    /// Chooses by the mode in Kubewarden's metadata, or else by the entrypoint's name.
     pub fn choose(entrypoints: &Entrypoints, mode: Option<&str>) -> Result<(u32, Self), LoadError> {
         let named = |rule| entrypoints.iter().filter(move |(path, _)| path.rsplit('/').next() == Some(rule));
         let mut choices =

@@ -18,7 +18,7 @@ pub enum Term {
     Set(Vec<Term>),
 }
 
-/// As it was written.
+/// The number's text, so that no digit is lost.
 #[derive(Debug, PartialEq, Eq)]
 pub struct Number(pub String);
 
@@ -113,7 +113,7 @@ impl PartialOrd for Number {
     }
 }
 
-/// As OPA prints it.
+/// Prints the term as OPA does.
 impl fmt::Display for Term {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         let list = |items: &[Term]| items.iter().map(Term::to_string).collect::<Vec<_>>().join(", ");
@@ -152,7 +152,7 @@ pub fn quote(text: &str, mark: char, only_ascii: bool) -> String {
     quoted
 }
 
-/// Rust has Go's idea of it, except that it escapes a combining mark at the start of a string.
+/// Rust and Go agree on what is printable, except that Rust escapes a combining mark at the start of a string.
 fn is_printable(character: char) -> bool {
     format!("a{character}").escape_debug().count() == 2
 }

@@ -46,7 +46,7 @@ impl Wasi {
     }
 }
 
-/// Takes `exit(0)` for the ordinary return that it is.
+/// Treats `exit(0)` as an ordinary return.
 pub fn allow_clean_exit(result: Result<()>) -> Result<()> {
     result.or_else(|error| if matches!(error.downcast_ref(), Some(Exit(0))) { Ok(()) } else { Err(error) })
 }
