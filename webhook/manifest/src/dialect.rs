@@ -1,54 +1,81 @@
-//! Spellings that kubectl accepts and YAML 1.2 forbids.
+//! Makes the parser accept, in its one pass, three spellings that kubectl reads and YAML 1.2 forbids:
+//! `"a"#comment`, `[cat, -]` and `"it\'s"`.
 //!
-//! When the parser stops at one, it is swapped for a stand-in of the same length, so that every offset
-//! still holds, and the text is parsed again.
+//! The parser finds each of them by looking ahead in its input, so this input answers those looks
+//! differently. Offsets and the text of scalars still come from the source.
 
-use granit_parser::{ErrorKind, ScanError};
+use granit_parser::input::{SkipTabs, WhitespaceResult};
+use granit_parser::{BorrowedInput, Input, StrInput};
 
-/// How many times one document is parsed again. It keeps reading linear.
-pub(crate) const MAX_STAND_INS: usize = 200;
-/// Stands for `\'`. Unicode has not assigned it, and it is two bytes long too.
-const APOSTROPHE: &str = "\u{378}";
-
-/// The text with a stand-in for what caused `error`, if that is such a spelling.
-pub(crate) fn swap(text: &str, error: &ScanError) -> Option<String> {
-    let (before, rest) = text.split_at_checked(error.marker().byte_offset()?)?;
-    let (length, stand_in) = match error.kind() {
-        // `"a"#comment`
-        ErrorKind::CommentNotSeparated if rest.starts_with('#') => {
-            let length = rest.find(['\r', '\n']).unwrap_or(rest.len());
-            (length, " ".repeat(length))
-        }
-        // `[cat, -]`
-        ErrorKind::PlainScalarStartsWithDashFlowIndicator if rest.starts_with('-') => (1, "_".to_owned()),
-        // `"it\'s"`
-        ErrorKind::UnknownQuotedScalarEscape if rest.starts_with('"') => swap_apostrophes(rest)?,
-        _ => return None,
-    };
-    Some(format!("{before}{stand_in}{}", &rest[length..]))
+pub(crate) struct KubectlInput<'a> {
+    inner: StrInput<'a>,
+    /// The parser is shown `\'` as `\x27`. This is true between the `\x` and the digits.
+    is_in_escape: bool,
 }
 
-/// Undoes [`swap`] in the value of the scalar that is `written` so in the original.
-pub(crate) fn restore(value: &str, written: &str) -> Option<String> {
-    match written {
-        "-" => Some(written.to_owned()),
-        _ if written.starts_with('"') && written.contains("\\'") => Some(value.replace(APOSTROPHE, "'")),
-        _ => None,
+impl<'a> KubectlInput<'a> {
+    pub fn new(source: &'a str) -> Self {
+        Self { inner: StrInput::new(source), is_in_escape: false }
     }
 }
 
-fn swap_apostrophes(quoted: &str) -> Option<(usize, String)> {
-    let mut swapped = String::from('"');
-    let mut characters = quoted.chars().skip(1);
-    loop {
-        match characters.next()? {
-            '"' => return (!quoted.starts_with(&swapped)).then_some((swapped.len(), swapped)),
-            '\\' => match characters.next()? {
-                '\'' => swapped += APOSTROPHE,
-                escaped => swapped.extend(['\\', escaped]),
-            },
-            character if APOSTROPHE.contains(character) => return None,
-            character => swapped.push(character),
+macro_rules! forward {
+    ($(fn $name:ident(&mut self $(, $argument:ident: $type:ty)*) $(-> $result:ty)?;)*) => {
+        $(fn $name(&mut self $(, $argument: $type)*) $(-> $result)? { self.inner.$name($($argument),*) })*
+    };
+    ($(fn $name:ident(&self $(, $argument:ident: $type:ty)*) -> $result:ty;)*) => {
+        $(fn $name(&self $(, $argument: $type)*) -> $result { self.inner.$name($($argument),*) })*
+    };
+}
+
+impl Input for KubectlInput<'_> {
+    fn peek_nth(&self, n: usize) -> char {
+        match (self.inner.peek(), n, self.inner.peek_nth(n)) {
+            (_, 0, _) if self.is_in_escape => '2',
+            (_, 1, _) if self.is_in_escape => '7',
+            ('\\', 1, '\'') => 'x',
+            // The parser refuses a dash in front of these, and takes it in front of a letter.
+            ('-', 1, ',' | ']' | '}') => 'x',
+            (_, _, character) => character,
         }
+    }
+
+    fn skip_n(&mut self, count: usize) {
+        self.is_in_escape = !self.is_in_escape && self.inner.peek() == '\\' && self.inner.peek_nth(1) == '\'';
+        if !self.is_in_escape {
+            self.inner.skip_n(count);
+        }
+    }
+
+    /// The parser calls this after a token, and takes a comment there only if a space came first.
+    fn skip_ws_to_eol_blanks(&mut self, skip_tabs: SkipTabs) -> (usize, WhitespaceResult) {
+        let (skipped, found) = self.inner.skip_ws_to_eol_blanks(skip_tabs);
+        let has_space = found.has_valid_yaml_ws() || self.inner.peek() == '#';
+        (skipped, WhitespaceResult::new(found.found_tabs(), has_space))
+    }
+
+    forward! {
+        fn buflen(&self) -> usize;
+        fn bufmaxlen(&self) -> usize;
+        fn peek(&self) -> char;
+        fn byte_offset(&self) -> Option<usize>;
+        fn slice_bytes(&self, start: usize, end: usize) -> Option<&str>;
+    }
+
+    forward! {
+        fn lookahead(&mut self, count: usize);
+        fn raw_read_ch(&mut self) -> char;
+        fn raw_read_non_breakz_ch(&mut self) -> Option<char>;
+        fn skip(&mut self);
+        fn skip_while_non_breakz(&mut self) -> usize;
+        fn fetch_block_scalar_line(&mut self, out: &mut String) -> usize;
+        fn take_quoted_scalar_chunk(&mut self, single: bool) -> (&str, usize);
+        fn skip_plain_scalar_chunk(&mut self, count: usize, is_in_flow: bool) -> (bool, usize);
+    }
+}
+
+impl<'a> BorrowedInput<'a> for KubectlInput<'a> {
+    fn slice_borrowed(&self, start: usize, end: usize) -> Option<&'a str> {
+        self.inner.slice_borrowed(start, end)
     }
 }

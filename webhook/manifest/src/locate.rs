@@ -32,14 +32,14 @@ impl Document<'_> {
         self.offset + range.start..self.offset + range.end
     }
 
-    /// The same, but it shows the key rather than its value.
+    /// The bytes of the key at `path`, rather than of its value.
     pub fn locate_key(&self, path: &[Step]) -> Range<usize> {
         let (node, _, key, _) = self.descend(path);
         let range = key.map_or_else(|| self.headline(node, None), |key| key.span.clone());
         self.offset + range.start..self.offset + range.end
     }
 
-    /// The node, value and key at `path` or at its nearest ancestor, and whether it is the former.
+    /// The node, value and key at `path` or at its nearest ancestor, and whether `path` itself exists.
     fn descend(&self, path: &[Step]) -> (&Node, &Value, Option<&Node>, bool) {
         let (mut node, mut value, mut key) = (&self.tree.root, &self.tree.value, None);
         for step in path {
@@ -70,7 +70,7 @@ impl Document<'_> {
 
     fn entry<'a>(&'a self, node: &'a Node, name: &str) -> Option<&'a Entry> {
         let mut node = self.resolve(node);
-        // A loop, because merges can chain further than the stack goes.
+        // This is a loop, because a long chain of merges would overflow the stack in a recursion.
         loop {
             let Kind::Mapping { entries, .. } = &node.kind else { return None };
             let entry = entries.iter().rfind(|entry| entry.supplies(name))?;

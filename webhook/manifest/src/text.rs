@@ -1,20 +1,13 @@
 //! Bytes to text and back, in the encodings that kubectl accepts.
 
-const BOM: char = '\u{feff}';
+use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE};
 
-/// A file's text, without its byte-order mark, and the encoding that it came in.
+/// A file's text, without its byte-order mark.
 #[derive(Clone, Debug)]
 pub struct Text {
     text: String,
-    encoding: Encoding,
-}
-
-#[derive(Clone, Copy, Debug)]
-enum Encoding {
-    Utf8,
-    Utf8WithBom,
-    Utf16Le,
-    Utf16Be,
+    /// The encoding that the file's byte-order mark names, if it has one.
+    marked_as: Option<&'static Encoding>,
 }
 
 /// Bytes that are not text in a supported encoding.
@@ -27,17 +20,16 @@ pub struct DecodeError {
 
 /// Decodes UTF-8, or UTF-16 that starts with a byte-order mark.
 pub fn decode(bytes: &[u8]) -> Result<Text, DecodeError> {
-    let (text, encoding) = match bytes {
-        [0xff, 0xfe, 0, 0, ..] | [0, 0, 0xfe, 0xff, ..] => return Err(error(b"", "the text is UTF-32")),
-        [0xef, 0xbb, 0xbf, rest @ ..] => (utf8(rest)?, Encoding::Utf8WithBom),
-        [0xff, 0xfe, rest @ ..] => (utf16(rest, u16::from_le_bytes)?, Encoding::Utf16Le),
-        [0xfe, 0xff, rest @ ..] => (utf16(rest, u16::from_be_bytes)?, Encoding::Utf16Be),
-        [1..=127, 0, 1..=127, 0, ..] | [0, 1..=127, 0, 1..=127, ..] => {
-            return Err(error(b"", "the text looks like UTF-16 without a byte-order mark"));
-        }
-        _ => (utf8(bytes)?, Encoding::Utf8),
+    let (text, encoding, is_malformed) = UTF_8.decode(bytes);
+    if !is_malformed {
+        return Ok(Text { text: text.into_owned(), marked_as: Encoding::for_bom(bytes).map(|bom| bom.0) });
+    }
+    let line = 1 + text.chars().take_while(|c| *c != '\u{fffd}').filter(|c| *c == '\n').count();
+    let cause = match bytes.get(Encoding::utf8_valid_up_to(bytes)) {
+        Some(byte) if encoding == UTF_8 => format!("byte {byte:#04x} is not valid UTF-8"),
+        _ => format!("the text is not valid {}", encoding.name()),
     };
-    Ok(Text { text, encoding })
+    Err(DecodeError { line, cause })
 }
 
 impl Text {
@@ -47,32 +39,12 @@ impl Text {
 
     /// Encodes `text` the way this text was encoded.
     pub fn encode(&self, text: &str) -> Vec<u8> {
-        let marked = || format!("{BOM}{text}");
-        match self.encoding {
-            Encoding::Utf8 => text.into(),
-            Encoding::Utf8WithBom => marked().into(),
-            Encoding::Utf16Le => marked().encode_utf16().flat_map(u16::to_le_bytes).collect(),
-            Encoding::Utf16Be => marked().encode_utf16().flat_map(u16::to_be_bytes).collect(),
+        let marked = || format!("\u{feff}{text}");
+        match self.marked_as {
+            None => text.into(),
+            Some(it) if it == UTF_16LE => marked().encode_utf16().flat_map(u16::to_le_bytes).collect(),
+            Some(it) if it == UTF_16BE => marked().encode_utf16().flat_map(u16::to_be_bytes).collect(),
+            Some(_) => marked().into(),
         }
     }
-}
-
-fn utf8(bytes: &[u8]) -> Result<String, DecodeError> {
-    str::from_utf8(bytes).map(str::to_owned).map_err(|invalid| {
-        let (before, after) = bytes.split_at(invalid.valid_up_to());
-        error(before, &format!("byte {:#04x} is not valid UTF-8", after[0]))
-    })
-}
-
-fn utf16(bytes: &[u8], unit: fn([u8; 2]) -> u16) -> Result<String, DecodeError> {
-    let (pairs, odd) = bytes.as_chunks();
-    let mut text = String::with_capacity(pairs.len());
-    for character in char::decode_utf16(pairs.iter().copied().map(unit)) {
-        text.push(character.map_err(|_| error(text.as_bytes(), "half of a UTF-16 surrogate pair"))?);
-    }
-    if odd.is_empty() { Ok(text) } else { Err(error(text.as_bytes(), "the UTF-16 text is cut short")) }
-}
-
-fn error(before: &[u8], cause: &str) -> DecodeError {
-    DecodeError { line: 1 + before.iter().filter(|&&byte| byte == b'\n').count(), cause: cause.to_owned() }
 }

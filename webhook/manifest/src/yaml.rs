@@ -1,17 +1,17 @@
 //! Builds one YAML document's tree and value from the parser's events.
 
-use std::borrow::Cow;
 use std::collections::HashMap;
 use std::ops::Range;
 
-use granit_parser::{Event, Parser, ScalarStyle, ScanError, StrInput, StructureStyle, Tag};
+use granit_parser::{Event, Parser, ScalarStyle, StructureStyle, Tag};
 use serde_json::{Map, Value};
 
+use crate::MAX_DEPTH;
+use crate::dialect::KubectlInput;
 use crate::error::Fault;
 use crate::layout::{block_scalar_span, next_line, next_token};
 use crate::scalar::Scalar;
 use crate::tree::{Entry, Kind, Node, Style, Tree};
-use crate::{MAX_DEPTH, dialect};
 
 /// How much a document's aliases may expand to: more than an API server accepts in one request.
 const MAX_EXPANSION_MIB: usize = 8;
@@ -22,26 +22,17 @@ const NO_BREAK_SPACE: &str = "a no-break space (U+00A0) stands where YAML needs 
 /// Reads a text that holds at most one document.
 pub(crate) fn read(source: &str) -> Result<Option<Tree>, Fault> {
     if let Some((at, character)) = source.char_indices().find(|&(_, character)| !is_printable(character)) {
-        return Err(Fault::new(at, format!("control character U+{:04X} is not allowed", character as u32)));
+        // UTF-32, and UTF-16 without a byte-order mark, decode to text that is full of these.
+        let advice = if character == '\0' { "; save the file as UTF-8" } else { "" };
+        let cause = format!("control character U+{:04X} is not allowed{advice}", character as u32);
+        return Err(Fault::new(at, cause));
     }
-    let mut text = Cow::Borrowed(source);
-    let mut swaps = 0..dialect::MAX_STAND_INS;
-    loop {
-        let options = granit_parser::options! { emit_comments: false, bom_inside_document_as_content: true };
-        let parser = Parser::new_from_str_with_options(&text, options);
-        let mut reader =
-            Reader { source, parser, error: None, anchors: HashMap::new(), expansion: 0, read_to: 0 };
-        let read = reader.document();
-        let error = reader.error.take();
-        drop(reader);
-        match error.and_then(|error| swaps.next().and(dialect::swap(&text, &error))) {
-            Some(swapped) => text = Cow::Owned(swapped),
-            None => return read,
-        }
-    }
+    let options = granit_parser::options! { emit_comments: false, bom_inside_document_as_content: true };
+    let parser = Parser::with_options(KubectlInput::new(source), options);
+    Reader { source, parser, anchors: HashMap::new(), expansion: 0, read_to: 0 }.document()
 }
 
-/// Text pasted from a web page has these where YAML needs a space, and fails there or on the next line.
+/// Text pasted from a web page has no-break spaces. The parser fails on their line or on the next one.
 fn no_break_space(source: &str, failed_at: usize) -> Option<Fault> {
     let read = &source[..next_line(source, source.floor_char_boundary(failed_at))];
     let from = read.trim_end().rmatch_indices('\n').nth(1).map_or(0, |(at, _)| at);
@@ -69,8 +60,7 @@ pub(crate) fn merged(source: Value) -> Option<Map<String, Value>> {
 
 struct Reader<'a> {
     source: &'a str,
-    parser: Parser<'a, StrInput<'a>>,
-    error: Option<ScanError>,
+    parser: Parser<'a, KubectlInput<'a>>,
     anchors: HashMap<usize, Value>,
     expansion: usize,
     /// The end of the last node that has any text.
@@ -103,22 +93,8 @@ impl<'a> Reader<'a> {
     fn next(&mut self) -> Result<(Event<'a>, Range<usize>), Fault> {
         let end = self.source.len();
         match self.parser.next_event() {
-            Some(Ok((mut event, span))) => {
-                let span = span.byte_range().unwrap_or(end..end);
-                if let Event::Scalar {
-                    value,
-                    style: ScalarStyle::Plain { .. } | ScalarStyle::DoubleQuoted { .. },
-                    ..
-                } = &mut event
-                    && let Some(restored) =
-                        self.source.get(span.clone()).and_then(|written| dialect::restore(value, written))
-                {
-                    *value = restored.into();
-                }
-                Ok((event, span))
-            }
+            Some(Ok((event, span))) => Ok((event, span.byte_range().unwrap_or(end..end))),
             Some(Err(error)) => {
-                let error = self.error.insert(error);
                 let at = error.marker().byte_offset().unwrap_or(end);
                 Err(no_break_space(self.source, at).unwrap_or_else(|| Fault::new(at, error.info())))
             }

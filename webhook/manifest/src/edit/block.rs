@@ -115,7 +115,7 @@ impl<'a> Editor<'a> {
                 Action::Remove { .. } => Lines::default(),
             });
         }
-        // Only now is it known which removed members took their comments elsewhere.
+        // This comes last, because a member that has moved takes its comments with it.
         for (action, piece) in actions.iter().zip(&mut pieces) {
             if let Action::Remove { index, .. } = *action {
                 let member = &members[index];

@@ -120,7 +120,7 @@ impl<'a> Editor<'a> {
         if self.reach == 0 { Some(self.print_root(new)) } else { self.block_root(root, old, new) }
     }
 
-    /// Runs `edit` one level down, unless that is out of reach.
+    /// Runs `edit` one level down, unless no more levels are edited in place.
     fn descend(&mut self, edit: impl FnOnce(&mut Self) -> Option<String>) -> Option<String> {
         self.reach = self.reach.checked_sub(1)?;
         let donors = self.donors.len();

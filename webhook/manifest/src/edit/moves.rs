@@ -41,7 +41,7 @@ impl<'a> Leaves<'a> {
     }
 }
 
-/// The donor that `key: value` most likely is. The nearest one wins.
+/// Finds the removed entry that `key: value` most likely came from. The nearest one wins.
 pub(super) fn find(donors: &[Donor], key: &str, value: &Value) -> Option<usize> {
     if donors.is_empty() {
         return None;
@@ -51,7 +51,7 @@ pub(super) fn find(donors: &[Donor], key: &str, value: &Value) -> Option<usize> 
     let same_kind = |donor: &Donor| {
         (donor.value.is_object(), donor.value.is_array()) == (value.is_object(), value.is_array())
     };
-    // It may have gained much on the way, or lost much.
+    // A moved value may have gained or lost most of its content.
     let overlap = |donor: &Donor| [donor.leaves.mostly_in(&leaves), leaves.mostly_in(&donor.leaves)];
     let moved = |donor: &Donor| {
         donor.name == key && same_kind(donor) && (donor.value == value || overlap(donor).contains(&true))

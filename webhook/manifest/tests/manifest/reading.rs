@@ -37,6 +37,20 @@ fn spellings_that_only_kubectl_allows_are_read() {
 }
 
 #[test]
+fn such_spellings_are_plain_text_in_other_places() {
+    let read = one("a: b\"#c\nd: \"#e\"\nf: 'g\\'\nh: i\\'j\nk: -,\nl: |\n  \"\\'\"#m [-]\n");
+    let expected =
+        json!({"a": "b\"#c", "d": "#e", "f": "g\\", "h": "i\\'j", "k": "-,", "l": "\"\\'\"#m [-]\n"});
+    assert_eq!(read, expected);
+}
+
+#[test]
+fn a_document_may_have_any_number_of_such_spellings() {
+    let read = one(&"- [-, \"\\'\\'\u{378}\"]#c\n".repeat(5000));
+    assert_eq!(read, json!(vec![["-", "''\u{378}"]; 5000]));
+}
+
+#[test]
 fn numbers_keep_every_digit() {
     assert_eq!(one("{\"a\": [80.0, 1e3, 1.50]}")["a"].to_string(), "[80,1000,1.50]");
     let numbers = "[18446744073709551615,99999999999999999999,0.12345678901234567890123]";
@@ -121,6 +135,19 @@ fn encodings_round_trip() {
         let text = decode(&bytes).unwrap();
         assert_eq!(text.as_str(), &marked[3..]);
         assert_eq!(text.encode(text.as_str()), bytes);
+    }
+}
+
+#[test]
+fn other_encodings_are_refused_with_advice() {
+    assert!(
+        decode(b"\xff\xfea\0\n\0\0\xd8")
+            .unwrap_err()
+            .to_string()
+            .starts_with("line 2: the text is not valid UTF-16LE")
+    );
+    for bytes in [&b"a\0:\0"[..], b"\0a\0:", b"\xff\xfe\0\0a\0\0\0"] {
+        assert!(fault(decode(bytes).unwrap().as_str()).ends_with("save the file as UTF-8"));
     }
     assert!(decode(b"a: 1\nb: \xe9").unwrap_err().to_string().starts_with("line 2: byte 0xe9"));
 }
