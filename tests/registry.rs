@@ -173,8 +173,12 @@ fn a_private_registry_needs_its_ca_and_a_login() {
     registry.push("secret", &CA, "").exits(2).says(&["wants a login"]);
     let wrong = registry.push("secret", &both, "wrong pony").exits(2).says(&["refused the login"]);
     assert!(!wrong.stderr.contains("pony"));
-    let pinned = registry.pin("secret", &both);
+}
 
+#[test]
+fn a_config_file_pulls_with_its_ca_and_the_docker_login() {
+    let registry = Registry::private();
+    let pinned = registry.pin("secret", &[&CA[..], &LOGIN].concat());
     let trusting = json!({"caFile": "ca.crt"});
     registry.check(&pinned, trusting.clone()).exits(2).says(&["wants a login"]);
     registry.write("config.json", registry.docker_config().to_string());
@@ -186,7 +190,12 @@ fn a_private_registry_needs_its_ca_and_a_login() {
     registry.check(&pinned, json!({"caBundle": "words"})).exits(2).says(&["PEM"]);
     registry.check(&pinned, json!({"pullSecret": "login"})).exits(2).says(&["only in a WasmPolicy"]);
     assert_eq!(registry.pin("secret", &CA), pinned);
+}
 
+#[test]
+fn a_credential_helper_gives_the_login() {
+    let registry = Registry::private();
+    let pinned = registry.pin("secret", &[&CA[..], &LOGIN].concat());
     registry.write("config.json", r#"{"credsStore": "test"}"#);
     let login = json!({"Username": "alice", "Secret": PASSWORD});
     let script =

@@ -1,11 +1,15 @@
 //! Turns a config file and the modules that it names into policies that can run.
 
 mod config;
+mod error;
 mod load;
 pub mod oci;
+mod source;
 mod sync;
 
 pub use config::{Config, read_one_document};
-pub use load::{Loader, Source, read_module, sha256, unpack};
+pub use error::ModuleError;
+pub use load::{Loader, sha256};
+pub use source::{Source, read_module, unpack};
 
 pub const CONFIG_MAP_PREFIX: &str = "configmap://";

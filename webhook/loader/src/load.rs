@@ -1,29 +1,28 @@
 //! From a module's name to a policy that can run.
 
-use std::borrow::Cow;
 use std::collections::HashMap;
 use std::env;
-use std::io::{self, Read};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
-use flate2::read::MultiGzDecoder;
+use anyhow::{Context, anyhow};
 use ring::digest::{SHA256, digest};
 use wasmgate_bundle::BUILTINS;
-
-use wasmgate_core::{Description, Facts, Module, Policy, PolicySpec, Registry};
+use wasmgate_core::{Description, Facts, Module, Policy, PolicySpec};
 use wasmgate_wasm::{LoadError, Loaded, MAX_MODULE_BYTES, Runtime};
 
-use crate::CONFIG_MAP_PREFIX;
+use crate::ModuleError;
 use crate::config::{Config, read_one_document};
-use crate::oci::{self, Access, Layer};
+use crate::oci::{Access, Layer};
+use crate::source::{Source, explain_missing, read_module, unpack};
 use crate::sync::{Semaphore, SingleFlight, lock};
 
-/// Enough that a few registries which do not answer hold up no other.
+type Result<T, E = ModuleError> = std::result::Result<T, E>;
+
+/// High enough that a few registries which do not answer cannot hold up the others.
 const MAX_PULLS: usize = 32;
-/// Downloads wait while others hold this much, counted until they are compiled.
+/// The most memory that layers may hold between the start of their download and the end of their compile.
 const MAX_LAYER_BYTES: usize = MAX_MODULE_BYTES + (32 << 20);
 /// How long a module that did not load is refused without another compile, at the least.
 const FAILURE_LIFETIME: Duration = Duration::from_secs(60);
@@ -34,7 +33,7 @@ pub struct Loader {
     cache: Mutex<Cache>,
     /// Held while a module is unpacked and compiled, so that only one at a time takes memory.
     compiling: Mutex<()>,
-    pulls: SingleFlight<(String, Access), Result<Module, Arc<anyhow::Error>>>,
+    pulls: SingleFlight<(String, Access), Result<Module>>,
     connections: Semaphore,
     layer_bytes: Semaphore,
 }
@@ -46,34 +45,7 @@ struct Cache {
     /// The module's digest for each pinned OCI reference, and for the digest of its gzipped form.
     aliases: HashMap<String, String>,
     /// Until when each digest that failed to load is refused, and why.
-    failures: HashMap<String, (Instant, String)>,
-}
-
-pub enum Source<'a> {
-    Builtin(&'a str),
-    File(PathBuf),
-    Oci(&'a str, Registry),
-}
-
-impl<'a> Source<'a> {
-    pub fn parse(module: &'a str, folder: &Path) -> Self {
-        match module.strip_prefix(PolicySpec::BUILTIN_PREFIX) {
-            Some(name) => Self::Builtin(name),
-            None if module.starts_with(oci::PREFIX) => Self::Oci(module, Registry::default()),
-            None => Self::File(folder.join(module)),
-        }
-    }
-
-    /// With the spec's way to reach a registry.
-    pub fn of(spec: &'a PolicySpec, folder: &Path) -> Self {
-        match Self::parse(&spec.module, folder) {
-            Self::Oci(reference, _) => {
-                let ca_file = spec.registry.ca_file.as_ref().map(|file| folder.join(file));
-                Self::Oci(reference, Registry { ca_file, ..spec.registry.clone() })
-            }
-            other => other,
-        }
-    }
+    failures: HashMap<String, (Instant, ModuleError)>,
 }
 
 impl Loader {
@@ -89,7 +61,7 @@ impl Loader {
     }
 
     /// Every policy of a config, or the first error with its file and key.
-    pub fn policies(&self, config: &Config) -> Result<Vec<Arc<Policy>>> {
+    pub fn policies(&self, config: &Config) -> anyhow::Result<Vec<Arc<Policy>>> {
         let facts = Facts::new(config.cluster.clone());
         let mut loaded: Vec<(&PolicySpec, Module)> = Vec::new();
         let load = |index: usize| {
@@ -111,12 +83,13 @@ impl Loader {
         match source {
             Source::Builtin(name) => self.builtin(name),
             Source::File(path) => read_module(path)
-                .map_err(|error| if path.exists() { error } else { explain_missing(path, error) })
+                .map_err(|error| explain_missing(path).unwrap_or(error))
                 .and_then(|wasm| self.compile(&wasm))
-                .with_context(|| path.display().to_string()),
+                .map_err(|error| error.named(path.display())),
             Source::Oci(reference, registry) => Access::local(reference, registry)
+                .map_err(ModuleError::from)
                 .and_then(|access| self.pull(reference, &access))
-                .with_context(|| reference.escape_debug().to_string()),
+                .map_err(|error| error.named(reference.escape_debug())),
         }
     }
 
@@ -124,8 +97,7 @@ impl Loader {
     /// while the registry is away.
     pub fn pull(&self, reference: &str, access: &Access) -> Result<Module> {
         let pull = || self.find(reference)?.map_or_else(|| self.download(reference, access), Ok);
-        let shared = self.pulls.run((reference.to_owned(), access.clone()), || pull().map_err(Arc::new));
-        shared.map_err(|error| anyhow!("{error:#}"))
+        self.pulls.run((reference.to_owned(), access.clone()), pull)
     }
 
     /// Takes a module as it is or gzipped.
@@ -135,7 +107,7 @@ impl Loader {
             return Ok(module);
         }
         let _turn = lock(&self.compiling);
-        // It may have been the turn of the same module before.
+        // Another thread may have compiled the same module while this one waited.
         if let Some(module) = self.find(&key)? {
             return Ok(module);
         }
@@ -146,7 +118,7 @@ impl Loader {
         let Cache { aliases, failures, .. } = &mut *lock(&self.cache);
         match &result {
             Ok(module) => _ = aliases.insert(key, module.digest.clone()),
-            Err(error) => _ = failures.insert(key, (retry_at, format!("{error:#}"))),
+            Err(error) => _ = failures.insert(key, (retry_at, error.clone())),
         }
         result
     }
@@ -163,7 +135,7 @@ impl Loader {
     fn find(&self, key: &str) -> Result<Option<Module>> {
         let cache = lock(&self.cache);
         match cache.failures.get(key) {
-            Some((retry_at, cause)) if Instant::now() < *retry_at => bail!("{cause}"),
+            Some((retry_at, cause)) if Instant::now() < *retry_at => Err(cause.clone()),
             _ => Ok(cache.modules.get(cache.aliases.get(key).map_or(key, String::as_str)).cloned()),
         }
     }
@@ -181,10 +153,8 @@ impl Loader {
 
     #[allow(unsafe_code)]
     fn builtin(&self, name: &str) -> Result<Module> {
-        let builtin = BUILTINS.iter().find(|builtin| builtin.name == name).with_context(|| {
-            let names: Vec<_> = BUILTINS.iter().map(|builtin| builtin.name).collect();
-            format!("there is no built-in {name:?}; there are {}", names.join(", "))
-        })?;
+        let builtin = BUILTINS.iter().find(|builtin| builtin.name == name);
+        let builtin = builtin.ok_or_else(|| ModuleError::UnknownBuiltin(name.to_owned()))?;
         // SAFETY: this binary's own build made the machine code from that module.
         self.cached(format!("sha256:{}", hex(builtin.sha256)), || unsafe {
             self.runtime.load_precompiled(builtin.wasm, builtin.machine_code)
@@ -197,8 +167,9 @@ impl Loader {
         }
         let Loaded { interface, description, evaluator } = load()?;
         let description = read_one_document(description.as_bytes())
-            .and_then(|value| Description::from_value(&value).map_err(|cause| anyhow!(cause)))
-            .context("its description (policy.yaml)")?;
+            .map_err(|error| format!("{error:#}"))
+            .and_then(|value| Description::from_value(&value))
+            .map_err(ModuleError::Description)?;
         let module = Module { interface, digest: digest.clone(), description, evaluator };
         Ok(lock(&self.cache).modules.entry(digest).or_insert(module).clone())
     }
@@ -217,45 +188,7 @@ fn compile_cache() -> Option<wasmgate_wasm::Cache> {
     Some(wasmgate_wasm::Cache { folder })
 }
 
-/// What is no file was often meant as another kind of module.
-fn explain_missing(path: &Path, error: anyhow::Error) -> anyhow::Error {
-    let written = path.to_string_lossy();
-    match BUILTINS.iter().find(|builtin| path.ends_with(builtin.name)) {
-        Some(builtin) => anyhow!("{error}; for the built-in, write builtin:{}", builtin.name),
-        None if written.contains(CONFIG_MAP_PREFIX) => {
-            anyhow!("a ConfigMap can be named only in a WasmPolicy")
-        }
-        None if written.contains("://") => anyhow!("a module is a file, builtin:NAME or oci://REFERENCE"),
-        None => error,
-    }
-}
-
-pub fn read_module(path: &Path) -> Result<Vec<u8>> {
-    let mut wasm = Vec::new();
-    bounded(std::fs::File::open(path)?).read_to_end(&mut wasm)?;
-    Ok(wasm)
-}
-
-pub fn unpack(module: &[u8]) -> Result<Cow<'_, [u8]>> {
-    ensure!(module.len() <= MAX_MODULE_BYTES, LoadError::TooLarge);
-    if !module.starts_with(&[0x1f, 0x8b]) {
-        return Ok(Cow::Borrowed(module));
-    }
-    // It is measured first, so that a gzip bomb takes no memory.
-    let size =
-        io::copy(&mut bounded(MultiGzDecoder::new(module)), &mut io::sink()).context("bad gzip data")?;
-    ensure!(size <= MAX_MODULE_BYTES as u64, LoadError::TooLarge);
-    let mut wasm = vec![0; size as usize];
-    MultiGzDecoder::new(module).read_exact(&mut wasm)?;
-    Ok(Cow::Owned(wasm))
-}
-
-/// Gives one byte more than a module may have, which is enough to refuse it.
-fn bounded(source: impl Read) -> impl Read {
-    source.take(MAX_MODULE_BYTES as u64 + 1)
-}
-
-/// As `sha256:HEX`.
+/// The digest as `sha256:HEX`.
 pub fn sha256(bytes: &[u8]) -> String {
     format!("sha256:{}", hex(digest(&SHA256, bytes).as_ref()))
 }

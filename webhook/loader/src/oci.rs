@@ -2,12 +2,12 @@
 
 mod connection;
 mod credentials;
+mod reference;
 mod repository;
 
 use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
-use oci_client::Reference;
 use reqwest::Method;
 use reqwest::header::{ACCEPT, CONTENT_TYPE};
 use ring::digest::{Algorithm, SHA256, SHA384, SHA512, digest};
@@ -18,6 +18,7 @@ use wasmgate_wasm::{LoadError, MAX_MODULE_BYTES};
 
 use crate::load::{hex, sha256};
 use connection::Operation;
+use reference::Reference;
 use repository::Repository;
 
 pub const PREFIX: &str = "oci://";
@@ -35,6 +36,35 @@ const MAX_MANIFEST_BYTES: usize = 1 << 20;
 /// How many manifests one pull reads, which also ends a chain of indexes.
 const MAX_MANIFESTS: usize = 8;
 
+#[derive(Clone, Debug, thiserror::Error)]
+pub enum RegistryError {
+    #[error("expected oci://REGISTRY/REPOSITORY[:TAG][@sha256:DIGEST]")]
+    Reference,
+    #[error("a push takes a tag; the digest is its result")]
+    PushToDigest,
+    #[error(
+        "registry.pullSecret works only in a WasmPolicy; set DOCKER_CONFIG to a folder with a config.json"
+    )]
+    PullSecretOutsideCluster,
+    /// A CA file or a Docker config on this machine cannot be used.
+    #[error("{0}")]
+    Access(String),
+    /// The registry did not answer, refused, or has something other than a module.
+    #[error("{0}")]
+    Transfer(String),
+}
+
+impl RegistryError {
+    fn access(error: anyhow::Error) -> Self {
+        Self::Access(format!("{error:#}"))
+    }
+
+    fn transfer(error: anyhow::Error) -> Self {
+        Self::Transfer(format!("{error:#}"))
+    }
+}
+
+/// How to reach a registry and log in to it.
 #[derive(Clone, Default, PartialEq, Eq, Hash)]
 pub struct Access {
     /// Docker's `config.json`, or a pull secret's copy of one. Only the logins written in it count.
@@ -75,27 +105,27 @@ struct Platform {
 
 impl Access {
     /// With no login.
-    pub fn anonymous(registry: &Registry) -> Result<Self> {
+    pub fn anonymous(registry: &Registry) -> Result<Self, RegistryError> {
         let read = |file: &Path| {
             std::fs::read_to_string(file).with_context(|| format!("the CA file {}", file.display()))
         };
-        let from_file = registry.ca_file.as_deref().map(read).transpose()?;
+        let from_file = registry.ca_file.as_deref().map(read).transpose().map_err(RegistryError::access)?;
         let ca_pem = registry.ca_bundle.clone().into_iter().chain(from_file).reduce(|a, b| a + "\n" + &b);
         Ok(Self { docker_config: None, ca_pem, plain_http: registry.plain_http })
     }
 
     /// With this user's `docker login`, if there is one.
-    pub fn local(reference: &str, registry: &Registry) -> Result<Self> {
-        ensure!(
-            registry.pull_secret.is_none(),
-            "registry.pullSecret works only in a WasmPolicy; set DOCKER_CONFIG to a folder with a config.json"
-        );
-        Ok(Self { docker_config: credentials::local(&parse(reference)?)?, ..Self::anonymous(registry)? })
+    pub fn local(reference: &str, registry: &Registry) -> Result<Self, RegistryError> {
+        if registry.pull_secret.is_some() {
+            return Err(RegistryError::PullSecretOutsideCluster);
+        }
+        let docker_config = credentials::local(&reference.parse()?).map_err(RegistryError::access)?;
+        Ok(Self { docker_config, ..Self::anonymous(registry)? })
     }
 
-    pub fn with_login(self, reference: &str, username: &str, password: &str) -> Result<Self> {
+    pub fn with_login(self, reference: &str, username: &str, password: &str) -> Result<Self, RegistryError> {
         Ok(Self {
-            docker_config: Some(credentials::config_of(&parse(reference)?, username, password)),
+            docker_config: Some(credentials::config_of(&reference.parse()?, username, password)),
             ..self
         })
     }
@@ -103,10 +133,13 @@ impl Access {
 
 impl Layer {
     /// Blocks. From an index it takes the first module, looking first at entries whose platform is wasm.
-    pub fn find(reference: &str, access: &Access) -> Result<Self> {
-        let reference = parse(reference)?;
-        let mut repository = Repository::open(&reference, access, Operation::Pull)?;
-        let mut pending = vec![reference.digest().or(reference.tag()).unwrap_or("latest").to_owned()];
+    pub fn find(reference: &str, access: &Access) -> Result<Self, RegistryError> {
+        Self::search(&reference.parse()?, access).map_err(RegistryError::transfer)
+    }
+
+    fn search(reference: &Reference, access: &Access) -> Result<Self> {
+        let mut repository = Repository::open(reference, access, Operation::Pull)?;
+        let mut pending = vec![reference.digest.as_ref().unwrap_or(&reference.tag).clone()];
         for _ in 0..MAX_MANIFESTS {
             let Some(name) = pending.pop() else { break };
             let Manifest { layers, manifests } = read_manifest(&mut repository, &name)?;
@@ -134,13 +167,15 @@ impl Layer {
     }
 
     /// Blocks. It asks by digest alone, so that no URL in the manifest is followed.
-    pub fn download(mut self) -> Result<Vec<u8>> {
-        let url = self.repository.url(&format!("blobs/{}", self.digest))?;
-        let answer =
-            self.repository.send(Method::GET, url, self.size, |request| request).context("its layer")?;
-        ensure!(!answer.is_cut, "its layer is longer than its manifest says");
-        verify(&answer.body, &self.digest).context("its layer")?;
-        Ok(answer.body)
+    pub fn download(mut self) -> Result<Vec<u8>, RegistryError> {
+        let mut fetch = || {
+            let url = self.repository.url(&format!("blobs/{}", self.digest))?;
+            let answer = self.repository.send(Method::GET, url, self.size, |it| it).context("its layer")?;
+            ensure!(!answer.is_cut, "its layer is longer than its manifest says");
+            verify(&answer.body, &self.digest).context("its layer")?;
+            Ok(answer.body)
+        };
+        fetch().map_err(RegistryError::transfer)
     }
 }
 
@@ -159,12 +194,18 @@ fn read_manifest(repository: &mut Repository, name: &str) -> Result<Manifest> {
 }
 
 /// Blocks, and returns the reference with its digest.
-pub fn push(reference: &str, wasm: &[u8], access: &Access) -> Result<String> {
-    let reference = parse(reference)?;
-    let (Some(tag), None) = (reference.tag(), reference.digest()) else {
-        bail!("a push takes a tag; the digest is its result");
-    };
-    let mut repository = Repository::open(&reference, access, Operation::Push)?;
+pub fn push(reference: &str, wasm: &[u8], access: &Access) -> Result<String, RegistryError> {
+    let reference: Reference = reference.parse()?;
+    if reference.digest.is_some() {
+        return Err(RegistryError::PushToDigest);
+    }
+    let digest = upload(&reference, wasm, access).map_err(RegistryError::transfer)?;
+    Ok(format!("{PREFIX}{}/{}:{}@{digest}", reference.registry, reference.repository, reference.tag))
+}
+
+/// Returns the digest of the manifest.
+fn upload(reference: &Reference, wasm: &[u8], access: &Access) -> Result<String> {
+    let mut repository = Repository::open(reference, access, Operation::Push)?;
     let mut upload = |media_type: &str, blob: &[u8]| {
         let started =
             repository.send(Method::POST, repository.url("blobs/uploads/")?, 0, |it| it.body(""))?;
@@ -180,10 +221,10 @@ pub fn push(reference: &str, wasm: &[u8], access: &Access) -> Result<String> {
     let manifest =
         json!({"schemaVersion": 2, "mediaType": MANIFEST_TYPES[0], "config": config, "layers": [layer]})
             .to_string();
-    repository.send(Method::PUT, repository.url(&format!("manifests/{tag}"))?, 0, |request| {
+    repository.send(Method::PUT, repository.url(&format!("manifests/{}", reference.tag))?, 0, |request| {
         request.header(CONTENT_TYPE, MANIFEST_TYPES[0]).body(manifest.clone())
     })?;
-    Ok(format!("{PREFIX}{reference}@{}", sha256(manifest.as_bytes())))
+    Ok(sha256(manifest.as_bytes()))
 }
 
 /// Only a digest that passes this may go into a URL.
@@ -201,27 +242,4 @@ fn verify(bytes: &[u8], expected: &str) -> Result<()> {
     let found = hex(digest(algorithm, bytes).as_ref());
     ensure!(found.eq_ignore_ascii_case(wanted), "Invalid digest: expected {wanted}, got {found}");
     Ok(())
-}
-
-fn parse(reference: &str) -> Result<Reference> {
-    const FORM: &str = "expected oci://REGISTRY/REPOSITORY[:TAG][@sha256:DIGEST]";
-    let reference = reference.strip_prefix(PREFIX).unwrap_or(reference);
-    // With no host, the parser would settle on Docker Hub.
-    let host = reference.split_once('/').map(|(host, _)| host);
-    ensure!(host.is_some_and(|host| host.contains(['.', ':']) || host == "localhost"), FORM);
-    reference.parse().context(FORM)
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_reference_must_name_its_registry() {
-        assert_eq!(parse("oci://localhost/a").unwrap().whole(), "localhost/a:latest");
-        for reference in ["oci://", "oci://policy:v1", "oci://team/policy", "oci://r.example/a@sha256:short"]
-        {
-            assert!(parse(reference).is_err(), "{reference}");
-        }
-    }
 }

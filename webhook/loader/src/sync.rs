@@ -27,7 +27,7 @@ impl<K: Clone + Eq + Hash, V: Clone> SingleFlight<K, V> {
     }
 }
 
-/// A small request goes ahead of a large one that has to wait.
+/// It is not fair, so that a small request can pass a large one that has to wait.
 pub struct Semaphore {
     free: Mutex<usize>,
     released: Condvar,

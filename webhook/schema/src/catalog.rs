@@ -13,7 +13,7 @@ use crate::{Schema, Unserved, join, split};
 #[derive(Default)]
 pub struct Catalog {
     definitions: Vec<Value>,
-    /// By apiVersion and kind.
+    /// Definitions by apiVersion and then by kind.
     kinds: BTreeMap<String, BTreeMap<String, Definition>>,
     /// By group and kind.
     crds: BTreeMap<(String, String), Crd>,
@@ -23,13 +23,13 @@ pub struct Catalog {
     release: Option<String>,
 }
 
-/// The index of its document, and its name.
+/// The index of a definition's document, and the definition's name.
 type Definition = (usize, String);
 
 pub enum Lookup<'a> {
     Found(Schema<'a>),
     Unserved(Unserved),
-    /// Nothing at hand says whether it is served.
+    /// No document or CRD says whether the kind is served.
     NotCovered,
 }
 
@@ -54,7 +54,7 @@ impl Catalog {
     }
 
     /// Returns how many kinds the CRDs among these objects define. They outrank documents and the CRDs of
-    /// earlier calls. Of several for one kind, such as a project's stable and experimental one, none wins.
+    /// earlier calls. Several CRDs for one kind, such as a stable and an experimental one, are all kept.
     pub fn add_crds<'a>(&mut self, objects: impl IntoIterator<Item = &'a Value>) -> usize {
         let mut added = BTreeMap::new();
         for crd in objects.into_iter().filter_map(Crd::read) {
@@ -98,7 +98,7 @@ impl Catalog {
         }
     }
 
-    /// Each apiVersion and kind.
+    /// Lists every served pair of an apiVersion and a kind.
     pub fn served(&self) -> Vec<(String, String)> {
         let published = self.kinds.iter().flat_map(|(api_version, kinds)| {
             let kinds = kinds.keys().filter(|kind| !self.has_crd(api_version, kind));

@@ -6,12 +6,12 @@ use std::fmt;
 use serde_json::{Map, Value};
 use wasmgate_sdk::abi::{Path, Step};
 
-use crate::removal::{self, Removal};
+use crate::removal::{self, Removal, UnsafeRemoval};
 use crate::shape::{Node, Shape};
 use crate::spelling;
 
 pub struct Schema<'a> {
-    /// More than one where CRDs of one name differ.
+    /// There are several when CRDs of the same name differ.
     pub(crate) roots: Vec<Node<'a>>,
     /// A CRD does not describe `metadata`, so this comes from any OpenAPI document.
     pub(crate) metadata: Option<Node<'a>>,
@@ -22,7 +22,7 @@ pub struct Unknown {
     pub path: Path,
     pub hint: Option<Hint>,
     /// How to do without the field, or why that is not safe.
-    pub removal: Result<Removal, String>,
+    pub removal: Result<Removal, UnsafeRemoval>,
     /// Whether another CRD of the same name has the field.
     pub is_disputed: bool,
 }
@@ -51,7 +51,7 @@ impl Schema<'_> {
         self.roots.iter().all(|root| root.definitions.is_none())
     }
 
-    /// Those of each schema in the order in which they are written.
+    /// Returns the fields that any of the schemas lacks, in the order in which they are written.
     pub fn unknown_fields(&self, object: &Value) -> Vec<Unknown> {
         let (mut found, mut paths_by_root) = (Vec::new(), Vec::<HashSet<_>>::new());
         for root in &self.roots {

@@ -10,7 +10,7 @@ use crate::{spelling, split};
 const GROUPS: &str = "admissionregistration apiextensions apiregistration authentication authorization \
     certificates coordination discovery events flowcontrol.apiserver networking node rbac.authorization \
     resource scheduling storage";
-/// They will never get another kind.
+/// These API versions were removed, so they will never get another kind.
 const RETIRED: &str = "apiextensions.k8s.io/v1beta1 apiregistration.k8s.io/v1beta1 apps/v1beta1 apps/v1beta2 \
     autoscaling/v2beta1 autoscaling/v2beta2 batch/v1beta1 extensions/v1beta1 policy/v1beta1 \
     rbac.authorization.k8s.io/v1beta1";
@@ -59,7 +59,7 @@ impl Unserved {
     }
 }
 
-/// What can be told with no cluster: a misspelling of a built-in kind, or a kind that a retired version
+/// Finds, without a cluster, a misspelling of a built-in kind, or a kind that a retired version
 /// never had. Any other kind may be newer than this list.
 pub fn impossible_kind(api_version: &str, kind: &str) -> Option<Unserved> {
     let lists = |words: &str, word: &str| words.split(' ').any(|listed| listed == word);

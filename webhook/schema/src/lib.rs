@@ -14,7 +14,7 @@ pub use catalog::{Catalog, Lookup};
 pub use fields::{Hint, Schema, Unknown};
 pub use kinds::{Unserved, impossible_kind, is_only_a_file};
 pub use openapi::is_openapi;
-pub use removal::{Removal, without};
+pub use removal::{Removal, UnsafeRemoval, without};
 
 /// The group, which is empty for `v1`, and the version.
 fn split(api_version: &str) -> (&str, &str) {

@@ -15,16 +15,31 @@ const ONLY_FOR_A_SIDECAR: [&str; 4] = ["lifecycle", "livenessProbe", "readinessP
 pub struct Removal {
     /// The field or an ancestor, and whatever else is not valid without it.
     pub paths: Vec<Path>,
-    /// What the user would not expect.
+    /// A side effect of the removal that the user would not expect.
     pub effect: Option<&'static str>,
 }
 
-pub(crate) fn of(key: &str, place: &Place, hint: Option<&Hint>) -> Result<Removal, String> {
+/// Why an unknown field cannot simply be dropped. `parent` names the map that holds it.
+#[derive(Debug, PartialEq, thiserror::Error)]
+pub enum UnsafeRemoval {
+    #[error("it looks like a slip, not a newer field")]
+    Mistyped,
+    #[error("the file cannot be decrypted without it")]
+    Encrypted,
+    #[error("{parent} would still lack its required field {name}")]
+    LacksRequired { parent: String, name: String },
+    #[error("{0} asks for it")]
+    ChosenBy(Path),
+    #[error("an empty {parent} is invalid or means something else")]
+    LeavesEmpty { parent: String },
+}
+
+pub(crate) fn of(key: &str, place: &Place, hint: Option<&Hint>) -> Result<Removal, UnsafeRemoval> {
     if let Some(Hint::Indentation(_) | Hint::Spelling { is_certain: true, .. }) = hint {
-        return Err("it looks like a slip, not a newer field".to_owned());
+        return Err(UnsafeRemoval::Mistyped);
     }
     if key == "sops" && place.path.is_root() {
-        return Err("the file cannot be decrypted without it".to_owned());
+        return Err(UnsafeRemoval::Encrypted);
     }
     let is_set = |name: &str| place.fields.get(name).is_some_and(|value| !value.is_null());
     let kept: Vec<_> = place.shape.names().filter(|name| is_set(name)).collect();
@@ -42,11 +57,11 @@ pub(crate) fn of(key: &str, place: &Place, hint: Option<&Hint>) -> Result<Remova
         last => last.is_some(),
     };
     if let Some(name) = place.shape.required().find(|name| !is_set(name)) {
-        Err(format!("{parent} would still lack its required field {name}"))
+        Err(UnsafeRemoval::LacksRequired { parent, name: name.to_owned() })
     } else if let Some(name) = kept.iter().find(chooses_it) {
-        Err(format!("{} asks for it", place.path_of(name)))
+        Err(UnsafeRemoval::ChosenBy(place.path_of(name)))
     } else if kept.is_empty() && needs_content {
-        Err(format!("an empty {parent} is invalid or means something else"))
+        Err(UnsafeRemoval::LeavesEmpty { parent })
     } else {
         Ok(Removal { paths: vec![place.path_of(key)], effect: None })
     }
@@ -88,7 +103,7 @@ pub(crate) fn is_containers_own(key: &str, place: &Place) -> bool {
         && (tail(place.path)[1] == "initContainers" || place.fields.contains_key("restartPolicyRules"))
 }
 
-/// The last three keys. An index is empty.
+/// The path's last three keys, with an empty string for a list index.
 fn tail(path: &Path) -> [&str; 3] {
     [3, 2, 1].map(|back| match path.0.len().checked_sub(back).map(|at| &path.0[at]) {
         Some(Step::Key(key)) => key.as_str(),

@@ -117,7 +117,7 @@ async fn exchange(request: RequestBuilder, max_bytes: usize) -> reqwest::Result<
 }
 
 fn client(access: &Access, operation: Operation) -> Result<Client> {
-    // The client cannot be made without them, whatever else it is told to trust.
+    // reqwest cannot build a client without system CAs, even when it is given others.
     ensure!(
         !rustls_native_certs::load_native_certs().certs.is_empty(),
         "this system has no CA certificates; install them, or set SSL_CERT_FILE to a PEM file"

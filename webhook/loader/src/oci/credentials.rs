@@ -7,10 +7,10 @@ use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result, ensure};
 use base64::prelude::{BASE64_STANDARD, Engine};
-use oci_client::Reference;
 use serde_json::{Value, json};
 
-const DOCKER_HUB: &str = "docker.io";
+use super::reference::{DOCKER_HUB, Reference};
+
 /// The user name under which a credential helper returns an identity token.
 const TOKEN_USER: &str = "<token>";
 
@@ -39,7 +39,7 @@ fn login_in(entry: &Value, reference: &Reference) -> Result<Option<Login>> {
     let text = |key| entry[key].as_str().filter(|text| !text.is_empty()).map(str::to_owned);
     let (user, password) = match text("auth") {
         Some(encoded) => decode_pair(&encoded).with_context(|| {
-            format!("the Docker config's `auth` for {} is not USER:PASSWORD in base64", reference.registry())
+            format!("the Docker config's `auth` for {} is not USER:PASSWORD in base64", reference.registry)
         })?,
         None => (text("username").unwrap_or_default(), text("password").unwrap_or_default()),
     };
@@ -67,7 +67,7 @@ pub fn local(reference: &Reference) -> Result<Option<Vec<u8>>> {
     let helper =
         entries_for(&config["credHelpers"], reference).first().copied().unwrap_or(&config["credsStore"]);
     let helped = helper.as_str().filter(|name| !name.is_empty()).and_then(|name| {
-        // A public module needs no login, so a broken helper is not the end.
+        // A public module needs no login, so a broken helper is only a warning.
         ask_helper(name, reference)
             .inspect_err(|error| tracing::warn!("docker-credential-{name}: {error:#}"))
             .ok()?
@@ -76,16 +76,16 @@ pub fn local(reference: &Reference) -> Result<Option<Vec<u8>>> {
 }
 
 pub fn config_of(reference: &Reference, username: &str, password: &str) -> Vec<u8> {
-    json!({"auths": {reference.registry(): {"username": username, "password": password}}}).to_string().into()
+    json!({"auths": {&reference.registry: {"username": username, "password": password}}}).to_string().into()
 }
 
 fn ask_helper(name: &str, reference: &Reference) -> Result<Option<Vec<u8>>> {
     ensure!(!name.contains('/'), "that is not the name of a program");
     let server =
-        if reference.registry() == DOCKER_HUB { "https://index.docker.io/v1/" } else { reference.registry() };
+        if reference.registry == DOCKER_HUB { "https://index.docker.io/v1/" } else { &reference.registry };
     let mut helper = Command::new(format!("docker-credential-{name}"));
     let mut helper = helper.arg("get").stdin(Stdio::piped()).stdout(Stdio::piped()).spawn()?;
-    // One that exits without reading says so in its status.
+    // If the helper exits without reading, its exit status reports that.
     let _ = helper.stdin.take().map(|mut stdin| stdin.write_all(server.as_bytes()));
     let output = helper.wait_with_output()?;
     if !output.status.success() {
@@ -108,11 +108,11 @@ fn decode_pair(encoded: &str) -> Option<(String, String)> {
 /// The entries whose keys match as the kubelet matches them: the host label by label with `*` as a
 /// wildcard, the port exactly, and the path as a prefix.
 fn entries_for<'a>(entries: &'a Value, reference: &Reference) -> Vec<&'a Value> {
-    let repository = format!("{}/", reference.repository());
+    let repository = format!("{}/", reference.repository);
     let mut found = Vec::new();
     for (key, entry) in entries.as_object().into_iter().flatten() {
         let (host, path) = split_key(key);
-        if matches_host(host, reference.registry()) && repository.starts_with(path) {
+        if matches_host(host, &reference.registry) && repository.starts_with(path) {
             let is_whole_path = path.is_empty() || repository.starts_with(&format!("{path}/"));
             found.push(((is_whole_path, host, path), entry));
         }

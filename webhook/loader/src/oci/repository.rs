@@ -3,7 +3,6 @@
 use anyhow::{Context, Result, bail, ensure};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use http_auth::ChallengeParser;
-use oci_client::Reference;
 use reqwest::header::{AUTHORIZATION, CONTENT_TYPE, HeaderValue, WWW_AUTHENTICATE};
 use reqwest::{Method, RequestBuilder, StatusCode, Url};
 use serde::Deserialize;
@@ -11,6 +10,7 @@ use serde::Deserialize;
 use super::Access;
 use super::connection::{Answer, Connection, Operation};
 use super::credentials::{self, Login};
+use super::reference::{DOCKER_HUB, Reference};
 
 const MAX_TOKEN_BYTES: usize = 256 << 10;
 
@@ -39,13 +39,14 @@ struct Tokens {
 impl Repository {
     pub fn open(reference: &Reference, access: &Access, operation: Operation) -> Result<Self> {
         let logins = credentials::find(access.docker_config.as_deref(), reference)?;
-        let (connection, ping) = Connection::open(reference.resolve_registry(), access, operation)?;
+        let host = if reference.registry == DOCKER_HUB { "index.docker.io" } else { &reference.registry };
+        let (connection, ping) = Connection::open(host, access, operation)?;
         let mut challenge = Challenge::of(&ping);
         // Some registries put a placeholder here, since the request named no repository.
         if let Some(Challenge::Bearer { scope, .. }) = &mut challenge {
             *scope = None;
         }
-        let name = reference.repository().to_owned();
+        let name = reference.repository.clone();
         let actions = if operation == Operation::Pull { "pull" } else { "pull,push" };
         let scope = format!("repository:{name}:{actions}");
         Ok(Self { connection, name, scope, logins, challenge, authorization: None })

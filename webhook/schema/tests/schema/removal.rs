@@ -60,7 +60,8 @@ fn a_slip_or_a_needed_field_stays() {
         (set(json!({"metrics": [{"newer": 1}]})), "an empty spec.metrics[0]"),
         (set(json!({"metrics": [{"type": "Newer", "newer": {}}]})), "spec.metrics[0].type asks for it"),
     ] {
-        let refusal = unknown(&catalog_of(swagger()), &object).remove(0).removal.expect_err(reason);
+        let refusal =
+            unknown(&catalog_of(swagger()), &object).remove(0).removal.expect_err(reason).to_string();
         assert!(refusal.contains(reason), "{refusal}");
     }
 }
