@@ -1,4 +1,4 @@
-//! The bridge behind a real API server. The topics share one control plane, each in its own namespace.
+//! The bridge behind a real API server. Most tests share one control plane, each in its own namespace.
 
 mod availability;
 mod clients;
@@ -6,6 +6,8 @@ mod identity;
 mod lifecycle;
 mod verbs;
 mod workloads;
+
+use std::sync::{Arc, Mutex, PoisonError, Weak};
 
 use serde_json::{Value, json};
 
@@ -18,32 +20,24 @@ const PROTOBUF: &str = "application/vnd.kubernetes.protobuf";
 const BY_URL: [&str; 3] =
     ["--", "--enable-aggregator-routing=false", "--requestheader-uid-headers=X-Remote-Uid"];
 
-#[test]
-fn old_clients_work_through_the_bridge() {
-    let cluster = ControlPlane::start_with(Kubernetes::V1_34, &BY_URL);
-    let bridge = start_with_documented_rights(&cluster);
-    let topics: [(&str, &(dyn Fn() + Sync)); 11] = [
-        ("kubectl", &|| clients::kubectl_applies_untouched_manifests(&cluster)),
-        ("schemas", &|| clients::kubectl_knows_the_old_schema(&cluster)),
-        ("helm", &|| clients::helm_manages_a_release(&cluster, "helm")),
-        ("helm3", &|| clients::helm_manages_a_release(&cluster, "helm3")),
-        ("patches", &|| verbs::every_patch_type_works(&cluster)),
-        ("lists", &|| verbs::lists_and_watches_convert(&cluster)),
-        ("refusals", &|| verbs::bad_requests_write_nothing(&cluster)),
-        ("strategic", &|| workloads::strategic_patches_match_the_api_server(&cluster)),
-        ("kinds", &|| workloads::updates_keep_newer_fields(&cluster)),
-        ("rights", &|| identity::callers_keep_their_own_rights(&cluster)),
-        ("direct", &|| identity::only_the_front_proxy_is_believed(&cluster, &bridge)),
-    ];
-    std::thread::scope(|scope| {
-        for (name, topic) in topics {
-            std::thread::Builder::new().name(name.to_owned()).spawn_scoped(scope, topic).unwrap();
-        }
-    });
-    identity::the_config_map_is_followed(&cluster, &bridge);
+struct Bridged {
+    bridge: Server,
+    cluster: ControlPlane,
 }
 
-/// As the ServiceAccount of `docs/bridge.md`.
+/// Tests that overlap in time share a cluster and its bridge, which stop when the last of them ends.
+fn bridged() -> Arc<Bridged> {
+    static RUNNING: Mutex<Weak<Bridged>> = Mutex::new(Weak::new());
+    let mut running = RUNNING.lock().unwrap_or_else(PoisonError::into_inner);
+    running.upgrade().unwrap_or_else(|| {
+        let cluster = ControlPlane::start_with(Kubernetes::V1_34, &BY_URL);
+        let started = Arc::new(Bridged { bridge: start_with_documented_rights(&cluster), cluster });
+        *running = Arc::downgrade(&started);
+        started
+    })
+}
+
+/// Runs the bridge as the ServiceAccount of `docs/bridge.md`.
 fn start_with_documented_rights(cluster: &ControlPlane) -> Server {
     let manual = std::fs::read_to_string(repo("docs/bridge.md")).unwrap();
     let rights = manual.split("```").find_map(|block| block.strip_prefix("yaml\napiVersion")).unwrap();

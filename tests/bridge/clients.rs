@@ -1,9 +1,11 @@
 //! kubectl and Helm, with manifests that nobody has touched.
 
-use super::{NEW, OLD, deployment, ingress, namespace, path};
+use super::{Bridged, NEW, OLD, bridged, deployment, ingress, namespace, path};
 use crate::support::{ControlPlane, Process, Run, tool, wait_until};
 
-pub fn kubectl_applies_untouched_manifests(cluster: &ControlPlane) {
+#[test]
+fn kubectl_applies_untouched_manifests() {
+    let Bridged { cluster, .. } = &*bridged();
     namespace(cluster, "kubectl");
     let kubectl = |args: &[&str]| cluster.kubectl(&[&["-n", "kubectl"], args].concat());
     let stored = |name: &str| cluster.get(&path(NEW, "kubectl", &format!("ingresses/{name}")));
@@ -36,22 +38,32 @@ pub fn kubectl_applies_untouched_manifests(cluster: &ControlPlane) {
         run(&["delete"], &changed).success();
         assert_eq!(stored(name), None);
     }
+}
 
-    let stored = || cluster.get(&path("apps/v1", "kubectl", "deployments/shop")).unwrap();
+#[test]
+fn kubectl_applies_and_scales_an_old_deployment() {
+    let Bridged { cluster, .. } = &*bridged();
+    namespace(cluster, "scale");
+    let stored = || cluster.get(&path("apps/v1", "scale", "deployments/shop")).unwrap();
     for _ in 0..2 {
-        cluster.apply(deployment("shop"), &["-n", "kubectl"]).success();
+        cluster.apply(deployment("shop"), &["-n", "scale"]).success();
         assert_eq!(stored()["metadata"]["generation"], 1);
     }
     assert_eq!(stored()["spec"]["strategy"]["rollingUpdate"]["maxSurge"], 1);
     let mut smaller = deployment("shop");
     smaller["spec"]["template"]["spec"]["containers"].as_array_mut().unwrap().remove(1);
-    cluster.apply(smaller, &["-n", "kubectl"]).success();
+    cluster.apply(smaller, &["-n", "scale"]).success();
     assert_eq!(stored()["spec"]["template"]["spec"]["containers"][1]["name"], "c");
-    kubectl(&["scale", "deployments.v1beta1.extensions/shop", "--replicas=3"]).run().success();
+    cluster
+        .kubectl(&["-n", "scale", "scale", "deployments.v1beta1.extensions/shop", "--replicas=3"])
+        .run()
+        .success();
     assert_eq!(stored()["spec"]["replicas"], 3);
 }
 
-pub fn kubectl_knows_the_old_schema(cluster: &ControlPlane) {
+#[test]
+fn kubectl_knows_the_old_schema() {
+    let Bridged { cluster, .. } = &*bridged();
     wait_until("the API server has merged the bridge's OpenAPI", || {
         let v2 = cluster.request_as("admin", "GET", "/openapi/v2").send().unwrap().text().unwrap();
         v2.contains("extensions.v1beta1.Ingress")
@@ -77,7 +89,17 @@ pub fn kubectl_knows_the_old_schema(cluster: &ControlPlane) {
     cluster.apply(misspelt, &[]).exits(1).says(&["hots"]);
 }
 
-pub fn helm_manages_a_release(cluster: &ControlPlane, helm: &str) {
+#[test]
+fn helm_4_manages_a_release() {
+    manage_a_release(&bridged().cluster, "helm");
+}
+
+#[test]
+fn helm_3_manages_a_release() {
+    manage_a_release(&bridged().cluster, "helm3");
+}
+
+fn manage_a_release(cluster: &ControlPlane, helm: &str) {
     namespace(cluster, helm);
     let chart = tempfile::tempdir().unwrap();
     std::fs::create_dir(chart.path().join("templates")).unwrap();

@@ -4,10 +4,12 @@ use reqwest::Identity;
 use reqwest::blocking::{Client, RequestBuilder};
 use serde_json::json;
 
-use super::{NEW, OLD, grant, ingress, namespace, path};
+use super::{Bridged, NEW, OLD, bridged, grant, ingress, namespace, path};
 use crate::support::{ControlPlane, Server, client_trusting, wait_until};
 
-pub fn callers_keep_their_own_rights(cluster: &ControlPlane) {
+#[test]
+fn callers_keep_their_own_rights() {
+    let Bridged { cluster, .. } = &*bridged();
     namespace(cluster, "rights");
     let all = path(OLD, "rights", "ingresses");
     let rule = |group, verb| json!({"apiGroups": [group], "resources": ["ingresses"], "verbs": [verb]});
@@ -29,7 +31,9 @@ pub fn callers_keep_their_own_rights(cluster: &ControlPlane) {
     assert_eq!(request("GET").send().unwrap().status(), 403);
 }
 
-pub fn only_the_front_proxy_is_believed(cluster: &ControlPlane, bridge: &Server) {
+#[test]
+fn only_the_front_proxy_is_believed() {
+    let Bridged { cluster, bridge } = &*bridged();
     let all = format!("{}{}", bridge.url, path(OLD, "direct", "ingresses"));
     let status = |request: RequestBuilder| request.send().unwrap().status().as_u16();
     let proxy = front_proxy(cluster, bridge);
@@ -45,7 +49,13 @@ pub fn only_the_front_proxy_is_believed(cluster: &ControlPlane, bridge: &Server)
     for rest in ["/a%2F..%2F..%2Fnetworkpolicies", "/a%3Fwatch=1", "//status", "/a/scale", "/a/status/more"] {
         assert_eq!(status(as_master(proxy.get(format!("{all}{rest}")))), 404, "{rest}");
     }
+}
 
+#[test]
+fn the_uid_and_the_extras_of_a_caller_are_passed_on() {
+    let Bridged { cluster, bridge } = &*bridged();
+    let all = format!("{}{}", bridge.url, path(OLD, "direct", "ingresses"));
+    let proxy = front_proxy(cluster, bridge);
     // An admission policy tells what the API server takes the caller for.
     namespace(cluster, "direct");
     let admission = "/apis/admissionregistration.k8s.io/v1/validatingadmission";
@@ -63,7 +73,9 @@ pub fn only_the_front_proxy_is_believed(cluster: &ControlPlane, bridge: &Server)
     });
 }
 
-pub fn the_config_map_is_followed(cluster: &ControlPlane, bridge: &Server) {
+#[test]
+fn the_config_map_is_followed() {
+    let Bridged { cluster, bridge } = &*bridged();
     let proxy = front_proxy(cluster, bridge);
     let status =
         || proxy.get(format!("{}/apis", bridge.url)).header("x-other-user", "alice").send().unwrap().status();

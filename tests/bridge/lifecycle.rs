@@ -69,7 +69,7 @@ fn versions_that_the_cluster_serves_are_left_alone() {
     let names: Vec<_> =
         registered(&cluster).iter().map(|service| service["metadata"]["name"].clone()).collect();
     assert_eq!(names, ["v1beta1.apps", "v1beta2.apps"]);
-    protobuf_reads_as_the_old_server_wrote_it(&cluster);
+    cluster.create(&path(OLD, "default", "ingresses"), &ingress("native"));
 
     let precious = "/api/v1/namespaces/wasmgate-system/configmaps";
     cluster.create(precious, &json!({"metadata": {"name": "precious"}}));
@@ -84,7 +84,9 @@ fn unregister(cluster: &ControlPlane, bridge: &mut Server, says: &[&str]) {
     assert!(registered(cluster).is_empty());
 }
 
-fn protobuf_reads_as_the_old_server_wrote_it(cluster: &ControlPlane) {
+#[test]
+fn protobuf_reads_as_the_old_server_wrote_it() {
+    let cluster = ControlPlane::start(Kubernetes::V1_21);
     let mut full = ingress("native");
     let owner = json!({"apiVersion": "v1", "kind": "Pod", "name": "p", "uid": "1", "controller": true, "blockOwnerDeletion": false});
     let resource = json!({"resource": {"apiGroup": "example.com", "kind": "Bucket", "name": "b"}});

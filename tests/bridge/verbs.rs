@@ -4,10 +4,11 @@ use std::io::{BufRead, BufReader};
 
 use serde_json::{Value, json};
 
-use super::{NEW, OLD, PROTOBUF, accepted, ingress, namespace, patch, path};
-use crate::support::ControlPlane;
+use super::{Bridged, NEW, OLD, PROTOBUF, accepted, bridged, ingress, namespace, patch, path};
 
-pub fn every_patch_type_works(cluster: &ControlPlane) {
+#[test]
+fn every_patch_type_works() {
+    let Bridged { cluster, .. } = &*bridged();
     namespace(cluster, "patches");
     let shop = path(OLD, "patches", "ingresses/shop");
     let created = cluster.create(&path(OLD, "patches", "ingresses"), &ingress("shop"));
@@ -29,16 +30,30 @@ pub fn every_patch_type_works(cluster: &ControlPlane) {
     let stale = json!({"metadata": {"resourceVersion": created["metadata"]["resourceVersion"], "labels": {"a": "b"}}});
     assert_eq!(patch(cluster, &shop, "merge", &stale).0, 409);
     assert_eq!(cluster.send("PUT", &shop, &created).0, 409);
+}
 
+#[test]
+fn concurrent_patches_all_apply() {
+    let Bridged { cluster, .. } = &*bridged();
+    namespace(cluster, "concurrent");
+    let shop = path(OLD, "concurrent", "ingresses/shop");
+    cluster.create(&path(OLD, "concurrent", "ingresses"), &ingress("shop"));
     std::thread::scope(|scope| {
         for writer in 0..8 {
             let (shop, label) = (&shop, json!({"metadata": {"labels": {format!("w{writer}"): "1"}}}));
             scope.spawn(move || accepted(patch(cluster, shop, "merge", &label)));
         }
     });
-    let mut stored = cluster.get(&shop).unwrap();
+    let stored = cluster.get(&shop).unwrap();
     assert_eq!(stored["metadata"]["labels"].as_object().unwrap().len(), 9);
+}
 
+#[test]
+fn a_status_can_be_updated_and_patched() {
+    let Bridged { cluster, .. } = &*bridged();
+    namespace(cluster, "status");
+    let shop = path(OLD, "status", "ingresses/shop");
+    let mut stored = cluster.create(&path(OLD, "status", "ingresses"), &ingress("shop"));
     stored["status"] = json!({"loadBalancer": {"ingress": [{"ip": "192.0.2.1"}]}});
     let updated = accepted(cluster.send("PUT", &format!("{shop}/status"), &stored));
     assert_eq!((&updated["status"], &updated["spec"]), (&stored["status"], &stored["spec"]));
@@ -49,15 +64,23 @@ pub fn every_patch_type_works(cluster: &ControlPlane) {
     );
 }
 
-pub fn lists_and_watches_convert(cluster: &ControlPlane) {
-    namespace(cluster, "lists");
-    let all = path(OLD, "lists", "ingresses");
+#[test]
+fn an_ingress_may_be_sent_as_protobuf() {
+    let Bridged { cluster, .. } = &*bridged();
+    let all = path(OLD, "default", "ingresses");
     // A name and a backend, as a Go client would encode them.
     let encoded = "k8s\0\x12\x14\n\x04\n\x02go\x12\x0c\n\n\n\x04shop\x12\x02\x10\x50";
     let request =
         cluster.request_as("admin", "POST", &format!("{all}?dryRun=All")).header("content-type", PROTOBUF);
     let answer: Value = request.body(encoded).send().unwrap().json().unwrap();
     assert_eq!(answer["spec"]["backend"], ingress("go")["spec"]["backend"], "{answer}");
+}
+
+#[test]
+fn lists_and_watches_convert() {
+    let Bridged { cluster, .. } = &*bridged();
+    namespace(cluster, "lists");
+    let all = path(OLD, "lists", "ingresses");
     let empty = cluster.get(&all).unwrap();
     assert_eq!((empty["apiVersion"].as_str(), &empty["items"]), (Some(OLD), &json!([])));
     let created = ["a", "b", "c"].map(|name| cluster.create(&all, &ingress(name)));
@@ -104,7 +127,9 @@ pub fn lists_and_watches_convert(cluster: &ControlPlane) {
     assert_eq!((&event["type"], &event["object"]["spec"]), (&json!("DELETED"), &created[0]["spec"]));
 }
 
-pub fn bad_requests_write_nothing(cluster: &ControlPlane) {
+#[test]
+fn bad_requests_write_nothing() {
+    let Bridged { cluster, .. } = &*bridged();
     namespace(cluster, "refusals");
     let all = path(OLD, "refusals", "ingresses");
     let mut foreign = ingress("bad");
@@ -129,7 +154,15 @@ pub fn bad_requests_write_nothing(cluster: &ControlPlane) {
         assert!(response.headers()["warning"].to_str().unwrap().contains("removed"));
         assert_eq!(response.json::<Value>().unwrap()["code"], expected);
     }
+    assert_eq!(cluster.get(&all).unwrap()["items"], json!([]));
+    assert_eq!(cluster.get(&path(NEW, "refusals", "ingresses/bad")), None);
+}
 
+#[test]
+fn bad_patches_write_nothing() {
+    let Bridged { cluster, .. } = &*bridged();
+    namespace(cluster, "bad-patches");
+    let all = path(OLD, "bad-patches", "ingresses");
     let created = cluster.create(&all, &ingress("good"));
     let doubling = (0..40).map(|n| json!({"op": "copy", "from": "/spec", "path": format!("/spec/{n}")}));
     let patches = [
@@ -143,5 +176,4 @@ pub fn bad_requests_write_nothing(cluster: &ControlPlane) {
         assert_eq!(patch(cluster, &format!("{all}/good"), kind, &body).0, expected, "{body}");
     }
     assert_eq!(cluster.get(&all).unwrap()["items"], json!([created]));
-    assert_eq!(cluster.get(&path(NEW, "refusals", "ingresses/bad")), None);
 }

@@ -2,10 +2,11 @@
 
 use serde_json::json;
 
-use super::{OLD, accepted, deployment, namespace, patch, path};
-use crate::support::ControlPlane;
+use super::{Bridged, OLD, accepted, bridged, deployment, namespace, patch, path};
 
-pub fn strategic_patches_match_the_api_server(cluster: &ControlPlane) {
+#[test]
+fn strategic_patches_match_the_api_server() {
+    let Bridged { cluster, .. } = &*bridged();
     namespace(cluster, "strategic");
     let mut shop = deployment("shop");
     shop["metadata"]["finalizers"] = json!(["x.example/a", "x.example/b"]);
@@ -38,7 +39,9 @@ pub fn strategic_patches_match_the_api_server(cluster: &ControlPlane) {
     }
 }
 
-pub fn updates_keep_newer_fields(cluster: &ControlPlane) {
+#[test]
+fn updates_keep_newer_fields() {
+    let Bridged { cluster, .. } = &*bridged();
     namespace(cluster, "kinds");
     let template = deployment("")["spec"]["template"].clone();
     let mut job = template.clone();

@@ -1,23 +1,19 @@
 //! `wasmgate bridge`. It is ready once it knows what to serve and, if asked, has registered that.
 
-use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result};
 use tokio::sync::{oneshot, watch};
-use wasmgate_bridge::{Body, BoxFuture, Bridge, Converter, Family, FrontProxy, Request, Response, Upstream};
+use wasmgate_bridge::{Bridge, Converter, Family};
 use wasmgate_cluster::{BRIDGE_NAME, BridgeRegistrar, Cluster, Relay};
 use wasmgate_core::PolicySpec;
-use wasmgate_server::{Peer, Router, Tls};
+use wasmgate_loader::{Config, Loader, Source};
 
 use crate::serve::frontend::{self, Frontend};
-use wasmgate_loader::Config;
-use wasmgate_loader::{Loader, Source};
 
 const POLICY: &str = "legacy-apis";
-const FRONT_PROXY: &str = "the ConfigMap kube-system/extension-apiserver-authentication";
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -49,26 +45,14 @@ enum Kinds {
     All,
 }
 
-struct ApiServer(Relay);
-
 pub async fn run(args: Args) -> Result<()> {
     let converter = converter(&Config::read(args.config.as_deref())?)?;
     let families: Vec<_> = args.enable.iter().flat_map(|kinds| kinds.families()).copied().collect();
     let target = args.frontend.cluster.target();
     let cluster = Cluster::find(&target).await?;
-    let bridge = Arc::new(Bridge::new(ApiServer(Relay::find(&target).await?), converter, &families));
+    let bridge = Arc::new(Bridge::new(Relay::find(&target).await?, converter, &families));
     let mut frontend = Frontend::bind(&args.frontend, BRIDGE_NAME).await?;
-
-    // Before the first handshake: a connection that was asked for no certificate would stay anonymous.
-    let data = cluster.front_proxy().await.context(FRONT_PROXY)?;
-    trust(&bridge, &frontend.tls, &data).context(FRONT_PROXY)?;
-    let (trusting, tls) = (bridge.clone(), frontend.tls.clone());
-    frontend.spawn(cluster.clone().follow_front_proxy(move |data| {
-        if let Err(error) = trust(&trusting, &tls, &data) {
-            trusting.trust(None);
-            tracing::error!("refusing every request: {FRONT_PROXY}: {error:#}");
-        }
-    }));
+    frontend.spawn(bridge.clone().trust_front_proxy(cluster.clone(), frontend.tls.clone()).await?);
 
     let (publish, mut versions) = watch::channel(Vec::new());
     let (surveying, health) = (bridge.clone(), frontend.health.clone());
@@ -85,12 +69,8 @@ pub async fn run(args: Args) -> Result<()> {
         frontend.spawn(async move { versions.changed().await.map_or((), |()| health.set_started()) });
     }
 
-    let answer = move |request: Request<Body>| async move {
-        let peer = request.extensions().get::<Peer>().map(|peer| peer.common_name.clone());
-        bridge.answer(peer.as_deref(), request).await
-    };
     tokio::select! {
-        result = frontend.serve(Router::new().fallback(answer)) => result,
+        result = frontend.serve(bridge.router()) => result,
         Ok(Err(unavailable)) = gave_up => {
             Err(unavailable).context("removed the bridge's APIServices, which kept namespaces from being deleted")
         }
@@ -102,16 +82,11 @@ fn converter(config: &Config) -> Result<Converter> {
     let configured =
         config.policies.iter().find(|spec| spec.name == POLICY || spec.module == built_in.module);
     let spec = configured.unwrap_or(&built_in);
-    let module = Loader::new()?.module(&Source::parse(&spec.module, config.folder()));
-    let converter = module.and_then(|module| Converter::new(spec, &module).map_err(|cause| anyhow!(cause)));
-    converter.with_context(|| format!("the policy {}", spec.name.escape_debug()))
-}
-
-fn trust(bridge: &Bridge, tls: &Tls, data: &BTreeMap<String, String>) -> Result<()> {
-    let front_proxy = FrontProxy::new(data).map_err(|cause| anyhow!(cause))?;
-    tls.set_client_cas(front_proxy.ca.as_bytes()).context("requestheader-client-ca-file")?;
-    bridge.trust(Some(front_proxy));
-    Ok(())
+    let load = || {
+        let module = Loader::new()?.module(&Source::parse(&spec.module, config.folder()))?;
+        anyhow::Ok(Converter::new(spec, &module)?)
+    };
+    load().with_context(|| format!("the policy {}", spec.name.escape_debug()))
 }
 
 impl Kinds {
@@ -124,11 +99,5 @@ impl Kinds {
             Self::HorizontalPodAutoscalers => &[Autoscalers],
             Self::All => &[Workloads, CronJobs, DisruptionBudgets, Autoscalers],
         }
-    }
-}
-
-impl Upstream for ApiServer {
-    fn send(&self, request: Request<Vec<u8>>) -> BoxFuture<'_, Result<Response<Body>, String>> {
-        Box::pin(async { Ok(self.0.send(request).await.map_err(|error| error.to_string())?.map(Body::new)) })
     }
 }

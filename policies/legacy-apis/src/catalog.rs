@@ -37,6 +37,11 @@ pub fn find(object: Node) -> Option<(&'static Family, &'static Version)> {
     Some((family, family.version(&object.get("apiVersion").string()?)?))
 }
 
+/// Oldest first. The bridge serves its old versions from this same table.
+pub fn versions_of(kind: &str) -> &'static [Version] {
+    FAMILIES.iter().find(|family| family.kinds.contains(&kind)).map_or(&[], |family| family.versions)
+}
+
 pub fn knows_version(name: &str) -> bool {
     FAMILIES.iter().any(|family| family.version(name).is_some())
 }

@@ -10,7 +10,8 @@ mod target;
 use serde::Deserialize;
 use wasmgate_sdk::{Node, Request, policy};
 
-use crate::catalog::{Family, Version};
+use crate::catalog::Family;
+pub use crate::catalog::{Release, Version, versions_of};
 use crate::conversion::Conversion;
 use crate::target::Target;
 

@@ -1,4 +1,6 @@
-//! The resources that can be served, and where each one lives today.
+//! The resources that the bridge can serve. Their versions come from the table of `legacy-apis`.
+
+use std::sync::LazyLock;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Family {
@@ -9,56 +11,49 @@ pub enum Family {
     Autoscalers,
 }
 
-#[derive(Debug, PartialEq)]
+#[derive(PartialEq)]
 pub struct Resource {
     pub family: Family,
     pub kind: &'static str,
     pub plural: &'static str,
-    /// Both as `GROUP/VERSION`.
+    /// This and `current` are written as `GROUP/VERSION`.
     pub old: &'static str,
     pub current: &'static str,
-    pub removed_in: &'static str,
+    pub removed_in: legacy_apis::Release,
 }
 
 pub const EXTENSIONS: &str = "extensions/v1beta1";
 pub const APPS_V1BETA1: &str = "apps/v1beta1";
 pub const AUTOSCALING_V2BETA1: &str = "autoscaling/v2beta1";
-const APPS_V1BETA2: &str = "apps/v1beta2";
-const NETWORKING_V1BETA1: &str = "networking.k8s.io/v1beta1";
 
-pub static RESOURCES: [Resource; 16] = [
-    networking("Ingress", "ingresses", EXTENSIONS),
-    networking("Ingress", "ingresses", NETWORKING_V1BETA1),
-    // Charts that see this version in discovery write their IngressClass in it too.
-    networking("IngressClass", "ingressclasses", NETWORKING_V1BETA1),
-    workload("DaemonSet", "daemonsets", EXTENSIONS),
-    workload("DaemonSet", "daemonsets", APPS_V1BETA2),
-    workload("Deployment", "deployments", EXTENSIONS),
-    workload("Deployment", "deployments", APPS_V1BETA1),
-    workload("Deployment", "deployments", APPS_V1BETA2),
-    workload("ReplicaSet", "replicasets", EXTENSIONS),
-    workload("ReplicaSet", "replicasets", APPS_V1BETA2),
-    workload("StatefulSet", "statefulsets", APPS_V1BETA1),
-    workload("StatefulSet", "statefulsets", APPS_V1BETA2),
-    Resource {
-        family: Family::CronJobs,
-        kind: "CronJob",
-        plural: "cronjobs",
-        old: "batch/v1beta1",
-        current: "batch/v1",
-        removed_in: "1.25",
-    },
-    Resource {
-        family: Family::DisruptionBudgets,
-        kind: "PodDisruptionBudget",
-        plural: "poddisruptionbudgets",
-        old: "policy/v1beta1",
-        current: "policy/v1",
-        removed_in: "1.25",
-    },
-    autoscaler(AUTOSCALING_V2BETA1, "1.25"),
-    autoscaler("autoscaling/v2beta2", "1.26"),
+const KINDS: [(Family, &str, &str); 9] = [
+    (Family::Ingresses, "Ingress", "ingresses"),
+    // Charts that see the beta version in discovery write their IngressClass in it too.
+    (Family::Ingresses, "IngressClass", "ingressclasses"),
+    (Family::Workloads, "DaemonSet", "daemonsets"),
+    (Family::Workloads, "Deployment", "deployments"),
+    (Family::Workloads, "ReplicaSet", "replicasets"),
+    (Family::Workloads, "StatefulSet", "statefulsets"),
+    (Family::CronJobs, "CronJob", "cronjobs"),
+    (Family::DisruptionBudgets, "PodDisruptionBudget", "poddisruptionbudgets"),
+    (Family::Autoscalers, "HorizontalPodAutoscaler", "horizontalpodautoscalers"),
 ];
+
+pub static RESOURCES: LazyLock<Vec<Resource>> = LazyLock::new(|| {
+    let of_kind = |(family, kind, plural)| {
+        let versions = legacy_apis::versions_of(kind);
+        versions.iter().filter_map(move |version| {
+            let (old, current) = (version.name, versions.last()?.name);
+            Some(Resource { family, kind, plural, old, current, removed_in: version.removed? })
+        })
+    };
+    // The policy converts this pair because manifests use it, but no cluster ever served it.
+    KINDS
+        .into_iter()
+        .flat_map(of_kind)
+        .filter(|it| (it.kind, it.old) != ("ReplicaSet", APPS_V1BETA1))
+        .collect()
+});
 
 pub fn resources(families: &[Family]) -> Vec<&'static Resource> {
     RESOURCES.iter().filter(|it| it.family == Family::Ingresses || families.contains(&it.family)).collect()
@@ -93,22 +88,18 @@ impl Resource {
     }
 }
 
-const fn networking(kind: &'static str, plural: &'static str, old: &'static str) -> Resource {
-    Resource {
-        family: Family::Ingresses,
-        kind,
-        plural,
-        old,
-        current: "networking.k8s.io/v1",
-        removed_in: "1.22",
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_kind_has_the_versions_that_clusters_once_served() {
+        let count = |kind| RESOURCES.iter().filter(|resource| resource.kind == kind).count();
+        assert_eq!(KINDS.map(|(_, kind, _)| count(kind)), [2, 1, 2, 3, 2, 2, 1, 1, 2]);
+        assert_eq!(
+            RESOURCES[15].removal_notice(),
+            "autoscaling/v2beta2 HorizontalPodAutoscaler was removed in Kubernetes 1.26 and is served by \
+             wasmgate; use autoscaling/v2"
+        );
     }
-}
-
-const fn workload(kind: &'static str, plural: &'static str, old: &'static str) -> Resource {
-    Resource { family: Family::Workloads, kind, plural, old, current: "apps/v1", removed_in: "1.16" }
-}
-
-const fn autoscaler(old: &'static str, removed_in: &'static str) -> Resource {
-    let (kind, plural) = ("HorizontalPodAutoscaler", "horizontalpodautoscalers");
-    Resource { family: Family::Autoscalers, kind, plural, old, current: "autoscaling/v2", removed_in }
 }

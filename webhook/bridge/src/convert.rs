@@ -1,12 +1,14 @@
-//! Conversion, all of which happens in the wasm module.
+//! Converts objects between versions by running the `legacy-apis` module.
 
 use std::collections::HashMap;
 use std::sync::Arc;
 
 use serde_json::{Value, json};
 use tokio::sync::Semaphore;
+use wasmgate_core::matching::{Rule, RuleOperation, Scope};
 use wasmgate_core::{
-    Chain, ClusterFacts, Facts, FailurePolicy, Finding, Level, Module, Policy, PolicySpec, RequestBuilder,
+    Chain, ClusterFacts, Facts, FailurePolicy, Finding, Level, Module, Policy, PolicyError, PolicySpec,
+    RequestBuilder,
 };
 
 use crate::catalog::{RESOURCES, Resource};
@@ -16,9 +18,9 @@ use crate::status::Status;
 const MAX_CONVERSIONS: usize = 4;
 
 pub struct Converter {
-    /// By the version that each converts to.
+    /// One chain for each version that objects are converted to.
     chains: HashMap<&'static str, Chain>,
-    turns: Arc<Semaphore>,
+    permits: Arc<Semaphore>,
 }
 
 pub struct Converted {
@@ -28,9 +30,17 @@ pub struct Converted {
 
 impl Converter {
     /// Of `configured`, only the name, the module's name and the limits count.
-    pub fn new(configured: &PolicySpec, module: &Module) -> Result<Self, String> {
+    pub fn new(configured: &PolicySpec, module: &Module) -> Result<Self, PolicyError> {
         let facts = Facts::new(ClusterFacts::default());
-        let everything = json!([{"operations": ["CREATE"], "apiGroups": ["*"], "resources": ["*"]}]);
+        let any = || vec!["*".to_owned()];
+        let everything = Rule {
+            operations: vec![RuleOperation::Create],
+            api_groups: any(),
+            api_versions: any(),
+            resources: any(),
+            scope: Scope::Any,
+            if_setting: None,
+        };
         let mut chains = HashMap::new();
         for version in RESOURCES.iter().flat_map(|resource| [resource.old, resource.current]) {
             if chains.contains_key(version) {
@@ -39,14 +49,14 @@ impl Converter {
             let spec = PolicySpec {
                 failure_policy: Some(FailurePolicy::Fail),
                 settings: json!({"convertTo": version}).as_object().cloned(),
-                rules: Some(wasmgate_core::from_value(&everything)?),
+                rules: Some(vec![everything.clone()]),
                 limits: configured.limits,
                 ..PolicySpec::new(&configured.name, &configured.module)
             };
-            let policy = Arc::new(Policy::new(&spec, module, &facts).map_err(|error| error.to_string())?);
+            let policy = Arc::new(Policy::new(&spec, module, &facts)?);
             chains.insert(version, Chain::new(vec![policy], ClusterFacts::default(), Arc::default()));
         }
-        Ok(Self { chains, turns: Arc::new(Semaphore::new(MAX_CONVERSIONS)) })
+        Ok(Self { chains, permits: Arc::new(Semaphore::new(MAX_CONVERSIONS)) })
     }
 
     /// Runs parsing and conversion off the threads that serve connections.
@@ -54,15 +64,15 @@ impl Converter {
         self: &Arc<Self>,
         work: impl FnOnce(&Self) -> Result<T, Status> + Send + 'static,
     ) -> Result<T, Status> {
-        let (converter, turn) = (self.clone(), self.turns.clone().acquire_owned().await);
+        let (converter, permit) = (self.clone(), self.permits.clone().acquire_owned().await);
         let task = tokio::task::spawn_blocking(move || {
-            let _turn = turn;
+            let _permit = permit;
             work(&converter)
         });
         task.await.map_err(Status::internal)?
     }
 
-    /// From what a client wrote to the current version.
+    /// Converts what a client wrote to the current version.
     pub(crate) fn up(&self, resource: &Resource, mut object: Value) -> Result<Converted, Status> {
         if !object.is_object() {
             return Err(Status::bad_request("the object must be a map"));
@@ -90,7 +100,7 @@ impl Converter {
     }
 
     fn convert(&self, resource: &Resource, version: &str, mut object: Value) -> Result<Converted, Status> {
-        // Often most of an object, and the same in every version.
+        // These are often most of an object and never need converting, so the module does not get them.
         const MANAGED_FIELDS: &str = "/metadata/managedFields";
         let managed_fields = object.pointer_mut(MANAGED_FIELDS).map(|it| std::mem::replace(it, json!([])));
         let review = RequestBuilder::create(&object).build().map_err(Status::bad_request)?;

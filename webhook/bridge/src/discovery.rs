@@ -7,7 +7,7 @@ use crate::catalog::{self, Resource};
 
 const VERBS: [&str; 8] = ["create", "delete", "deletecollection", "get", "list", "patch", "update", "watch"];
 
-/// Each with its path.
+/// Returns each document with the URL path that serves it.
 pub fn documents(resources: &[&'static Resource]) -> Vec<(String, Value)> {
     let (mut documents, mut groups) = (Vec::new(), Vec::new());
     let versions = catalog::versions(resources);

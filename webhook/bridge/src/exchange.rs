@@ -16,7 +16,7 @@ use crate::convert::{Converted, Converter};
 use crate::identity::Caller;
 use crate::media::{self, APPLY_PATCH, JSON, MERGE_PATCH};
 use crate::patch::{Patch, difference};
-use crate::reply::{Shape, lower_body};
+use crate::reply::{Shape, downgrade_body};
 use crate::route::Target;
 use crate::status::Status;
 use crate::survey::Offer;
@@ -87,7 +87,7 @@ impl<'a> Exchange<'a> {
         };
         let (answer, mut body) = answer.into_parts();
         if answer.status.is_success() {
-            body = lower_body(&self.bridge.converter, self.resource, self.shape(), body).await?;
+            body = downgrade_body(&self.bridge.converter, self.resource, self.shape(), body).await?;
         }
         let mut response = Response::new(body);
         *response.status_mut() = answer.status;
@@ -99,10 +99,10 @@ impl<'a> Exchange<'a> {
         Ok(response)
     }
 
-    /// For a body that says all there is to say: a creation, or a server-side apply.
+    /// Sends a body that does not depend on the stored object: a creation, or a server-side apply.
     async fn write(&mut self, media_type: String, body: Bytes) -> Result<Response<Body>, Status> {
         let sent_as = if self.head.method == Method::PATCH { APPLY_PATCH } else { JSON };
-        let object = self.raise(media_type, body).await?;
+        let object = self.upgrade(media_type, body).await?;
         self.send(&self.head.method, sent_as, object.to_string().into()).await
     }
 
@@ -111,7 +111,7 @@ impl<'a> Exchange<'a> {
         if fields.is_empty() {
             return self.write(media_type, body).await;
         }
-        let object = self.raise(media_type, body).await?;
+        let object = self.upgrade(media_type, body).await?;
         self.rewrite(JSON, move |_, stored| {
             let mut object = object.clone();
             fields.iter().for_each(|field| newer_fields::keep(field, stored, &mut object));
@@ -120,7 +120,7 @@ impl<'a> Exchange<'a> {
         .await
     }
 
-    /// What the patch changes goes on as a patch, so the caller needs no right to update.
+    /// Sends the patch's effect as a merge patch, so that the caller needs no right to update.
     async fn patch(&mut self, media_type: String, body: Bytes) -> Result<Response<Body>, Status> {
         let patch = self.bridge.converter.work(move |_| Patch::parse(&media_type, body)).await?;
         let (resource, offer) = (self.resource, self.offer.clone());
@@ -133,13 +133,13 @@ impl<'a> Exchange<'a> {
         .await
     }
 
-    async fn raise(&mut self, media_type: String, body: Bytes) -> Result<Value, Status> {
+    async fn upgrade(&mut self, media_type: String, body: Bytes) -> Result<Value, Status> {
         let resource = self.resource;
-        let raised = self
+        let upgraded = self
             .bridge
             .converter
             .work(move |it| it.up(resource, media::parse_object(resource, &media_type, body)?));
-        let Converted { object, warnings } = raised.await?;
+        let Converted { object, warnings } = upgraded.await?;
         self.warnings = warnings;
         Ok(object)
     }
@@ -167,7 +167,7 @@ impl<'a> Exchange<'a> {
             if version.is_null() || *version == "" {
                 *version = stored_version;
             }
-            // The same version twice is the client's own condition, or a conflict of another kind.
+            // If the version has not changed, the client set it or the conflict has another cause.
             let is_last = *version == last_tried || Instant::now() > deadline;
             last_tried = version.clone();
             let answer = self.send(&self.head.method, media_type, object.to_string().into()).await?;
@@ -205,7 +205,7 @@ impl<'a> Exchange<'a> {
         let request = Request::builder().method(method).uri(uri).header(CONTENT_TYPE, media_type).body(body);
         let mut request = request.map_err(Status::bad_request)?;
         request.headers_mut().extend(headers);
-        self.bridge.upstream.send(request).await.map_err(Status::unreachable)
+        Ok(self.bridge.relay.send(request).await.map_err(Status::unreachable)?.map(Body::new))
     }
 
     fn query(&self) -> String {

@@ -1,14 +1,15 @@
-//! Who is calling. Only the API server, under its front-proxy certificate, may say.
+//! Identifies the caller. Only the API server, with its front-proxy certificate, may name one.
 
 use std::collections::BTreeMap;
 
 use http::{HeaderMap, HeaderName, HeaderValue, StatusCode};
 
+use crate::FrontProxyError;
 use crate::status::Status;
 
 /// What the ConfigMap `extension-apiserver-authentication` says about the front proxy.
 pub struct FrontProxy {
-    /// PEM.
+    /// The CA's certificates as PEM.
     pub ca: String,
     /// Empty allows any name, as it does in Kubernetes.
     allowed_names: Vec<String>,
@@ -19,23 +20,20 @@ pub struct FrontProxy {
     extra_prefixes: Vec<String>,
 }
 
-/// The headers that make a request the caller's own.
+/// The headers that impersonate the caller.
 pub struct Caller(HeaderMap);
 
 impl FrontProxy {
-    pub fn new(data: &BTreeMap<String, String>) -> Result<Self, String> {
-        let list = |key: &str| match data.get(&format!("requestheader-{key}")).filter(|text| !text.is_empty())
-        {
+    pub fn new(data: &BTreeMap<String, String>) -> Result<Self, FrontProxyError> {
+        let list = |key| match data.get(&format!("requestheader-{key}")).filter(|text| !text.is_empty()) {
             None => Ok(Vec::new()),
             Some(text) => serde_json::from_str::<Option<Vec<String>>>(text)
                 .map(Option::unwrap_or_default)
-                .map_err(|error| format!("requestheader-{key} is not a JSON list of strings: {error}")),
+                .map_err(|cause| FrontProxyError::InvalidList { key, cause }),
         };
         let ca = data.get("requestheader-client-ca-file").filter(|pem| !pem.is_empty());
-        let ca =
-            ca.ok_or("it names no front-proxy CA; start the API server with --requestheader-client-ca-file")?;
         Ok(Self {
-            ca: ca.clone(),
+            ca: ca.ok_or(FrontProxyError::NoCa)?.clone(),
             allowed_names: list("allowed-names")?,
             username_headers: list("username-headers")?,
             uid_headers: list("uid-headers")?,

@@ -5,6 +5,7 @@ mod catalog;
 mod convert;
 mod discovery;
 mod exchange;
+mod front_proxy;
 mod identity;
 mod media;
 mod newer_fields;
@@ -20,18 +21,20 @@ mod survey;
 use std::sync::Arc;
 use std::time::Duration;
 
-pub use axum::body::Body;
-pub use futures_util::future::BoxFuture;
+use axum::Router;
+use axum::body::Body;
 use http::request::Parts;
-use http::{Method, StatusCode};
-pub use http::{Request, Response};
+use http::{Method, Request, Response, StatusCode};
 use tokio::sync::watch;
+use wasmgate_cluster::Relay;
+use wasmgate_server::Peer;
 
 pub use catalog::Family;
 use catalog::Resource;
 pub use convert::Converter;
 use exchange::Exchange;
-pub use identity::FrontProxy;
+pub use front_proxy::FrontProxyError;
+use identity::FrontProxy;
 pub use protobuf::decode_ingress;
 use route::Route;
 use status::Status;
@@ -40,24 +43,20 @@ use survey::Offer;
 /// How long a request waits for a bridge that is just starting.
 const STARTING_TIME: Duration = Duration::from_secs(20);
 
-/// The cluster's API server. Requests go out under the bridge's own credentials, and answers stream.
-pub trait Upstream: Send + Sync {
-    fn send(&self, request: Request<Vec<u8>>) -> BoxFuture<'_, Result<Response<Body>, String>>;
-}
-
 pub struct Bridge {
-    upstream: Box<dyn Upstream>,
+    relay: Relay,
     converter: Arc<Converter>,
     enabled: Vec<&'static Resource>,
+    /// Without one, every request is refused.
     front_proxy: watch::Sender<Option<FrontProxy>>,
     offer: watch::Sender<Option<Arc<Offer>>>,
 }
 
 impl Bridge {
     /// Ingresses are served whatever `families` holds.
-    pub fn new(upstream: impl Upstream + 'static, converter: Converter, families: &[Family]) -> Self {
+    pub fn new(relay: Relay, converter: Converter, families: &[Family]) -> Self {
         Self {
-            upstream: Box::new(upstream),
+            relay,
             converter: Arc::new(converter),
             enabled: catalog::resources(families),
             front_proxy: watch::Sender::new(None),
@@ -65,18 +64,16 @@ impl Bridge {
         }
     }
 
-    /// With `None`, nobody is believed.
-    pub fn trust(&self, front_proxy: Option<FrontProxy>) {
-        self.front_proxy.send_replace(front_proxy);
+    pub fn router(self: Arc<Self>) -> Router {
+        Router::new().fallback(move |request: Request<Body>| async move {
+            let (head, body) = request.into_parts();
+            self.dispatch(head, body).await.unwrap_or_else(Status::into_response)
+        })
     }
 
-    /// `peer` is the common name of the client's certificate, if that chains to the front proxy's CA.
-    pub async fn answer(&self, peer: Option<&str>, request: Request<Body>) -> Response<Body> {
-        let (head, body) = request.into_parts();
-        self.dispatch(peer, head, body).await.unwrap_or_else(Status::into_response)
-    }
-
-    async fn dispatch(&self, peer: Option<&str>, head: Parts, body: Body) -> Result<Response<Body>, Status> {
+    async fn dispatch(&self, head: Parts, body: Body) -> Result<Response<Body>, Status> {
+        // A request has a peer only if its certificate chains to the front proxy's CA.
+        let peer = head.extensions.get::<Peer>().map(|peer| &*peer.common_name);
         let caller = identity::authenticate(self.front_proxy.borrow().as_ref(), peer, &head.headers)?;
         let route = Route::parse(head.uri.path())?;
         let offer = self.current_offer(&route).await?;

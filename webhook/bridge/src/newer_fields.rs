@@ -29,7 +29,7 @@ const CONTAINER: &[&str] = &[
     "restartPolicyRules",
     "securityContext.appArmorProfile",
 ];
-/// The workloads went in 1.16, nine releases before the beta CronJob.
+/// The beta workloads were removed in 1.16 and the beta CronJob in 1.25, so only the former lack these.
 const POD_SINCE_1_16: &[&str] = &[
     "overhead",
     "securityContext.fsGroupChangePolicy",
@@ -54,9 +54,9 @@ const JOB: &[&str] = &[
     "successPolicy",
 ];
 
-/// Each is one of several choices, and gives way when the client has made another.
+/// Each of these excludes its siblings, so it is not kept when the client has set one of them.
 const CHOICES: [&str; 5] = ["ephemeral", "fileKeyRef", "grpc", "image", "sleep"];
-/// Maps whose absence says nothing, unlike that of a probe or a rolling update.
+/// A client that leaves out one of these maps is not asking to remove it, as it would be with a probe.
 const MERE_HOLDERS: [&str; 2] = ["resources", "securityContext"];
 
 pub fn of(resource: &Resource) -> Vec<String> {

@@ -26,7 +26,7 @@ const ENVELOPE: Fields =
     &[(1, "", Inline(&[(1, "apiVersion", Text), (2, "kind", Text)])), (2, "", Inline(INGRESS))];
 const INGRESS: Fields =
     &[(1, "metadata", Message(METADATA)), (2, "spec", Message(SPEC)), (3, "status", Message(STATUS))];
-/// What is missing here, the API server fills in or keeps by itself.
+/// The API server sets or keeps the fields that this table leaves out.
 const METADATA: Fields = &[
     (1, "name", Text),
     (2, "generateName", Text),
@@ -63,7 +63,7 @@ const STATUS: Fields = &[(1, "loadBalancer", Message(&[(1, "ingress", List(&Mess
 const ADDRESS: Fields = &[(1, "ip", Text), (2, "hostname", Text), (4, "ports", List(&Message(PORT)))];
 const PORT: Fields = &[(1, "port", Number), (2, "protocol", Text), (3, "error", Text)];
 
-/// The same Ingress as JSON.
+/// Decodes a protobuf Ingress into its JSON form.
 pub fn decode_ingress(body: &[u8]) -> Result<Value, &'static str> {
     decode(body.strip_prefix(MAGIC).ok_or(MALFORMED)?, ENVELOPE)
 }

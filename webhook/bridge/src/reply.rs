@@ -28,7 +28,7 @@ struct Flow {
     splitter: Splitter,
 }
 
-pub async fn lower_body(
+pub async fn downgrade_body(
     converter: &Arc<Converter>,
     resource: &'static Resource,
     shape: Shape,
@@ -39,8 +39,9 @@ pub async fn lower_body(
         Shape::Watch => Splitter::for_watch(),
         Shape::Single => {
             let text = read_answer(body).await?;
-            let lowered = converter.work(move |it| Ok(lower(it, resource, parse_answer(text)?)?.to_string()));
-            return Ok(lowered.await?.into());
+            let downgraded =
+                converter.work(move |it| Ok(downgrade(it, resource, parse_answer(text)?)?.to_string()));
+            return Ok(downgraded.await?.into());
         }
     };
     let flow =
@@ -55,7 +56,7 @@ pub async fn lower_body(
 }
 
 impl Flow {
-    /// More of the answer, and whether that is its end.
+    /// Returns the next part of the answer, and whether it is the last.
     async fn next(&mut self) -> Result<(Bytes, bool), Status> {
         let mut pieces = Vec::new();
         let mut is_last = false;
@@ -67,8 +68,8 @@ impl Flow {
         }
         let (resource, shape) = (self.resource, self.shape);
         let text = self.converter.work(move |converter| {
-            let lower = |piece| lower_piece(converter, resource, shape, piece);
-            pieces.into_iter().map(lower).collect::<Result<String, _>>()
+            let downgrade = |piece| downgrade_piece(converter, resource, shape, piece);
+            pieces.into_iter().map(downgrade).collect::<Result<String, _>>()
         });
         Ok((text.await?.into(), is_last))
     }
@@ -83,7 +84,7 @@ impl Flow {
     }
 }
 
-fn lower_piece(
+fn downgrade_piece(
     converter: &Converter,
     resource: &Resource,
     shape: Shape,
@@ -103,26 +104,26 @@ fn lower_piece(
         item["apiVersion"] = resource.current.into();
         item = converter.down(resource, item)?;
     } else {
-        lower_member(converter, resource, &mut item)?;
+        downgrade_member(converter, resource, &mut item)?;
     }
     Ok(format!("{item}{}", if shape == Shape::Watch { "\n" } else { "" }))
 }
 
 /// A Status, a Scale and bare metadata are the same in every version.
-fn lower(converter: &Converter, resource: &Resource, mut answer: Value) -> Result<Value, Status> {
+fn downgrade(converter: &Converter, resource: &Resource, mut answer: Value) -> Result<Value, Status> {
     if answer["kind"] == resource.kind {
         return converter.down(resource, answer);
     }
     for row in answer.get_mut("rows").and_then(Value::as_array_mut).into_iter().flatten() {
-        lower_member(converter, resource, row)?;
+        downgrade_member(converter, resource, row)?;
     }
     Ok(answer)
 }
 
-/// For a watch event or a table's row.
-fn lower_member(converter: &Converter, resource: &Resource, holder: &mut Value) -> Result<(), Status> {
+/// Converts the object in a watch event or in a table's row.
+fn downgrade_member(converter: &Converter, resource: &Resource, holder: &mut Value) -> Result<(), Status> {
     if let Some(object) = holder.get_mut("object") {
-        *object = lower(converter, resource, object.take())?;
+        *object = downgrade(converter, resource, object.take())?;
     }
     Ok(())
 }

@@ -25,7 +25,7 @@ impl Splitter {
         Self::new(b"{[")
     }
 
-    /// Items are the events.
+    /// The items of a watch are its events.
     pub fn for_watch() -> Self {
         Self::new(b"")
     }

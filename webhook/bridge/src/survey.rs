@@ -31,9 +31,9 @@ pub struct Offer {
     documents: HashMap<String, Bytes>,
 }
 
-/// An offer holds for as long as this stays the same.
+/// What an offer was made from. A change to it calls for a new offer.
 #[derive(PartialEq)]
-struct Findings {
+struct ClusterState {
     release: Value,
     served_by_cluster: Vec<&'static str>,
 }
@@ -57,7 +57,10 @@ impl Bridge {
         }
     }
 
-    async fn renew_offer(&self, last: &mut Option<Findings>) -> Result<Option<Vec<&'static str>>, Status> {
+    async fn renew_offer(
+        &self,
+        last: &mut Option<ClusterState>,
+    ) -> Result<Option<Vec<&'static str>>, Status> {
         let release = parse_answer(self.fetch("/version").await?)?["gitVersion"].clone();
         let registered = parse_answer(self.fetch("/apis/apiregistration.k8s.io/v1/apiservices").await?)?;
         let specs = registered["items"].as_array().into_iter().flatten().map(|service| &service["spec"]);
@@ -68,15 +71,15 @@ impl Bridge {
                 .clone()
                 .any(|spec| spec["group"] == group && spec["version"] == version && spec["service"].is_null())
         });
-        let findings = Findings { release, served_by_cluster };
-        if last.as_ref() == Some(&findings) {
+        let state = ClusterState { release, served_by_cluster };
+        if last.as_ref() == Some(&state) {
             return Ok(None);
         }
-        for version in &findings.served_by_cluster {
+        for version in &state.served_by_cluster {
             tracing::warn!("the cluster serves {version} itself, so the bridge leaves it alone");
         }
         let mut wanted = self.enabled.clone();
-        wanted.retain(|resource| !findings.served_by_cluster.contains(&resource.old));
+        wanted.retain(|resource| !state.served_by_cluster.contains(&resource.old));
         let openapi = self.fetch("/openapi/v2").await?;
         let offer = self.converter.work(move |_| Offer::new(wanted, openapi)).await?;
         let versions = catalog::versions(&offer.resources);
@@ -85,15 +88,15 @@ impl Bridge {
             if versions.is_empty() { "nothing".to_owned() } else { versions.join(", ") }
         );
         self.offer.send_replace(Some(Arc::new(offer)));
-        *last = Some(findings);
+        *last = Some(state);
         Ok(Some(versions))
     }
 
-    /// As the bridge itself.
+    /// Reads with the bridge's own identity, and impersonates nobody.
     async fn fetch(&self, path: &str) -> Result<Bytes, Status> {
         let request = Request::get(path).header(ACCEPT, JSON).body(Vec::new()).map_err(Status::internal)?;
         let call = async {
-            let answer = self.upstream.send(request).await.map_err(Status::internal)?;
+            let answer = self.relay.send(request).await.map_err(Status::internal)?.map(Body::new);
             if !answer.status().is_success() {
                 return Err(Status::internal(format!("GET {path} gave {}", answer.status())));
             }

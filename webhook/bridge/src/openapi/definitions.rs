@@ -5,11 +5,11 @@ use serde_json::{Map, Value, json};
 use super::{BuiltIn, KIND_EXTENSION, V2_PREFIX, kind_of, old_shapes, package};
 use crate::catalog::Resource;
 
-/// By name, as in OpenAPI v2.
+/// Schemas by name, in the form of OpenAPI v2.
 #[derive(Default)]
 pub struct Definitions(Map<String, Value>);
 
-/// A place in a schema. Where the schema ends, so does any knowledge of how to merge.
+/// A place in a schema. A value that the schema does not describe has no merge keys.
 #[derive(Clone, Copy)]
 pub struct Schema<'a> {
     definitions: &'a Definitions,
@@ -17,7 +17,7 @@ pub struct Schema<'a> {
 }
 
 impl Definitions {
-    /// False if the cluster lacks the kind that this one converts to.
+    /// Returns false if the cluster lacks the kind that this one converts to.
     pub fn add(&mut self, resource: &Resource, current: &BuiltIn) -> bool {
         let (old_package, new_package) = (package(resource.old), package(resource.current));
         let root = format!("{old_package}{}", resource.kind);

@@ -24,7 +24,7 @@ enum Edition {
     V3,
 }
 
-/// Each with its path.
+/// Returns each document with the URL path that serves it.
 pub fn documents(resources: &[&'static Resource], definitions: &Definitions) -> Vec<(String, Value)> {
     let info = json!({"title": "wasmgate bridge", "version": env!("CARGO_PKG_VERSION")});
     let v2 = json!({
@@ -67,7 +67,7 @@ fn to_v3(name: &str, mut schema: Value) -> Value {
     schema
 }
 
-/// In v3 a reference can have no neighbours, such as a description.
+/// OpenAPI v3 allows no other key, such as a description, beside a `$ref`.
 fn move_references(schema: &mut Value) {
     let Value::Object(members) = schema else { return };
     members.values_mut().for_each(move_references);

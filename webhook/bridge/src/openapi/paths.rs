@@ -6,7 +6,7 @@ use super::{Edition, KIND_EXTENSION, V2_PREFIX, V3_PREFIX, kind_of, package};
 use crate::catalog::Resource;
 use crate::media::{JSON, PATCHES};
 
-/// Each method with its action.
+/// Pairs of an HTTP method and its `x-kubernetes-action`.
 const ON_COLLECTION: &[(&str, &str)] = &[("get", "list"), ("post", "post"), ("delete", "deletecollection")];
 const ON_OBJECT: &[(&str, &str)] =
     &[("get", "get"), ("put", "put"), ("patch", "patch"), ("delete", "delete")];

@@ -12,7 +12,7 @@ use crate::media::{self, JSON_PATCH, MAX_REQUEST_BYTES, MERGE_PATCH, PATCHES, ST
 use crate::openapi::Schema;
 use crate::status::Status;
 
-/// As in the API server.
+/// The API server has the same limit.
 const MAX_OPERATIONS: usize = 10_000;
 
 pub enum Patch {

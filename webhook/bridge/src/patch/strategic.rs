@@ -147,7 +147,7 @@ fn arrange(
     arranged
 }
 
-/// Where each first occurs.
+/// Maps each item's key to the position where it first occurs.
 fn positions(ids: impl Iterator<Item = String>) -> HashMap<String, usize> {
     let mut positions = HashMap::new();
     for (at, id) in ids.enumerate() {
