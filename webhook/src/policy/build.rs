@@ -68,9 +68,9 @@ fn build_rust(dir: &Path) -> Result<Vec<u8>> {
         files.find(|file| file.ends_with(".wasm")).map(PathBuf::from)
     };
     let module = messages.lines().rev().find_map(module_in);
-    read_module(
+    Ok(read_module(
         &module.context("cargo made no module; Cargo.toml needs crate-type = [\"cdylib\"] under [lib]")?,
-    )
+    )?)
 }
 
 fn build_go(dir: &Path) -> Result<Vec<u8>> {
@@ -82,7 +82,7 @@ fn build_go(dir: &Path) -> Result<Vec<u8>> {
         go.arg("-buildmode=c-shared");
     }
     output(go.envs([("GOOS", "wasip1"), ("GOARCH", "wasm")]), dir, "install Go 1.21 or later")?;
-    read_module(&module)
+    Ok(read_module(&module)?)
 }
 
 /// Such a module is a WASI reactor, which Go builds only when told to.

@@ -25,18 +25,18 @@ pub struct Args {
 pub fn run(args: &Args) -> Result<()> {
     let loadable = || -> Result<Vec<u8>> {
         let wasm = unpack(&read_module(&args.module)?)?.into_owned();
-        Loader::new()?.compile(&wasm).map(|_| wasm)
+        Ok(Loader::new()?.compile(&wasm).map(|_| wasm)?)
     };
     let wasm = loadable().with_context(|| args.module.display().to_string())?;
-    let pinned = access(args).and_then(|access| oci::push(&args.reference, &wasm, &access));
+    let pinned = access(args).and_then(|access| Ok(oci::push(&args.reference, &wasm, &access)?));
     print(&format!("{}\n", pinned.with_context(|| args.reference.escape_debug().to_string())?))
 }
 
 fn access(args: &Args) -> Result<Access> {
     let registry = args.registry.registry();
-    let Some(username) = &args.username else { return Access::local(&args.reference, &registry) };
+    let Some(username) = &args.username else { return Ok(Access::local(&args.reference, &registry)?) };
     let password = std::io::read_to_string(std::io::stdin()).context("cannot read the password")?;
     let password = password.trim_end_matches(['\r', '\n']);
     ensure!(!password.is_empty(), "--password-stdin: there is no password on stdin");
-    Access::anonymous(&registry)?.with_login(&args.reference, username, password)
+    Ok(Access::anonymous(&registry)?.with_login(&args.reference, username, password)?)
 }

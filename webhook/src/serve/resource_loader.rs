@@ -63,9 +63,9 @@ impl ResourceLoader {
         let access = Access { docker_config: self.login(spec).await?, ..Access::anonymous(&spec.registry)? };
         let (loader, module, stored) = (self.loader.clone(), spec.module.clone(), resource.module.clone());
         let load = move || match (stored, Source::parse(&module, Path::new(""))) {
-            (Some(bytes), _) => loader.compile(&bytes.map_err(|cause| anyhow!(cause))?),
-            (None, Source::Oci(reference, _)) => loader.pull(reference, &access),
-            (None, builtin @ Source::Builtin(_)) => loader.module(&builtin),
+            (Some(bytes), _) => Ok(loader.compile(&bytes.map_err(|cause| anyhow!(cause))?)?),
+            (None, Source::Oci(reference, _)) => Ok(loader.pull(reference, &access)?),
+            (None, builtin @ Source::Builtin(_)) => Ok(loader.module(&builtin)?),
             // Whoever can write a WasmPolicy should not get to read this pod's files.
             (None, Source::File(_)) => {
                 bail!("expected builtin:NAME, {CONFIG_MAP_PREFIX}NAMESPACE/NAME/KEY or oci://REFERENCE")

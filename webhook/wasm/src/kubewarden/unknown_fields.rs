@@ -52,14 +52,14 @@ pub async fn restore(original: &Value, returned: &mut Value, probe: Probe<'_>) -
 }
 
 /// Questions about one field, in all the places where it went missing.
-struct Inquiry<'a> {
+struct Inquiry<'a, 'p> {
     original: &'a Value,
     returned: &'a Value,
     places: &'a [Missing<'a>],
-    probe: Probe<'a>,
+    probe: Probe<'p>,
 }
 
-impl Inquiry<'_> {
+impl Inquiry<'_, '_> {
     /// True if the guest notices neither a wrong type in the field nor an unknown key beside it, yet fails on
     /// wrong types in the fields that it kept. That last check tells a struct from a map that the guest
     /// filters or overwrites.
