@@ -14,7 +14,6 @@ mod patch;
 mod protobuf;
 mod reply;
 mod route;
-mod split;
 mod status;
 mod survey;
 

@@ -33,11 +33,15 @@ pub struct Inventory(RwLock<State>);
 #[derive(Default)]
 struct State {
     kinds: HashMap<Kind, Objects>,
-    /// Whether a kind that is not here has no objects, rather than unknown ones.
+    /// If set, a kind that is missing from `kinds` has no objects. Otherwise its objects are unknown.
     complete: bool,
     watching: bool,
     observed: Arc<ClusterFacts>,
 }
+
+#[derive(Debug, PartialEq, thiserror::Error)]
+#[error("{0} has not been read from a cluster; wasmgate needs --register and the right to list and watch it")]
+pub struct UnreadKind(pub Kind);
 
 impl Kind {
     pub fn new(api_version: &str, kind: &str) -> Self {
@@ -88,11 +92,11 @@ impl Inventory {
         Self(RwLock::new(state))
     }
 
-    pub fn get(&self, kind: &Kind, name: &ObjectName) -> Result<Option<Bytes>, String> {
+    pub fn get(&self, kind: &Kind, name: &ObjectName) -> Result<Option<Bytes>, UnreadKind> {
         self.with_objects(kind, |objects| objects.get(name).cloned())
     }
 
-    pub fn list(&self, kind: &Kind, namespace: Option<&str>) -> Result<Vec<(ObjectName, Bytes)>, String> {
+    pub fn list(&self, kind: &Kind, namespace: Option<&str>) -> Result<Vec<(ObjectName, Bytes)>, UnreadKind> {
         self.with_objects(kind, |objects| {
             let from = objects.range(ObjectName::new(namespace.unwrap_or_default(), "")..);
             let within = from.take_while(|(name, _)| namespace.is_none_or(|wanted| name.namespace == wanted));
@@ -100,7 +104,7 @@ impl Inventory {
         })
     }
 
-    /// Notes that a cluster is behind it.
+    /// Records that watches on a cluster keep this inventory up to date.
     pub fn start_watching(&self) {
         self.write().watching = true;
     }
@@ -114,7 +118,7 @@ impl Inventory {
         self.write().kinds.insert(kind.clone(), objects);
     }
 
-    /// Stores or, with no JSON, removes one object of a known kind.
+    /// Stores one object, or removes it if there is no JSON. It does nothing until the kind has been listed.
     pub fn update(&self, kind: &Kind, name: ObjectName, json: Option<Bytes>) {
         if let Some(objects) = self.write().kinds.get_mut(kind) {
             match json {
@@ -142,14 +146,12 @@ impl Inventory {
         }
     }
 
-    fn with_objects<T>(&self, kind: &Kind, read: impl FnOnce(&Objects) -> T) -> Result<T, String> {
+    fn with_objects<T>(&self, kind: &Kind, read: impl FnOnce(&Objects) -> T) -> Result<T, UnreadKind> {
         let state = self.read();
         match state.kinds.get(kind) {
             Some(objects) => Ok(read(objects)),
             None if state.complete => Ok(read(&Objects::new())),
-            None => Err(format!(
-                "{kind} has not been read from a cluster; wasmgate needs --register and the right to list and watch it"
-            )),
+            None => Err(UnreadKind(kind.clone())),
         }
     }
 
