@@ -15,6 +15,10 @@ pub enum Error {
     CannotRun { program: String, source: io::Error },
     #[error("cannot write {path}")]
     Write { path: PathBuf, source: io::Error },
+    #[error(transparent)]
+    Module(#[from] wasmgate_loader::ModuleError),
+    #[error(transparent)]
+    Registry(#[from] wasmgate_loader::oci::RegistryError),
     /// A name, a source file, a module or a case is wrong. The chain of sources leads to the place.
     #[error(transparent)]
     Input(#[from] anyhow::Error),

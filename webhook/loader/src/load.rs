@@ -167,9 +167,8 @@ impl Loader {
         }
         let Loaded { interface, description, evaluator } = load()?;
         let description = read_one_document(description.as_bytes())
-            .map_err(|error| format!("{error:#}"))
-            .and_then(|value| Description::from_value(&value))
-            .map_err(ModuleError::Description)?;
+            .and_then(|value| Ok(Description::from_value(&value)?))
+            .map_err(|error| ModuleError::Description(format!("{error:#}")))?;
         let module = Module { interface, digest: digest.clone(), description, evaluator };
         Ok(lock(&self.cache).modules.entry(digest).or_insert(module).clone())
     }
