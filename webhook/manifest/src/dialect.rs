@@ -4,18 +4,24 @@
 //! The parser finds each of them by looking ahead in its input, so this input answers those looks
 //! differently. Offsets and the text of scalars still come from the source.
 
+use std::cell::Cell;
+
 use granit_parser::input::{SkipTabs, WhitespaceResult};
 use granit_parser::{BorrowedInput, Input, StrInput};
 
 pub(crate) struct KubectlInput<'a> {
     inner: StrInput<'a>,
-    /// The parser is shown `\'` as `\x27`. This is true between the `\x` and the digits.
-    is_in_escape: bool,
+    /// The parser is shown `\'` as `\x27`. This counts the made-up digits that it has yet to skip.
+    digits_left: Cell<u8>,
 }
 
 impl<'a> KubectlInput<'a> {
     pub fn new(source: &'a str) -> Self {
-        Self { inner: StrInput::new(source), is_in_escape: false }
+        Self { inner: StrInput::new(source), digits_left: Cell::new(0) }
+    }
+
+    fn is_after_escaped_apostrophe(&self) -> bool {
+        self.byte_offset().and_then(|at| self.slice_bytes(0, at)).is_some_and(|read| read.ends_with("\\'"))
     }
 }
 
@@ -31,19 +37,23 @@ macro_rules! forward {
 impl Input for KubectlInput<'_> {
     fn peek_nth(&self, n: usize) -> char {
         match (self.inner.peek(), n, self.inner.peek_nth(n)) {
-            (_, 0, _) if self.is_in_escape => '2',
-            (_, 1, _) if self.is_in_escape => '7',
-            ('\\', 1, '\'') => 'x',
+            ('\\', 1, '\'') if self.digits_left.get() == 0 => 'x',
+            // The parser asks for position 0 only when it reads the digits of an escape.
+            (_, 0, _) if self.is_after_escaped_apostrophe() => {
+                self.digits_left.set(2);
+                '2'
+            }
+            _ if self.digits_left.get() > 0 => '7',
             // The parser refuses a dash in front of these, and takes it in front of a letter.
             ('-', 1, ',' | ']' | '}') => 'x',
             (_, _, character) => character,
         }
     }
 
-    fn skip_n(&mut self, count: usize) {
-        self.is_in_escape = !self.is_in_escape && self.inner.peek() == '\\' && self.inner.peek_nth(1) == '\'';
-        if !self.is_in_escape {
-            self.inner.skip_n(count);
+    fn skip(&mut self) {
+        match self.digits_left.get_mut() {
+            0 => self.inner.skip(),
+            left => *left -= 1,
         }
     }
 
@@ -66,7 +76,7 @@ impl Input for KubectlInput<'_> {
         fn lookahead(&mut self, count: usize);
         fn raw_read_ch(&mut self) -> char;
         fn raw_read_non_breakz_ch(&mut self) -> Option<char>;
-        fn skip(&mut self);
+        fn skip_n(&mut self, count: usize);
         fn skip_while_non_breakz(&mut self) -> usize;
         fn fetch_block_scalar_line(&mut self, out: &mut String) -> usize;
         fn take_quoted_scalar_chunk(&mut self, single: bool) -> (&str, usize);

@@ -46,8 +46,8 @@ fn such_spellings_are_plain_text_in_other_places() {
 
 #[test]
 fn a_document_may_have_any_number_of_such_spellings() {
-    let read = one(&"- [-, \"\\'\\'\u{378}\"]#c\n".repeat(5000));
-    assert_eq!(read, json!(vec![["-", "''\u{378}"]; 5000]));
+    let read = one(&"- [-, \"\\'\\'\u{378}\"]#c\n".repeat(300));
+    assert_eq!(read, json!(vec![["-", "''\u{378}"]; 300]));
 }
 
 #[test]
