@@ -2,8 +2,11 @@
 
 use std::ops::Range;
 
-use serde::de::{DeserializeOwned, IgnoredAny};
-use serde_json::{Deserializer, Value};
+use serde_json::Value;
+use wasmgate_core::json::{Piece, Splitter};
+
+/// The splitter copies what it is given, so it gets a little at a time.
+const CHUNK_BYTES: usize = 64 << 10;
 
 pub struct Page {
     pub items: Vec<Range<usize>>,
@@ -13,60 +16,25 @@ pub struct Page {
 
 /// Returns `None` if the text is not a complete list.
 pub fn split(text: &[u8]) -> Option<Page> {
-    let (mut reader, mut items, mut next) = (Reader { text, at: 0 }, None, None);
-    reader.each(b'{', b'}', |reader| {
-        let key: String = reader.value()?;
-        reader.skip(b':').then_some(())?;
-        match key.as_str() {
-            "items" => items = Some(reader.items()?),
-            "metadata" => next = reader.value::<Value>()?["continue"].as_str().map(str::to_owned),
-            _ => _ = reader.value::<IgnoredAny>()?,
+    // The outline is the list with a number in place of each item, so it is small enough to parse.
+    let (mut splitter, mut outline, mut ranges, mut at) = (Splitter::for_list(), Vec::new(), Vec::new(), 0);
+    for piece in text.chunks(CHUNK_BYTES).flat_map(|chunk| splitter.push(chunk)) {
+        let (Piece::Frame(bytes) | Piece::Item(bytes)) = &piece;
+        if let Piece::Item(_) = piece {
+            outline.extend(ranges.len().to_string().bytes());
+            ranges.push(at..at + bytes.len());
+        } else {
+            outline.extend(bytes);
         }
-        Some(())
-    })?;
-    Some(Page { items: items?, next: next.filter(|token| !token.is_empty()) })
-}
-
-struct Reader<'a> {
-    text: &'a [u8],
-    at: usize,
-}
-
-impl Reader<'_> {
-    fn items(&mut self) -> Option<Vec<Range<usize>>> {
-        let mut items = Vec::new();
-        if !self.text[self.at..].trim_ascii_start().starts_with(b"[") {
-            // Go writes an empty list as null.
-            return self.value::<()>().map(|()| items);
-        }
-        self.each(b'[', b']', |reader| {
-            let start = reader.at;
-            reader.value::<IgnoredAny>().map(|_| items.push(start..reader.at))
-        })?;
-        Some(items)
+        at += bytes.len();
     }
-
-    fn each(&mut self, open: u8, close: u8, mut member: impl FnMut(&mut Self) -> Option<()>) -> Option<()> {
-        self.skip(open).then_some(())?;
-        while !self.skip(close) {
-            member(self)?;
-            self.skip(b',');
-        }
-        Some(())
-    }
-
-    fn value<T: DeserializeOwned>(&mut self) -> Option<T> {
-        let mut values = Deserializer::from_slice(&self.text[self.at..]).into_iter();
-        let value = values.next()?.ok()?;
-        self.at += values.byte_offset();
-        Some(value)
-    }
-
-    /// Steps over `mark` if it comes next, and returns whether it did.
-    fn skip(&mut self, mark: u8) -> bool {
-        let rest = self.text[self.at..].trim_ascii_start().strip_prefix(&[mark]);
-        rest.map(|rest| self.at = self.text.len() - rest.len()).is_some()
-    }
+    outline.extend(splitter.finish()?);
+    let outline: Value = serde_json::from_slice(&outline).ok()?;
+    // Go writes an empty list as null.
+    let numbers: Option<Vec<usize>> = serde_json::from_value(outline.get("items")?.clone()).ok()?;
+    let items = numbers.into_iter().flatten().map(|number| ranges.get(number).cloned());
+    let next = outline["metadata"]["continue"].as_str().filter(|token| !token.is_empty());
+    Some(Page { items: items.collect::<Option<_>>()?, next: next.map(str::to_owned) })
 }
 
 #[cfg(test)]
@@ -82,6 +50,14 @@ mod tests {
         assert_eq!((items, page.next.as_deref()), (vec![r#"{"a":"]}\""}"#, r#"{"items":[1]}"#], Some("t")));
         let empty = split(br#"{"metadata":{"continue":""},"items":null}"#).expect("a list");
         assert_eq!((empty.items.len(), empty.next), (0, None));
+    }
+
+    #[test]
+    fn an_item_may_span_chunks_and_other_lists_are_no_items() {
+        let item = format!(r#"{{"a":"{}"}}"#, "x".repeat(2 * CHUNK_BYTES));
+        let text = format!(r#"{{"columns":[{{}}],"items":[{item},{item}]}}"#);
+        let items = split(text.as_bytes()).expect("a list").items;
+        assert!(items.len() == 2 && items.into_iter().all(|range| text[range] == item));
     }
 
     #[test]
