@@ -140,6 +140,23 @@ metadata:
   namespace: "wasmgate-system"
 rules:
   - apiGroups:
+    - coordination.k8s.io
+    resources:
+    - leases
+    verbs:
+    - create
+  - apiGroups:
+    - coordination.k8s.io
+    resourceNames:
+    - wasmgate
+    resources:
+    - leases
+    verbs:
+    - get
+    - list
+    - watch
+    - patch
+  - apiGroups:
     - ""
     resources:
     - configmaps

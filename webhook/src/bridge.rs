@@ -12,7 +12,7 @@ use wasmgate_cluster::{BRIDGE_NAME, BridgeRegistrar, Cluster, Relay};
 use wasmgate_core::PolicySpec;
 use wasmgate_server::{Peer, Router, Tls};
 
-use crate::serve::frontend::{self, Frontend};
+use crate::frontend::{self, Frontend};
 use wasmgate_loader::Config;
 use wasmgate_loader::{Loader, Source};
 

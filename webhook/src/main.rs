@@ -4,6 +4,7 @@ mod cli;
 mod cluster_flags;
 mod doctor;
 mod files;
+mod frontend;
 mod logging;
 mod output;
 mod policy;

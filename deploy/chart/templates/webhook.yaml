@@ -14,6 +14,9 @@ clusterRules:
   - {apiGroups: {{ toJson .apiGroups }}, resources: {{ toJson .resources }}, verbs: [list, watch]}
   {{- end }}
 rules:
+  # Replicas tell each other through this Lease what they enforce.
+  - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [create]}
+  - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [wasmgate], verbs: [get, list, watch, patch]}
   - {apiGroups: [""], resources: [configmaps], verbs: [list, watch]}
   - apiGroups: [""]
     resources: [secrets]

@@ -66,6 +66,17 @@ impl Cluster {
         Err(Error::Unreachable(format!("{}: {cause}", self.address)))
     }
 
+    /// Like [`Self::send`], but a 404 is no error.
+    pub async fn send_if_found<T>(
+        &self,
+        call: impl Future<Output = kube::Result<T>>,
+    ) -> Result<Option<T>, Error> {
+        self.send(call)
+            .await
+            .map(Some)
+            .or_else(|error| if error.has_code(404) { Ok(None) } else { Err(error) })
+    }
+
     /// That of the context or the pod, or else `default`.
     pub fn default_namespace(&self) -> &str {
         self.client.default_namespace()
@@ -105,7 +116,7 @@ impl Cluster {
     }
 
     /// For a kind whose plural is the usual one.
-    pub(crate) fn api(&self, kind: &Kind, namespace: Option<&str>) -> Api<DynamicObject> {
+    pub fn api(&self, kind: &Kind, namespace: Option<&str>) -> Api<DynamicObject> {
         let resource = api_resource(kind, &Resource::guess(kind.group_and_version().0, &kind.kind).plural);
         match namespace {
             Some(namespace) => Api::namespaced_with(self.client.clone(), namespace, &resource),

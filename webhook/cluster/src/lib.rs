@@ -2,28 +2,31 @@
 
 mod aggregation;
 mod client;
-mod mirror;
+mod endpoint;
 mod observer;
-mod registration;
+mod reconcile;
+mod reflector;
 mod relay;
-mod resources;
-mod rounds;
-mod secret;
 mod store;
 mod target;
+mod wasm_policy;
 
 pub use aggregation::{BRIDGE_NAME, BridgeRegistrar, Unavailable};
 pub use client::{Cluster, Error};
+pub use endpoint::Endpoint;
 pub use observer::Observer;
-pub use registration::{Endpoint, Registrar};
+pub use reconcile::ReconcileLoop;
+pub use reflector::{Update, reflect};
 pub use relay::Relay;
-pub use resources::{
-    CONFIG_MAP_PREFIX, PolicyResource, PolicyResources, PolicyStatus, PolicyStatuses, is_name,
-};
-pub use secret::{Revision, SharedSecret};
 pub use store::{Collection, Discovery, Gap, Pages, Patched, Query, Store};
 pub use target::Target;
+pub use wasm_policy::{
+    CONFIG_MAP_PREFIX, Condition, ModuleBytes, ModuleReference, PolicyResource, WasmPolicy, WasmPolicySpec,
+    WasmPolicyStatus,
+};
 
 /// The name of each object that registration makes.
 pub const NAME: &str = "wasmgate";
-const MANAGED_BY: &str = "app.kubernetes.io/managed-by";
+pub const MANAGED_BY: &str = "app.kubernetes.io/managed-by";
+/// An annotation that tells running replicas that a deletion is meant, so that they do not register again.
+pub const UNREGISTERED: &str = "wasmgate.dev/unregistered";

@@ -7,10 +7,9 @@ use std::time::Duration;
 use serde_json::Value;
 use tokio::sync::watch;
 use tokio::task::JoinHandle;
-use wasmgate_core::{Chain, Fact, Inventory, Kind, NODE_ANNOTATION_PREFIX, NodeFacts};
+use wasmgate_core::{Chain, Fact, Inventory, Kind, NODE_ANNOTATION_PREFIX, NodeFacts, Policy};
 
-use crate::Cluster;
-use crate::mirror::{Update, mirror};
+use crate::{Cluster, Error, Update, reflect};
 
 /// How long a new chain waits for its first listings before it goes on without them.
 const FIRST_LISTING_TIME: Duration = Duration::from_secs(30);
@@ -21,7 +20,12 @@ pub struct Observer {
     cluster: Cluster,
     inventory: Arc<Inventory>,
     watches: HashMap<Need, Watch>,
+    unreadable: watch::Sender<Unreadable>,
+    access_changes: watch::Receiver<Unreadable>,
 }
+
+/// Why each kind that cannot be listed cannot.
+type Unreadable = HashMap<Kind, String>;
 
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub(crate) enum Need {
@@ -38,7 +42,22 @@ struct Watch {
 impl Observer {
     pub fn new(cluster: Cluster, inventory: Arc<Inventory>) -> Self {
         inventory.start_watching();
-        Self { cluster, inventory, watches: HashMap::new() }
+        let (unreadable, access_changes) = watch::channel(Unreadable::new());
+        Self { cluster, inventory, watches: HashMap::new(), unreadable, access_changes }
+    }
+
+    /// Says why, if the policy needs a kind that cannot be read.
+    pub fn unreadable_lookup(&self, policy: &Policy) -> Option<String> {
+        let unreadable = self.unreadable.borrow();
+        policy
+            .lookups
+            .iter()
+            .find_map(|kind| Some(format!("it cannot look up {kind}: {}", unreadable.get(kind)?)))
+    }
+
+    /// Returns when a kind has become readable or unreadable.
+    pub async fn access_changed(&mut self) {
+        let _ = self.access_changes.changed().await;
     }
 
     /// Starts what `chain` needs and waits for the first listings. Call it before the chain serves.
@@ -47,7 +66,12 @@ impl Observer {
         for need in needs(chain) {
             self.watches.entry(need.clone()).or_insert_with(|| {
                 let (tried, has_tried) = watch::channel(false);
-                let task = tokio::spawn(observe(self.cluster.clone(), self.inventory.clone(), need, tried));
+                if let Need::Objects(kind) = &need {
+                    self.unreadable
+                        .send_modify(|all| _ = all.insert(kind.clone(), "it is not listed yet".to_owned()));
+                }
+                let (cluster, inventory) = (self.cluster.clone(), self.inventory.clone());
+                let task = tokio::spawn(observe(cluster, inventory, need, tried, self.unreadable.clone()));
                 Watch { task, tried: has_tried }
             });
         }
@@ -83,13 +107,30 @@ pub(crate) fn needs(chain: &Chain) -> Vec<Need> {
     facts.map(Need::Fact).chain(kinds.map(Need::Objects)).collect()
 }
 
-async fn observe(cluster: Cluster, inventory: Arc<Inventory>, need: Need, tried: watch::Sender<bool>) {
+async fn observe(
+    cluster: Cluster,
+    inventory: Arc<Inventory>,
+    need: Need,
+    tried: watch::Sender<bool>,
+    unreadable: watch::Sender<Unreadable>,
+) {
     let tried = || _ = tried.send_if_modified(|tried| !std::mem::replace(tried, true));
     match need {
         Need::Fact(Fact::KubeVersion) => observe_version(&cluster, &inventory, tried).await,
         Need::Fact(Fact::Nodes) => observe_nodes(&cluster, &inventory, tried).await,
         Need::Fact(Fact::ClusterDns) => observe_dns(&cluster, &inventory, tried).await,
-        Need::Objects(kind) => observe_objects(&cluster, &inventory, &kind, tried).await,
+        Need::Objects(kind) => {
+            let listed = |error: Option<&Error>| {
+                unreadable.send_if_modified(|all| match error {
+                    // What was listed before stays good enough while the API server is away.
+                    Some(Error::Unreachable(_)) if !all.contains_key(&kind) => false,
+                    Some(error) => all.insert(kind.clone(), error.to_string()) != Some(error.to_string()),
+                    None => all.remove(&kind).is_some(),
+                });
+                tried();
+            };
+            observe_objects(&cluster, &inventory, &kind, listed).await;
+        }
     }
 }
 
@@ -116,7 +157,7 @@ async fn observe_nodes(cluster: &Cluster, inventory: &Inventory, tried: impl Fn(
         }
         tried();
     };
-    mirror(cluster.api(&kind, None), &kind, None, node_facts, report).await;
+    reflect(cluster.api(&kind, None), &kind, None, node_facts, report).await;
 }
 
 pub(crate) fn node_facts(node: Value) -> NodeFacts {
@@ -138,32 +179,40 @@ async fn observe_dns(cluster: &Cluster, inventory: &Inventory, tried: impl Fn())
         inventory.observe(|facts| facts.cluster_dns = services.values().copied().next().flatten());
         tried();
     };
-    mirror(cluster.api(&kind, Some("kube-system")), &kind, Some("kube-dns"), dns_address, report).await;
+    reflect(cluster.api(&kind, Some("kube-system")), &kind, Some("kube-dns"), dns_address, report).await;
 }
 
 pub(crate) fn dns_address(service: Value) -> Option<std::net::IpAddr> {
     service["spec"]["clusterIP"].as_str()?.parse().ok()
 }
 
-async fn observe_objects(cluster: &Cluster, inventory: &Inventory, kind: &Kind, tried: impl Fn()) {
+/// `listed` hears how each attempt to list went.
+async fn observe_objects(
+    cluster: &Cluster,
+    inventory: &Inventory,
+    kind: &Kind,
+    listed: impl Fn(Option<&Error>),
+) {
     let api = loop {
-        match cluster.discover(kind).await {
+        let found = cluster.discover(kind).await;
+        match found {
             Ok(Some(api)) => break api,
             // A kind that is not served has no objects.
             Ok(None) => inventory.replace(kind, BTreeMap::new()),
-            Err(error) => tracing::warn!("cannot discover {kind}: {error}"),
+            Err(ref error) => tracing::warn!("cannot discover {kind}: {error}"),
         }
-        tried();
+        listed(found.as_ref().err());
         tokio::time::sleep(DISCOVERY_INTERVAL).await;
     };
-    let report = |update| {
-        match update {
-            Update::All(objects) => inventory.replace(kind, objects),
-            Update::Put(name, json) => inventory.update(kind, name, Some(json)),
-            Update::Gone(name, _) => inventory.update(kind, name, None),
-            Update::Failed(_) => {}
+    let report = |update| match update {
+        Update::All(objects) => {
+            inventory.replace(kind, objects);
+            listed(None);
         }
-        tried();
+        Update::Put(name, json) => inventory.update(kind, name, Some(json)),
+        Update::Gone(name, _) => inventory.update(kind, name, None),
+        Update::Failed(error) => listed(Some(&error).filter(|error| !error.has_code(404))),
     };
-    mirror(api, kind, None, |object| object.to_string().into_bytes().into_boxed_slice().into(), report).await;
+    reflect(api, kind, None, |object| object.to_string().into_bytes().into_boxed_slice().into(), report)
+        .await;
 }

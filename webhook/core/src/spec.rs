@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
@@ -33,7 +34,7 @@ pub struct PolicySpec {
     pub existing_faults: Option<ExistingFaults>,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, Serialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Mode {
     #[default]
@@ -41,30 +42,34 @@ pub enum Mode {
     Monitor,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Deserialize, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Deserialize, JsonSchema, Serialize)]
 pub enum FailurePolicy {
     Fail,
     Ignore,
 }
 
 /// How to reach the registry of an `oci://` module.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema, Serialize)]
 #[serde(default, rename_all = "camelCase", deny_unknown_fields)]
 pub struct Registry {
-    /// PEM text.
+    /// The PEM certificates of a private CA.
     pub ca_bundle: Option<String>,
+    #[schemars(skip)]
     pub ca_file: Option<PathBuf>,
     pub plain_http: bool,
+    /// A kubernetes.io/dockerconfigjson Secret in wasmgate's namespace.
     pub pull_secret: Option<String>,
 }
 
 /// For one evaluation.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema, Serialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Limits {
     #[serde(rename = "timeMs")]
+    #[schemars(range(min = 1, max = Limits::MAX_TIME_MS))]
     pub time_ms: u32,
     #[serde(rename = "memoryMiB")]
+    #[schemars(range(min = 1, max = Limits::MAX_MEMORY_MIB))]
     pub memory_mib: u32,
 }
 

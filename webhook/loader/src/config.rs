@@ -1,24 +1,29 @@
 //! The config file.
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use anyhow::{Context, Result, anyhow, bail};
 use serde::Deserialize;
 use serde_json::Value;
 use wasmgate_bundle::BUILTINS;
-use wasmgate_core::{ClusterFacts, PolicySpec};
+use wasmgate_core::names::dns_label;
+use wasmgate_core::{Chain, ClusterFacts, Inventory, Policy, PolicySpec};
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Config {
     pub file: Option<PathBuf>,
     pub cluster: ClusterFacts,
+    /// No policy acts in these.
+    pub exclude_namespaces: Vec<String>,
     pub policies: Vec<PolicySpec>,
 }
 
 #[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
 struct Contents {
     cluster: Option<ClusterFacts>,
+    exclude_namespaces: Option<Vec<String>>,
     policies: Option<Vec<PolicySpec>>,
 }
 
@@ -26,9 +31,13 @@ impl Config {
     /// With no file, the built-ins run with their defaults.
     pub fn read(file: Option<&Path>) -> Result<Self> {
         let Some(file) = file else {
-            return Ok(Self { file: None, cluster: ClusterFacts::default(), policies: built_ins() });
+            return Ok(Self { policies: built_ins(), ..Self::default() });
         };
         Self::parse(file).with_context(|| file.display().to_string())
+    }
+
+    pub fn chain(&self, policies: Vec<Arc<Policy>>, inventory: Arc<Inventory>) -> Chain {
+        Chain::new(policies, self.cluster.clone(), inventory).excluding(&self.exclude_namespaces)
     }
 
     /// What module paths are relative to.
@@ -62,7 +71,17 @@ impl Config {
                 bail!("policies[{index}].name: {:?} is the name of policies[{first}] too", policy.name);
             }
         }
-        Ok(Self { file: Some(file.to_owned()), cluster: contents.cluster.unwrap_or_default(), policies })
+        let exclude_namespaces = contents.exclude_namespaces.unwrap_or_default();
+        for (index, name) in exclude_namespaces.iter().enumerate() {
+            dns_label(name)
+                .with_context(|| format!("excludeNamespaces[{index}]: {name:?} is not a namespace's name"))?;
+        }
+        Ok(Self {
+            file: Some(file.to_owned()),
+            cluster: contents.cluster.unwrap_or_default(),
+            exclude_namespaces,
+            policies,
+        })
     }
 }
 

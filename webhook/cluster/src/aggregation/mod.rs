@@ -12,10 +12,10 @@ use serde_json::{Value, json};
 use tokio::sync::watch;
 use wasmgate_core::Kind;
 
-use crate::mirror::{Update, mirror};
-use crate::registration::UNREGISTERED;
-use crate::rounds::Rounds;
+use crate::ReconcileLoop;
+use crate::UNREGISTERED;
 use crate::{Cluster, Endpoint, Error, NAME};
+use crate::{Update, reflect};
 pub use availability::Unavailable;
 
 /// The name of the bridge's Service.
@@ -51,9 +51,9 @@ impl BridgeRegistrar {
         let cluster = self.cluster.clone();
         let register = async {
             let _ = (self.versions.changed().await, unregistered.changed().await);
-            let (mut rounds, mut is_first) = (Rounds::new("bridge", unregistered), true);
+            let (mut reconciles, mut is_first) = (ReconcileLoop::new("bridge", unregistered), true);
             let mut unavailable_since = None;
-            while rounds.go_on() {
+            while reconciles.go_on() {
                 let Some(wrote) = self.reconcile(is_first).await.transpose() else { break };
                 is_first &= wrote.is_err();
                 let probed = self.probe().await;
@@ -64,14 +64,14 @@ impl BridgeRegistrar {
                 }
                 let Ok(Some(unavailable)) = probed else {
                     unavailable_since = None;
-                    rounds.rest(wrote, &mut self.versions, &mut self.ca_bundle).await;
+                    reconciles.wait(wrote, &mut self.versions, &mut self.ca_bundle).await;
                     continue;
                 };
                 if unavailable_since.get_or_insert_with(Instant::now).elapsed() >= self.unavailable_time {
                     self.withdraw(unavailable).await?;
                     unavailable_since = None;
                 }
-                let rest = rounds.rest(wrote, &mut self.versions, &mut self.ca_bundle);
+                let rest = reconciles.wait(wrote, &mut self.versions, &mut self.ca_bundle);
                 let _ = tokio::time::timeout(PROBE_INTERVAL, rest).await;
             }
             Ok(())
@@ -173,7 +173,7 @@ async fn watch_for_mark(cluster: &Cluster, unregistered: watch::Sender<bool>) {
         }
         Update::All(_) | Update::Failed(_) => unregistered.send_modify(|_| {}),
     };
-    mirror(cluster.api(&kind, None), &kind, None, keep, report).await;
+    reflect(cluster.api(&kind, None), &kind, None, keep, report).await;
 }
 
 fn metadata(name: &str) -> Value {

@@ -5,7 +5,7 @@ use std::time::Duration;
 use serde_json::{Value, json};
 
 use super::{API_SERVICES, BRIDGE_NAME, OWNER_LABEL, name};
-use crate::registration::UNREGISTERED;
+use crate::UNREGISTERED;
 use crate::{Cluster, Error};
 
 /// What Kubernetes puts in every namespace.

@@ -7,7 +7,7 @@ use wasmgate_core::{Chain, Fact, Inventory, Kind, ObjectName};
 
 use super::{Collection, Discovery, Query, Store};
 use crate::observer::{Need, dns_address, needs, node_facts};
-use crate::{Error, PolicyResource, PolicyResources, resources};
+use crate::{Error, PolicyResource, WasmPolicy};
 
 /// Something that a chain needs and that could not be read.
 pub struct Gap {
@@ -18,11 +18,11 @@ pub struct Gap {
 }
 
 impl Store {
-    pub async fn policies(&self, discovery: &Discovery) -> Result<PolicyResources, Error> {
-        let (mut stored, mut policies) = (Vec::new(), PolicyResources::new());
-        self.each_of_kind(discovery, &resources::kind(), |policy| stored.push(policy)).await?;
+    pub async fn policies(&self, discovery: &Discovery) -> Result<Vec<PolicyResource>, Error> {
+        let (mut stored, mut policies) = (Vec::new(), Vec::new());
+        self.each_of_kind(discovery, &WasmPolicy::gvk(), |policy| stored.push(policy)).await?;
         for policy in stored {
-            policies.insert(ObjectName::of(&policy).name, PolicyResource::read(&self.cluster, &policy).await);
+            policies.push(PolicyResource::read(&self.cluster, policy).await);
         }
         Ok(policies)
     }

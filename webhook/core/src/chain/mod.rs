@@ -116,11 +116,6 @@ impl Chain {
         self.needs_namespaces
     }
 
-    /// Differs whenever the webhooks do.
-    pub fn fingerprint(&self) -> String {
-        self.webhooks().iter().map(|webhook| &webhook.path[webhook.path.len() - 4..]).take(20).collect()
-    }
-
     /// What to register with the API server.
     pub fn webhooks(&self) -> &[Webhook] {
         &self.webhooks_and_paths().0

@@ -5,13 +5,14 @@ use std::sync::{Arc, LazyLock};
 
 use cel::common::ast::IdedExpr;
 use cel::{Context, Env, ExecutionError, Program, Value, extensions};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::interrupt::{self, IN_TIME};
 use super::reads::{Reads, operands};
 use crate::{Failure, Meter, Review};
 
-#[derive(Clone, Debug, PartialEq, Eq, Deserialize, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize, JsonSchema, Serialize)]
 #[serde(deny_unknown_fields)]
 pub struct MatchCondition {
     pub name: String,

@@ -1,23 +1,13 @@
 //! `wasmgate serve`. All that can be wrong with the flags and files fails before the port answers.
 
-mod certificates;
-pub mod frontend;
-mod policies;
-pub mod resource_loader;
-mod resources;
-mod stamp;
-
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
-use tokio::sync::watch;
-use tokio::task::JoinSet;
-use wasmgate_cluster::{Cluster, Registrar};
-use wasmgate_core::Chain;
+use wasmgate_cluster::Cluster;
+use wasmgate_controller::{Controller, Options, Policies};
 use wasmgate_server::Admission;
 
-use frontend::Frontend;
-use policies::Policies;
+use crate::frontend::{self, Frontend};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -39,50 +29,31 @@ pub async fn run(args: Args) -> Result<()> {
     let cluster =
         if args.register { Some(Cluster::find(&args.frontend.cluster.target()).await?) } else { None };
     let own_namespace = args.frontend.namespace();
-    let mut policies = Policies::load(args.config, &own_namespace)?;
+    let policies = Policies::load(args.config, &own_namespace)?;
     let mut frontend = Frontend::bind(&args.frontend, wasmgate_cluster::NAME).await?;
     if let Some(file) = &args.client_ca_file {
         frontend.trust_clients_from(file).with_context(|| format!("--client-ca-file {}", file.display()))?;
     }
+    let mut policies = policies.with_metrics(frontend.metrics.clone());
     let admission = Admission::new(policies.live(), frontend.metrics.clone(), args.client_ca_file.is_some())?;
-    let (health, metrics) = (frontend.health.clone(), frontend.metrics.clone());
     let Some(cluster) = cluster else {
         tracing::info!("without --register, no cluster is read or told of this webhook");
-        policies.synchronise().await;
-        health.set_started();
-        frontend.spawn(policies.follow(metrics));
+        policies.start().await;
+        frontend.health.set_started();
+        frontend.spawn(policies.follow());
         return frontend.serve(admission.routes()).await;
     };
     tracing::info!("no policy acts in the namespace {own_namespace}");
-    let (registered, fingerprint) = watch::channel(String::new());
-    policies.connect(&cluster, fingerprint)?;
-    let registrar = Registrar {
+    let controller = Controller::new(Options {
         cluster,
         endpoint: frontend.endpoint.clone(),
         own_namespace,
-        chain: policies.subscribe(),
+        replica_name: frontend.replica_name(),
         ca_bundle: frontend.ca_bundle.clone(),
-    };
-    frontend.spawn(async move {
-        policies.synchronise().await;
-        let register = async move {
-            let report = |chain: &Chain| {
-                registered.send_if_modified(|last| {
-                    std::mem::replace(last, chain.fingerprint().to_owned()) != *last
-                });
-                health.set_started();
-            };
-            // A replica on its way out must not undo what its successor registers.
-            tokio::select! {
-                () = registrar.run(report) => {}
-                () = health.draining() => {}
-            }
-        };
-        // Tasks of their own, so that a compile does not hold up a new CA bundle.
-        let mut tasks = JoinSet::new();
-        tasks.spawn(register);
-        tasks.spawn(policies.follow(metrics));
-        tasks.join_all().await;
+        health: frontend.health.clone(),
     });
-    frontend.serve(admission.routes()).await
+    frontend.spawn(controller.clone().run(policies));
+    frontend.serve(admission.routes()).await?;
+    controller.leave().await;
+    Ok(())
 }

@@ -1,26 +1,33 @@
-//! Follows a set of objects through a watch, for as long as it is polled.
+//! Follows a set of objects through a list and a watch, for as long as it is polled.
 
 use std::collections::BTreeMap;
-use std::pin::pin;
 use std::time::Duration;
 
+use backon::ExponentialBuilder;
 use futures_util::StreamExt;
 use kube::Api;
-use kube::api::DynamicObject;
-use kube::runtime::watcher::{self, Event, watcher};
+use kube::api::{DynamicObject, TypeMeta};
+use kube::runtime::utils::ResetTimerBackoff;
+use kube::runtime::watcher::{self, Event, ExponentialBackoff, watcher};
 use serde_json::Value;
 use wasmgate_core::{Kind, ObjectName};
 
 use crate::Error;
 
-const RETRY_TIMES: std::ops::Range<Duration> = Duration::from_millis(250)..Duration::from_secs(8);
+/// kube's default goes up to a minute, which is too long to be without a new policy.
+const BACKOFF: ExponentialBuilder = ExponentialBuilder::new()
+    .with_min_delay(Duration::from_millis(200))
+    .with_max_delay(Duration::from_secs(4))
+    .with_jitter()
+    .without_max_times();
+const BACKOFF_RESET_TIME: Duration = Duration::from_secs(60);
 
-pub(crate) enum Update<T> {
+pub enum Update<T> {
     /// A complete listing, first and after every break in the watch.
     All(BTreeMap<ObjectName, T>),
     Put(ObjectName, T),
     Gone(ObjectName, T),
-    /// What was last reported stays the best knowledge.
+    /// A listing failed. What was last reported stays the best knowledge.
     Failed(Error),
 }
 
@@ -35,8 +42,8 @@ impl<T> Update<T> {
     }
 }
 
-/// `keep` reduces each object as it arrives, so a large listing is never held whole.
-pub(crate) async fn mirror<T>(
+/// `keep` reduces each object as it arrives, so a large listing is never held whole, as kube's store would hold it.
+pub async fn reflect<T>(
     api: Api<DynamicObject>,
     kind: &Kind,
     only_name: Option<&str>,
@@ -46,20 +53,15 @@ pub(crate) async fn mirror<T>(
     let mut config = watcher::Config::default().page_size(200);
     config.field_selector = only_name.map(|name| format!("metadata.name={name}"));
     let read = |mut object: DynamicObject| {
-        let metadata = &mut object.metadata;
-        metadata.managed_fields = None;
-        let name = ObjectName::new(
-            metadata.namespace.as_deref().unwrap_or(""),
-            metadata.name.as_deref().unwrap_or(""),
-        );
+        object.metadata.managed_fields = None;
         // Items of a listing come without these two.
-        object.types =
-            Some(kube::core::TypeMeta { api_version: kind.api_version.clone(), kind: kind.kind.clone() });
-        (name, keep(serde_json::to_value(object).unwrap_or_default()))
+        object.types = Some(TypeMeta { api_version: kind.api_version.clone(), kind: kind.kind.clone() });
+        let object = serde_json::to_value(object).unwrap_or_default();
+        (ObjectName::of(&object), keep(object))
     };
-    let mut events = pin!(watcher(api, config));
-    let mut listing = BTreeMap::new();
-    let mut retry_time = RETRY_TIMES.start;
+    let start = || watcher(api.clone(), config.clone()).boxed();
+    let (mut events, mut listing) = (start(), BTreeMap::new());
+    let mut backoff = ResetTimerBackoff::new(ExponentialBackoff::from(BACKOFF), BACKOFF_RESET_TIME);
     while let Some(event) = events.next().await {
         match event {
             Ok(Event::Init) => listing.clear(),
@@ -67,7 +69,6 @@ pub(crate) async fn mirror<T>(
             Ok(Event::InitDone) => report(Update::All(std::mem::take(&mut listing))),
             Ok(Event::Apply(object)) => {
                 let (name, kept) = read(object);
-                retry_time = RETRY_TIMES.start;
                 report(Update::Put(name, kept));
             }
             Ok(Event::Delete(object)) => {
@@ -75,14 +76,19 @@ pub(crate) async fn mirror<T>(
                 report(Update::Gone(name, kept));
             }
             Err(error) => {
+                let was_listing = matches!(error, watcher::Error::InitialListFailed(_));
                 let error = cause(error);
-                // A watch that has merely aged is listed again at once.
+                // A watch that has merely aged is routine.
                 if !error.has_code(410) {
                     tracing::warn!("cannot watch {kind}: {error}");
-                    report(Update::Failed(error));
-                    tokio::time::sleep(retry_time).await;
-                    retry_time = (retry_time * 2).min(RETRY_TIMES.end);
                 }
+                if was_listing {
+                    report(Update::Failed(error));
+                } else if matches!(error, Error::Refused { .. }) {
+                    // kube would ask for the same refused watch for ever, without listing again.
+                    events = start();
+                }
+                tokio::time::sleep(backoff.next().unwrap_or(BACKOFF_RESET_TIME)).await;
             }
         }
     }

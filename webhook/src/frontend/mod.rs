@@ -1,5 +1,7 @@
 //! What any long-running command needs: a TLS port with a certificate, health, metrics and an orderly end.
 
+mod certificates;
+
 use std::net::{IpAddr, Ipv4Addr, SocketAddr, ToSocketAddrs};
 use std::path::Path;
 use std::sync::Arc;
@@ -10,10 +12,11 @@ use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::watch;
 use tokio::task::JoinSet;
 use wasmgate_cluster::Endpoint;
+use wasmgate_controller::FileWatch;
+use wasmgate_controller::certificates::Certificates;
+use wasmgate_core::names::dns_label;
 use wasmgate_server::{Health, Listener, Metrics, Router, Tls, Uri};
 
-use super::certificates::{self, Certificates};
-use super::stamp::Stamp;
 use crate::cluster_flags::ClusterFlags;
 
 const DEFAULT_NAMESPACE: &str = "wasmgate-system";
@@ -111,22 +114,26 @@ impl Frontend {
             let routes = metrics.insert(Arc::<Metrics>::default()).clone().routes();
             background.spawn(listener.serve(routes, None, health.clone(), std::future::pending::<()>()));
         }
-        let names = args.certificate_names(default_service);
-        let certificates = Certificates::open(
-            &args.certificates,
-            &args.cluster.target(),
-            &args.namespace(),
-            names,
-            tls.clone(),
-            metrics.clone(),
-        )
-        .await?;
+        let source = args.certificates.source(&args.cluster.target(), args.namespace()).await?;
+        let plan = args.certificates.plan(args.certificate_names(default_service));
+        let certificates = Certificates::open(source, plan, tls.clone(), metrics.clone()).await?;
         let ca_bundle = certificates.ca_bundle();
         let certified = certificates.certified();
         background.spawn(certificates.follow());
         let (endpoint, drain_time) =
             (args.endpoint(listener.address()), Duration::from_secs(args.drain_seconds.into()));
         Ok(Self { endpoint, tls, ca_bundle, health, metrics, certified, listener, drain_time, background })
+    }
+
+    /// The host's name and the port, which in a pod is the same after a restart.
+    pub fn replica_name(&self) -> String {
+        let host = rustix::system::uname()
+            .nodename()
+            .to_string_lossy()
+            .replace(|c: char| !c.is_ascii_alphanumeric(), "-");
+        // The end of a pod's name is what tells it from the others.
+        let host = host[host.len().saturating_sub(57)..].trim_start_matches('-');
+        format!("{host}-{}", self.listener.address().port()).trim_start_matches('-').to_owned()
     }
 
     /// Runs a task for as long as requests are served. It starts once there is a certificate, so that
@@ -142,12 +149,12 @@ impl Frontend {
 
     pub fn trust_clients_from(&mut self, file: &Path) -> Result<()> {
         let (tls, file) = (self.tls.clone(), file.to_owned());
-        let mut stamp = Stamp::of([file.clone()]);
+        let mut watch = FileWatch::new([file.clone()]);
         let load = move || anyhow::Ok(tls.set_client_cas(&std::fs::read(&file)?)?);
         load()?;
         self.spawn(async move {
             loop {
-                stamp.changed().await;
+                watch.changed().await;
                 load().unwrap_or_else(|error| tracing::error!("kept the last good client CAs: {error:#}"));
             }
         });
@@ -155,7 +162,7 @@ impl Frontend {
     }
 
     /// Returns after SIGTERM or SIGINT, once the requests under way are answered.
-    pub async fn serve(self, routes: Router) -> Result<()> {
+    pub async fn serve(mut self, routes: Router) -> Result<()> {
         let (mut terminate, mut interrupt) =
             (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
         let health = self.health.clone();
@@ -175,7 +182,9 @@ impl Frontend {
         tracing::info!("listening on https://{}", self.listener.address());
         let routes = routes.merge(self.health.clone().routes());
         // On a worker, so that a connection's task starts on the thread that accepted it.
-        Ok(tokio::spawn(self.listener.serve(routes, Some(self.tls), self.health, stop)).await?)
+        tokio::spawn(self.listener.serve(routes, Some(self.tls), self.health, stop)).await?;
+        self.background.shutdown().await;
+        Ok(())
     }
 }
 
@@ -185,16 +194,6 @@ fn socket_address(text: &str) -> Result<SocketAddr> {
     }
     let addresses = text.to_socket_addrs().context("expected HOST:PORT, such as 0.0.0.0:8443")?;
     addresses.min().context("the host has no address")
-}
-
-pub fn dns_label(text: &str) -> Result<String> {
-    let fits = text.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-'))
-        && text.trim_matches('-') == text;
-    ensure!(
-        fits && (1..=63).contains(&text.len()),
-        "expected up to 63 lower-case letters, digits and inner dashes"
-    );
-    Ok(text.to_owned())
 }
 
 fn https_url(text: &str) -> Result<Uri> {

@@ -1,4 +1,4 @@
-//! Notices changed files by looking, which also sees the symlink swap of a mounted volume.
+//! Notices changed files by polling, which also sees the symlink swap of a mounted volume.
 
 use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
@@ -8,18 +8,13 @@ const INTERVAL: Duration = Duration::from_millis(200);
 
 /// Some files, as they were at one moment.
 #[derive(PartialEq)]
-pub struct Stamp(Vec<(PathBuf, Option<[i64; 4]>)>);
+pub struct FileWatch(Vec<(PathBuf, Option<[i64; 4]>)>);
 
-impl Stamp {
-    pub fn of(files: impl IntoIterator<Item = PathBuf>) -> Self {
+impl FileWatch {
+    pub fn new(files: impl IntoIterator<Item = PathBuf>) -> Self {
         let state = |it: std::fs::Metadata| [it.ino() as i64, it.size() as i64, it.ctime(), it.ctime_nsec()];
-        Self(
-            files
-                .into_iter()
-                .map(|file| (std::fs::metadata(&file).ok().map(state), file))
-                .map(|(a, b)| (b, a))
-                .collect(),
-        )
+        let stamp = |file: PathBuf| (file.clone(), std::fs::metadata(file).ok().map(state));
+        Self(files.into_iter().map(stamp).collect())
     }
 
     /// Returns once the files differ and have stood still for a moment, so that a write in progress is not read.
@@ -27,7 +22,7 @@ impl Stamp {
         let mut last = None;
         loop {
             tokio::time::sleep(INTERVAL).await;
-            let now = Self::of(self.0.iter().map(|(file, _)| file.clone()));
+            let now = Self::new(self.0.iter().map(|(file, _)| file.clone()));
             if now != *self && last.as_ref() == Some(&now) {
                 *self = now;
                 return;

@@ -1,6 +1,5 @@
 //! Where the serving certificate comes from, and keeping it fresh.
 
-mod flags;
 mod folder;
 mod secret;
 
@@ -12,11 +11,11 @@ use anyhow::{Context, Result, ensure};
 use time::OffsetDateTime;
 use tokio::sync::watch;
 use wasmgate_certs::{Bundle, Plan};
-use wasmgate_cluster::{Cluster, SharedSecret, Target};
+use wasmgate_cluster::Cluster;
 use wasmgate_server::{Metrics, Tls};
 
-use super::stamp::Stamp;
-pub use flags::Args;
+use crate::FileWatch;
+use secret::SharedSecret;
 
 /// The files of a folder and the keys of a Secret, in the order of writing. The CA's key has a name
 /// that nobody else's would have, so that a supplied certificate is never overwritten.
@@ -33,43 +32,46 @@ pub struct Certificates {
     certified: watch::Sender<bool>,
 }
 
+/// Where certificates are kept.
+pub enum Source {
+    Memory,
+    Folder(PathBuf),
+    Secret { cluster: Cluster, namespace: String, name: String },
+}
+
 enum Store {
     Memory,
-    Folder(PathBuf, Stamp),
+    Folder(PathBuf, FileWatch),
     Secret(SharedSecret),
 }
 
 impl Certificates {
     /// A bad folder fails here. A Secret is first read by `follow`, since the API server may be away.
     pub async fn open(
-        args: &Args,
-        target: &Target,
-        namespace: &str,
-        names: Vec<String>,
+        source: Source,
+        plan: Plan,
         tls: Arc<Tls>,
         metrics: Option<Arc<Metrics>>,
     ) -> Result<Self> {
-        let store = match (&args.cert_dir, &args.cert_secret) {
-            (Some(folder), _) => {
-                Store::Folder(folder.clone(), Stamp::of(ENTRIES.map(|name| folder.join(name))))
+        let store = match source {
+            Source::Memory => Store::Memory,
+            Source::Folder(folder) => {
+                Store::Folder(folder.clone(), FileWatch::new(ENTRIES.map(|name| folder.join(name))))
             }
-            (None, Some(name)) => Store::Secret(SharedSecret::watch(
-                Cluster::find(target).await.context("--cert-secret")?,
-                namespace,
-                name,
-            )),
-            (None, None) => Store::Memory,
+            Source::Secret { cluster, namespace, name } => {
+                Store::Secret(SharedSecret::watch(cluster, &namespace, &name))
+            }
         };
         let mut certificates = Self {
             store,
-            plan: Plan { names, ca_lifetime: args.ca_lifetime, lifetime: args.cert_lifetime },
+            plan,
             serving: Bundle::default(),
             tls,
             metrics,
             ca_bundle: watch::Sender::default(),
             certified: watch::Sender::default(),
         };
-        if args.cert_secret.is_none() {
+        if !matches!(certificates.store, Store::Secret(_)) {
             certificates.refresh().await?;
         }
         Ok(certificates)
@@ -114,10 +116,9 @@ impl Certificates {
                 let starting = !*self.certified.borrow();
                 (folder::renew(folder, &self.plan, starting), format!("--cert-dir {}", folder.display()))
             }
-            Store::Secret(shared) => (
-                secret::renew(shared, &self.plan, &self.serving).await,
-                format!("--cert-secret {}", shared.name()),
-            ),
+            Store::Secret(shared) => {
+                (shared.renew(&self.plan, &self.serving).await, format!("--cert-secret {}", shared.name))
+            }
         };
         bundle.and_then(|bundle| self.serve(bundle)).context(origin)
     }
@@ -150,8 +151,8 @@ impl Store {
     async fn changed(&mut self) {
         match self {
             Self::Memory => std::future::pending().await,
-            Self::Folder(_, stamp) => stamp.changed().await,
-            Self::Secret(shared) => shared.changed().await,
+            Self::Folder(_, files) => files.changed().await,
+            Self::Secret(shared) => _ = shared.changes.changed().await,
         }
     }
 }

@@ -1,4 +1,4 @@
-//! The pace of a loop that keeps objects in the cluster in step, until an `unregister`.
+//! When to run the next pass of a loop that keeps objects in the cluster in step, until an `unregister`.
 
 use std::time::Duration;
 
@@ -9,7 +9,7 @@ use crate::Error;
 const RESYNC_INTERVAL: Duration = Duration::from_secs(30);
 const PAUSES: std::ops::Range<Duration> = Duration::from_millis(100)..Duration::from_secs(15);
 
-pub(crate) struct Rounds {
+pub struct ReconcileLoop {
     /// What is being registered, for the log.
     what: &'static str,
     /// Notified of each change in the cluster, and true after an `unregister`.
@@ -17,7 +17,7 @@ pub(crate) struct Rounds {
     pause: Duration,
 }
 
-impl Rounds {
+impl ReconcileLoop {
     pub fn new(what: &'static str, unregistered: watch::Receiver<bool>) -> Self {
         Self { what, unregistered, pause: PAUSES.start }
     }
@@ -26,8 +26,8 @@ impl Rounds {
         !*self.unregistered.borrow_and_update()
     }
 
-    /// Waits until the next round is due, which is at once if what is `wanted` or the CA changes.
-    pub async fn rest<T>(
+    /// Waits until the next pass is due, which is at once if what is `wanted` or the CA changes.
+    pub async fn wait<T>(
         &mut self,
         wrote: Result<bool, Error>,
         wanted: &mut watch::Receiver<T>,

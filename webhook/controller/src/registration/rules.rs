@@ -1,21 +1,18 @@
 //! The union of many policies' rules, without what is protected and in a form that the API server accepts.
 
-use serde_json::Value;
+use wasmgate_cluster::{Cluster, Error};
 use wasmgate_core::matching::{Match, PROTECTED, Rule, RuleOperation, Scope};
-
-use crate::{Cluster, Error};
 
 /// Each API group of a cluster, with its resources and subresources.
 pub struct Served(Vec<(String, Vec<String>)>);
 
 impl Served {
     pub async fn discover(cluster: &Cluster) -> Result<Self, Error> {
-        let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
-        let core = cluster.resources("v1").await?.iter().map(|resource| text(&resource["name"])).collect();
-        let list = cluster.get("/apis").await?.unwrap_or_default();
+        let core = cluster.send(cluster.client().list_core_api_resources("v1")).await?;
+        let core = core.resources.into_iter().map(|resource| resource.name).collect();
+        let list = cluster.send(cluster.client().list_api_groups()).await?;
         // Only the core group mixes protected resources with others, so the rest can keep their wildcard.
-        let named =
-            list["groups"].as_array().into_iter().flatten().map(|group| (text(&group["name"]), Vec::new()));
+        let named = list.groups.into_iter().map(|group| (group.name, Vec::new()));
         let mut groups: Vec<_> = named.chain([(String::new(), core)]).collect();
         groups.sort();
         Ok(Self(groups))
@@ -54,6 +51,20 @@ pub fn union(matches: &[&Match], served: Option<&Served>) -> Vec<Rule> {
     // The API server refuses a wildcard beside a name that it covers.
     let by_resource = join(singles, |rule| &mut rule.resources);
     join(by_resource, |rule| &mut rule.api_groups)
+}
+
+/// The part of `rules` that takes a resource named `namespaces`, in any group.
+pub fn of_namespaces(rules: &[Rule]) -> Vec<Rule> {
+    let taking = rules.iter().filter(|rule| rule.resources.iter().any(|name| covers(name, "namespaces")));
+    taking.map(|rule| Rule { resources: vec!["namespaces".to_owned()], ..rule.clone() }).collect()
+}
+
+/// Whether one of `rules` takes some request for this resource.
+pub fn take(rules: &[Rule], group: &str, resource: &str) -> bool {
+    rules.iter().any(|rule| {
+        rule.api_groups.iter().any(|name| covers_name(name, group))
+            && rule.resources.iter().any(|name| covers(name, resource))
+    })
 }
 
 /// One rule for each group and resource.
