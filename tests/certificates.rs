@@ -1,7 +1,6 @@
 //! Self-managed and supplied certificates, as a client sees them.
 
 mod folder;
-mod relay;
 mod secret;
 
 use std::io::Write;

@@ -3,11 +3,8 @@
 use serde_json::{Value, json};
 
 use crate::support::guests::{self, addition, config_map, denial, echo_policy, pod, rules};
+use crate::support::lab::{CONFIG_MAPS, MUTATING, VALIDATING};
 use crate::support::{ControlPlane, Kubernetes, Run, Server, wait_for, wait_until, wasmgate};
-
-const MUTATING: &str = "/apis/admissionregistration.k8s.io/v1/mutatingwebhookconfigurations/wasmgate";
-const VALIDATING: &str = "/apis/admissionregistration.k8s.io/v1/validatingwebhookconfigurations/wasmgate";
-const CONFIG_MAPS: &str = "/api/v1/namespaces/default/configmaps";
 
 fn serve(cluster: &ControlPlane, policies: &[Value]) -> Server {
     let builder = Server::builder("serve").file("echo.wasm", guests::echo());

@@ -4,74 +4,25 @@ use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
-use base64::prelude::{BASE64_STANDARD, Engine};
-use serde_json::{Value, json};
+use serde_json::json;
 
 use crate::support::guests::{self, addition, config_map, denial, pod, replying, rules};
-use crate::support::{ControlPlane, Kubernetes, Run, Server, wait_for, wait_until, wasmgate};
+use crate::support::lab::{CONFIG_MAPS, Lab, VALIDATING, says, stored};
+use crate::support::{Run, Server, wait_until, wasmgate};
 
-const POLICIES: &str = "/apis/wasmgate.dev/v1/wasmpolicies";
-const MODULES: &str = "/api/v1/namespaces/wasmgate-system/configmaps";
-const CONFIG_MAPS: &str = "/api/v1/namespaces/default/configmaps";
-
-struct Lab(ControlPlane);
-
-impl Lab {
-    fn start() -> (Self, Server) {
-        let lab = Self(ControlPlane::start(Kubernetes::V1_34));
-        lab.0.create("/api/v1/namespaces", &json!({"metadata": {"name": "wasmgate-system"}}));
-        let server = lab.serve();
-        wait_until("WasmPolicy is served", || lab.0.get(POLICIES).is_some());
-        (lab, server)
-    }
-
-    fn serve(&self) -> Server {
-        Server::builder("serve").config("policies: []").register(&self.0).start()
-    }
-
-    fn store(&self, name: &str, wasm: &[u8]) {
-        let object =
-            json!({"metadata": {"name": name}, "binaryData": {"policy.wasm": BASE64_STANDARD.encode(wasm)}});
-        if self.0.send("PUT", &format!("{MODULES}/{name}"), &object).0 != 200 {
-            self.0.create(MODULES, &object);
-        }
-    }
-
-    /// Creates or patches a policy, and returns its Ready condition.
-    fn define(&self, name: &str, spec: Value) -> Value {
-        let object = json!({"apiVersion": "wasmgate.dev/v1", "kind": "WasmPolicy", "metadata": {"name": name}, "spec": spec});
-        if self.0.send("PATCH", &format!("{POLICIES}/{name}"), &object).0 != 200 {
-            self.0.create(POLICIES, &object);
-        }
-        wait_for("a status for this generation", || self.condition(name))
-    }
-
-    fn condition(&self, name: &str) -> Option<Value> {
-        let policy = self.0.get(&format!("{POLICIES}/{name}"))?;
-        (policy["status"]["observedGeneration"] == policy["metadata"]["generation"])
-            .then(|| policy["status"]["conditions"][0].clone())
-    }
-
-    fn dry_run(&self) -> Value {
-        self.0.send("POST", &format!("{CONFIG_MAPS}?dryRun=All"), &config_map("probe")).1
-    }
-}
-
-fn stored(name: &str) -> String {
-    format!("configmap://wasmgate-system/{name}/policy.wasm")
-}
-
-fn says(status: &Value, text: &str) -> bool {
-    status["message"].as_str().is_some_and(|message| message.contains(text))
+fn start() -> (Lab, Server) {
+    let lab = Lab::start();
+    let server = lab.replica(&[]).start();
+    (lab, server)
 }
 
 #[test]
 fn fifty_swaps_under_requests_lose_none() {
-    let (lab, server) = Lab::start();
+    let (lab, server) = start();
     let version = |number: usize| replying(&addition("/data/version", json!(number.to_string())));
     lab.store("swapped", &version(0));
     lab.define("swapped", json!({"module": stored("swapped")}));
-    let serving = || lab.dry_run()["data"]["version"].as_str().map(|text| text.parse::<usize>().unwrap());
+    let serving = || lab.probe()["data"]["version"].as_str().map(|text| text.parse::<usize>().unwrap());
     wait_until("it acts", || serving() == Some(0));
     let status = format!("/proc/{}/status", server.process.id());
     let memory = || {
@@ -121,10 +72,10 @@ fn fifty_swaps_under_requests_lose_none() {
 
 #[test]
 fn a_broken_policy_says_why_and_refuses_only_what_it_matches() {
-    let (lab, server) = Lab::start();
+    let (lab, server) = start();
     lab.store("good", &replying(&denial("as written")));
     assert_eq!(lab.define("guard", json!({"module": stored("good")}))["status"], "True");
-    wait_until("it acts", || says(&lab.dry_run(), "as written"));
+    wait_until("it acts", || says(&lab.probe(), "as written"));
 
     let broken = [
         (json!({"module": stored("missing")}), "BadModule", "no such ConfigMap"),
@@ -147,9 +98,9 @@ fn a_broken_policy_says_why_and_refuses_only_what_it_matches() {
             condition["reason"] == reason && says(&condition, cause) && says(&condition, "last good"),
             "{condition}"
         );
-        assert!(says(&lab.dry_run(), "as written"));
+        assert!(says(&lab.probe(), "as written"));
     }
-    let table = lab.0.kubectl(&["get", "wasmpolicies"]).run().success().stdout;
+    let table = lab.kubectl(&["get", "wasmpolicies"]).run().success().stdout;
     assert!(
         ["MODE", "enforce", "False", "BadModule", "no such ConfigMap"]
             .iter()
@@ -159,15 +110,15 @@ fn a_broken_policy_says_why_and_refuses_only_what_it_matches() {
 
     // A new replica has no good version, but the status remembers what the policy matched.
     drop(server);
-    let _server = lab.serve();
-    wait_until("it fails closed", || says(&lab.dry_run(), "guard: the policy failed"));
-    lab.0.create("/api/v1/namespaces/default/pods", &pod("unmatched", "default"));
+    let _server = lab.replica(&[]).start();
+    wait_until("it fails closed", || says(&lab.probe(), "guard: the policy failed"));
+    lab.create("/api/v1/namespaces/default/pods", &pod("unmatched", "default"));
     assert!(says(&lab.define("unknown", json!({"module": stored("absent")})), "matches nothing"));
 
     lab.store("missing", &replying(&json!({})));
-    wait_until("it recovers", || lab.dry_run()["kind"] == "ConfigMap");
+    wait_until("it recovers", || lab.probe()["kind"] == "ConfigMap");
     wasmgate(&["unregister"])
-        .env("KUBECONFIG", lab.0.kubeconfig("admin"))
+        .env("KUBECONFIG", lab.kubeconfig("admin"))
         .run()
         .success()
         .says(&["kept the WasmPolicies"]);
@@ -175,15 +126,14 @@ fn a_broken_policy_says_why_and_refuses_only_what_it_matches() {
 }
 
 #[test]
-fn order_monitor_mode_and_lookups() {
-    let (lab, _server) = Lab::start();
+fn policies_run_in_their_order_and_only_warn_in_monitor_mode() {
+    let (lab, _server) = start();
     lab.store("echo", &guests::echo());
     let sets = |value: &str, order: i32| json!({"module": stored("echo"), "order": order, "settings": addition("/data/a", json!(value))});
     lab.define("a-late", sets("late", 5));
     lab.define("b-early", sets("early", -5));
-    wait_until("both act", || lab.dry_run()["data"]["a"] == "late");
-    lab.0
-        .apply(config_map("c"), &["--dry-run=server"])
+    wait_until("both act", || lab.probe()["data"]["a"] == "late");
+    lab.apply(config_map("c"), &["--dry-run=server"])
         .success()
         .says(&["a-late: overwrote the edit of b-early at data.a"]);
 
@@ -192,12 +142,16 @@ fn order_monitor_mode_and_lookups() {
         "b-early",
         json!({"mode": "monitor", "settings": {"patch": null, "denials": denial("not today")["denials"]}}),
     );
-    let applied = lab.0.apply(config_map("monitored"), &[]).success().says(&[
+    let applied = lab.apply(config_map("monitored"), &[]).success().says(&[
         r#"a-late: in monitor mode; would have changed data.a from "1" to "late""#,
         r#"b-early: in monitor mode; would have denied: metadata.name = "monitored": not today"#,
     ]);
     assert_eq!(applied.json()["data"], json!({"a": "1"}));
+}
 
+#[test]
+fn a_lookup_follows_the_cluster_and_the_registration_follows_the_policy() {
+    let (lab, _server) = start();
     // Denies every Pod while the ConfigMap default/freeze exists.
     let query = r#"{"apiVersion":"v1","kind":"ConfigMap","namespace":"default","name":"freeze"}"#;
     let deny =
@@ -207,13 +161,12 @@ fn order_monitor_mode_and_lookups() {
     let lookups = json!([{"apiVersion": "v1", "kind": "ConfigMap"}]);
     lab.define("freeze", json!({"module": stored("freeze"), "phase": "validating", "rules": rules("", "pods"), "lookups": lookups}));
     let pod_status =
-        || lab.0.send("POST", "/api/v1/namespaces/default/pods?dryRun=All", &pod("p", "default")).0;
+        || lab.send("POST", "/api/v1/namespaces/default/pods?dryRun=All", &pod("p", "default")).0;
     assert_eq!(pod_status(), 201);
-    lab.0.create(CONFIG_MAPS, &config_map("freeze"));
+    lab.create(CONFIG_MAPS, &config_map("freeze"));
     wait_until("the lookup sees it", || pod_status() == 403);
-    lab.0.kubectl(&["delete", "wasmpolicy", "freeze"]).run().success();
-    let validating = "/apis/admissionregistration.k8s.io/v1/validatingwebhookconfigurations/wasmgate";
+    lab.kubectl(&["delete", "wasmpolicy", "freeze"]).run().success();
     wait_until("registration follows", || {
-        lab.0.get(validating).is_none_or(|it| it["webhooks"].is_null()) && pod_status() == 201
+        lab.get(VALIDATING).is_none_or(|it| it["webhooks"].is_null()) && pod_status() == 201
     });
 }

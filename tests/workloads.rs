@@ -57,7 +57,7 @@ fn existing_objects_can_still_be_labelled_scaled_and_deleted() {
     assert_eq!(cluster.send("DELETE", path, &json!({})).0, 200);
     assert_eq!(cluster.send("PATCH", path, &json!({"data": {"a": "2"}})).0, 403);
     let with_a_note = json!({"metadata": {"finalizers": ["example.com/b"], "annotations": {"a": "done"}}});
-    assert_eq!(cluster.send("PATCH", path, &with_a_note).0, 200);
+    assert_eq!(cluster.send("PATCH", path, &with_a_note).0, 403);
     assert_eq!(cluster.send("PATCH", path, &json!({"metadata": {"finalizers": null}})).0, 200);
     assert_eq!(cluster.get(path), None);
 }

@@ -5,9 +5,8 @@ use std::collections::BTreeSet;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
 
-use super::relay::Relay;
 use super::*;
-use crate::support::{ControlPlane, Kubernetes, PATIENCE, wait_for, wait_until};
+use crate::support::{ControlPlane, Kubernetes, PATIENCE, Relay, wait_for, wait_until};
 
 const SECRETS: &str = "/api/v1/namespaces/gate/secrets";
 const SECRET: &str = "/api/v1/namespaces/gate/secrets/shared";

@@ -3,9 +3,11 @@
 mod command;
 mod control_plane;
 pub mod guests;
+pub mod lab;
 mod process;
+mod relay;
 mod review;
-mod server;
+pub mod server;
 
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
@@ -16,6 +18,7 @@ use serde_json::Value;
 pub use command::{Output, Run, command, tool, wasmgate};
 pub use control_plane::{ControlPlane, Kubernetes, Turn};
 pub use process::Process;
+pub use relay::Relay;
 pub use review::{Verdict, create_review, plural, update_review};
 pub use server::Server;
 

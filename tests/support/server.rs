@@ -80,10 +80,14 @@ impl Server {
         Verdict::new(review, serde_json::from_str(&body).unwrap())
     }
 
+    pub fn is_ready(&self) -> bool {
+        self.client.get(format!("{}/readyz", self.url)).send().is_ok_and(|answer| answer.status() == 200)
+    }
+
     pub fn wait_until_ready(&mut self) {
         wait_until("the server is ready", || {
             assert!(self.process.is_running(), "the server exited");
-            self.client.get(format!("{}/readyz", self.url)).send().is_ok_and(|answer| answer.status() == 200)
+            self.is_ready()
         });
     }
 }

@@ -73,7 +73,12 @@ fn denies_bad_images(object: &Value) -> Reply {
 #[test]
 fn an_update_is_refused_only_for_a_fault_that_it_brings_in() {
     let chain = chain([policy("images", json!({"existingFaults": "warn"}), denies_bad_images)]);
-    for (new, allowed) in [(&["good", "bad"][..], true), (&["bad", "bad"], false), (&["bad2"], false)] {
+    for (new, allowed) in [
+        (&["bad", "good"][..], true),
+        (&["good", "bad"], false),
+        (&["bad", "bad"], false),
+        (&["bad2"], false),
+    ] {
         assert_eq!(chain.admit(&update(&pod(&["bad"]), &pod(new))).is_allowed(), allowed, "{new:?}");
     }
 }
@@ -86,7 +91,7 @@ fn removing_a_finalizer_is_no_cover_for_a_new_fault() {
     assert!(chain.admit(&update(&old, &pod(&["bad"]))).findings.is_empty());
     assert!(!chain.admit(&update(&old, &pod(&["bad", "good"]))).is_allowed());
     old["metadata"]["deletionTimestamp"] = json!("2030-01-01T00:00:00Z");
-    assert!(chain.admit(&update(&old, &pod(&["bad", "good"]))).is_allowed());
+    assert!(!chain.admit(&update(&old, &pod(&["bad", "good"]))).is_allowed());
     assert!(!chain.admit(&update(&old, &pod(&["bad", "bad2"]))).is_allowed());
     assert!(!chain.admit(&update(&pod(&["bad"]), &pod(&["bad", "good"]))).is_allowed());
 }
@@ -120,11 +125,17 @@ fn a_webhook_admits_what_the_cluster_needs() {
 
 #[test]
 fn neither_a_failure_nor_a_ban_on_updates_keeps_a_deletion_from_finishing() {
-    let mut old = pod(&["a"]);
-    old["metadata"] = json!({"finalizers": ["a"], "deletionTimestamp": "2030-01-01T00:00:00Z"});
-    let fails = policy("fails", json!({}), |_| replace_with(json!(1)));
-    let bans = policy("bans", json!({}), |_| deny());
-    assert!(chain([fails, bans]).admit(&update(&old, &pod(&["b"]))).is_allowed());
+    let mut new = pod(&["a"]);
+    new["metadata"]["deletionTimestamp"] = json!("2030-01-01T00:00:00Z");
+    let mut old = new.clone();
+    old["metadata"]["finalizers"] = json!(["a"]);
+    let chain = chain([
+        policy("fails", json!({}), |_| replace_with(json!(1))),
+        policy("bans", json!({}), |_| deny()),
+    ]);
+    assert!(chain.admit(&update(&old, &new)).is_allowed());
+    new["spec"] = pod(&["b"])["spec"].clone();
+    assert!(!chain.admit(&update(&old, &new)).is_allowed());
 }
 
 #[test]
