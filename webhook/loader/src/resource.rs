@@ -94,9 +94,9 @@ impl ResourceLoader {
         let access = Access { docker_config, ..Access::anonymous(&spec.registry)? };
         let (loader, module, stored) = (self.loader.clone(), spec.module.clone(), resource.module.clone());
         let load = move || match (stored, Source::parse(&module, Path::new(""))) {
-            (Some(bytes), _) => loader.compile(&bytes.map_err(|cause| anyhow!(cause))?),
-            (None, Source::Oci(reference, _)) => loader.pull(reference, &access),
-            (None, builtin @ Source::Builtin(_)) => loader.module(&builtin),
+            (Some(bytes), _) => Ok(loader.compile(&bytes.map_err(|cause| anyhow!(cause))?)?),
+            (None, Source::Oci(reference, _)) => Ok(loader.pull(reference, &access)?),
+            (None, builtin @ Source::Builtin(_)) => Ok(loader.module(&builtin)?),
             // Whoever can write a WasmPolicy should not get to read this pod's files.
             (None, Source::File(_)) => {
                 bail!("expected builtin:NAME, {CONFIG_MAP_PREFIX}NAMESPACE/NAME/KEY or oci://REFERENCE")
@@ -117,7 +117,7 @@ impl ResourceLoader {
 }
 
 fn read_spec(resource: &PolicyResource) -> Result<PolicySpec, String> {
-    let spec = from_value::<WasmPolicySpec>(&resource.spec)?.named(&resource.name);
+    let spec = from_value::<WasmPolicySpec>(&resource.spec).map_err(|error| error.to_string())?.named(&resource.name);
     match spec.registry.ca_file {
         Some(_) => Err("registry.caFile: a WasmPolicy takes registry.caBundle".to_owned()),
         None => Ok(spec),
