@@ -7,6 +7,7 @@ pub mod lab;
 mod process;
 mod relay;
 mod review;
+mod scenarios;
 pub mod server;
 
 use std::path::{Path, PathBuf};
@@ -20,6 +21,7 @@ pub use control_plane::{ControlPlane, Kubernetes, Turn};
 pub use process::Process;
 pub use relay::Relay;
 pub use review::{Verdict, create_review, plural, update_review};
+pub(crate) use scenarios::scenarios;
 pub use server::Server;
 
 /// Long enough for a loaded machine; only a failing test waits it out.

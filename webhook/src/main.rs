@@ -8,11 +8,11 @@ mod frontend;
 mod logging;
 mod output;
 mod policy;
+mod progress;
 mod serve;
 mod shell;
 mod unregister;
 mod usage;
-mod wording;
 
 use std::process::ExitCode;
 

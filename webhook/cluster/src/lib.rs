@@ -2,23 +2,31 @@
 
 mod aggregation;
 mod client;
+mod discovery;
 mod endpoint;
+mod inventory;
+mod list;
+mod objects;
 mod observer;
 mod reconcile;
 mod reflector;
 mod relay;
-mod store;
+mod schemas;
 mod target;
 mod wasm_policy;
 
 pub use aggregation::{BRIDGE_NAME, BridgeRegistrar, Unavailable};
 pub use client::{Cluster, Error};
+pub use discovery::{Discovery, ServedResource, api_resource, qualified_name};
 pub use endpoint::Endpoint;
+pub use inventory::Gap;
+pub use kube::api::ApiResource;
+pub use list::{Pages, Query};
+pub use objects::Patched;
 pub use observer::Observer;
 pub use reconcile::ReconcileLoop;
 pub use reflector::{Update, reflect};
 pub use relay::Relay;
-pub use store::{Collection, Discovery, Gap, Pages, Patched, Query, Store};
 pub use target::Target;
 pub use wasm_policy::{
     CONFIG_MAP_PREFIX, Condition, ModuleBytes, ModuleReference, PolicyResource, WasmPolicy, WasmPolicySpec,

@@ -22,6 +22,8 @@ use crate::{Input, Skew};
 pub struct Options {
     pub policies: Vec<Arc<Policy>>,
     pub cluster: ClusterFacts,
+    /// No policy acts in these.
+    pub exclude_namespaces: Vec<String>,
     pub skew: Skew,
     /// The namespace of objects that do not state one. It defaults to that of the kubeconfig context, or `default`.
     pub namespace: Option<String>,
@@ -52,13 +54,13 @@ struct Judge<'a> {
 
 /// Reads all inputs before it judges any, so that a policy sees the Namespaces and CRDs of later files too.
 pub fn judge(inputs: &[Input], options: Options) -> Vec<Judged<'_>> {
-    let Options { policies, cluster, mut skew, namespace, repair } = options;
+    let Options { policies, cluster, exclude_namespaces, mut skew, namespace, repair } = options;
     let surveys: Vec<_> = inputs.iter().filter_map(Survey::of).collect();
     let objects: Vec<_> = surveys.iter().flat_map(Survey::objects).collect();
     let objects: Vec<_> = objects.iter().map(|object| &*object.value).collect();
     let namespace = &namespace.unwrap_or_else(|| skew.default_namespace().to_owned());
     let inventory = Inventory::of_objects(objects.iter().copied(), namespace);
-    let chain = Chain::new(policies, cluster, Arc::new(inventory));
+    let chain = Chain::new(policies, cluster, Arc::new(inventory)).excluding(&exclude_namespaces);
     skew.prepare(&objects, &chain, namespace);
     let resources = objects.iter().copied().filter_map(defined_resource).collect();
     let mut judge = Judge { chain, skew, resources, namespace, repair, shown_gaps: HashSet::new() };

@@ -11,6 +11,6 @@ mod sync;
 pub use config::{Config, read_one_document};
 pub use error::ModuleError;
 pub use load::{Loader, sha256};
-pub use source::{Source, read_module, unpack};
 pub use resource::{LoadFailure, LoadedPolicy, ResourceLoader, in_order};
+pub use source::{Source, read_module, unpack};
 pub use wasmgate_cluster::CONFIG_MAP_PREFIX;

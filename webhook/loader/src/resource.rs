@@ -117,7 +117,9 @@ impl ResourceLoader {
 }
 
 fn read_spec(resource: &PolicyResource) -> Result<PolicySpec, String> {
-    let spec = from_value::<WasmPolicySpec>(&resource.spec).map_err(|error| error.to_string())?.named(&resource.name);
+    let spec = from_value::<WasmPolicySpec>(&resource.spec)
+        .map_err(|error| error.to_string())?
+        .named(&resource.name);
     match spec.registry.ca_file {
         Some(_) => Err("registry.caFile: a WasmPolicy takes registry.caBundle".to_owned()),
         None => Ok(spec),

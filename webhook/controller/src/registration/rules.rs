@@ -10,9 +10,8 @@ impl Served {
     pub async fn discover(cluster: &Cluster) -> Result<Self, Error> {
         let core = cluster.send(cluster.client().list_core_api_resources("v1")).await?;
         let core = core.resources.into_iter().map(|resource| resource.name).collect();
-        let list = cluster.send(cluster.client().list_api_groups()).await?;
         // Only the core group mixes protected resources with others, so the rest can keep their wildcard.
-        let named = list.groups.into_iter().map(|group| (group.name, Vec::new()));
+        let named = cluster.api_groups().await?.into_iter().map(|group| (group.name, Vec::new()));
         let mut groups: Vec<_> = named.chain([(String::new(), core)]).collect();
         groups.sort();
         Ok(Self(groups))
