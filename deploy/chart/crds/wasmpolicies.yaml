@@ -1,148 +1,361 @@
+# Generated from webhook/cluster/src/wasm_policy/mod.rs.
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
 metadata:
-  name: wasmpolicies.wasmgate.dev
   labels:
     app.kubernetes.io/name: wasmgate
+  name: wasmpolicies.wasmgate.dev
 spec:
   group: wasmgate.dev
+  names:
+    kind: WasmPolicy
+    plural: wasmpolicies
+    singular: wasmpolicy
   scope: Cluster
-  names: {plural: wasmpolicies, singular: wasmpolicy, kind: WasmPolicy, listKind: WasmPolicyList}
   versions:
-    - name: v1
-      served: true
-      storage: true
-      subresources:
-        status: {}
-      additionalPrinterColumns:
-        - {name: Mode, type: string, jsonPath: .spec.mode}
-        - {name: Ready, type: string, jsonPath: '.status.conditions[?(@.type=="Ready")].status'}
-        - {name: Reason, type: string, jsonPath: '.status.conditions[?(@.type=="Ready")].reason'}
-        - {name: Age, type: date, jsonPath: .metadata.creationTimestamp}
-        - {name: Message, type: string, jsonPath: '.status.conditions[?(@.type=="Ready")].message'}
-        - {name: Order, type: integer, jsonPath: .spec.order, priority: 1}
-        - {name: Module, type: string, jsonPath: .spec.module, priority: 1}
-      schema:
-        openAPIV3Schema:
-          description: A WebAssembly policy that wasmgate runs on admission.
-          type: object
-          required: [spec]
-          properties:
-            spec:
-              type: object
-              required: [module]
-              properties:
-                module:
-                  description: builtin:NAME, configmap://NAMESPACE/NAME/KEY or oci://REFERENCE.
-                  type: string
-                  minLength: 1
-                order:
-                  description: Lower runs first, then by name. The config file's policies come first among those of order 0.
-                  type: integer
-                  format: int32
-                  default: 0
-                mode:
-                  description: In monitor mode the policy only warns of what it would have done.
-                  type: string
-                  enum: [enforce, monitor]
-                  default: enforce
-                failurePolicy:
-                  description: What a failure of the policy, or of wasmgate, does to a request. Ignore for a built-in, else Fail.
-                  type: string
-                  enum: [Fail, Ignore]
-                settings:
-                  description: The module's own settings, which it checks at load.
-                  type: object
-                  x-kubernetes-preserve-unknown-fields: true
-                limits:
-                  description: For one evaluation.
-                  type: object
+  - additionalPrinterColumns:
+    - jsonPath: .spec.mode
+      name: Mode
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].status
+      name: Ready
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].reason
+      name: Reason
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    - jsonPath: .status.conditions[?(@.type=="Ready")].message
+      name: Message
+      type: string
+    - jsonPath: .spec.order
+      name: Order
+      priority: 1
+      type: integer
+    - jsonPath: .spec.module
+      name: Module
+      priority: 1
+      type: string
+    name: v1
+    schema:
+      openAPIV3Schema:
+        description: A WebAssembly policy that wasmgate runs on admission.
+        properties:
+          spec:
+            properties:
+              excludeRules:
+                description: Takes requests out of the rules. Overrides the module's
+                  own.
+                items:
                   properties:
-                    timeMs: {type: integer, minimum: 1, maximum: 9000}
-                    memoryMiB: {type: integer, minimum: 1, maximum: 1024}
-                registry:
-                  description: How to reach the registry of an oci:// module.
-                  type: object
-                  properties:
-                    pullSecret:
-                      description: A kubernetes.io/dockerconfigjson Secret in wasmgate's namespace.
-                      type: string
-                    caBundle:
-                      description: The PEM certificates of a private CA.
-                      type: string
-                    plainHttp: {type: boolean}
-                phase:
-                  description: Overrides the module's own.
-                  type: string
-                  enum: [mutating, validating]
-                rules: &rules
-                  description: As in a webhook configuration. Overrides the module's own.
-                  type: array
-                  items:
-                    type: object
-                    required: [operations, apiGroups, resources]
-                    properties:
-                      operations:
-                        type: array
-                        items: {type: string, enum: [CREATE, UPDATE, DELETE, CONNECT, "*"]}
-                      apiGroups: {type: array, items: {type: string}}
-                      apiVersions: {type: array, items: {type: string}}
-                      resources: {type: array, items: {type: string}}
-                      scope: {type: string, enum: [Cluster, Namespaced, "*"]}
-                      ifSetting: {type: string}
-                excludeRules: *rules
-                namespaceSelector: &selector
-                  description: As in a webhook configuration. Overrides the module's own.
-                  type: object
-                  properties:
-                    matchLabels: {type: object, additionalProperties: {type: string}}
-                    matchExpressions:
-                      type: array
+                    apiGroups:
                       items:
-                        type: object
-                        required: [key, operator]
-                        properties:
-                          key: {type: string}
-                          operator: {type: string, enum: [In, NotIn, Exists, DoesNotExist]}
-                          values: {type: array, items: {type: string}}
-                objectSelector: *selector
-                matchConditions:
-                  description: As in a webhook configuration. Overrides the module's own.
-                  type: array
-                  items:
+                        type: string
+                      type: array
+                    apiVersions:
+                      items:
+                        type: string
+                      type: array
+                    ifSetting:
+                      description: The rule counts only while this setting is `true`.
+                      nullable: true
+                      type: string
+                    operations:
+                      items:
+                        enum:
+                        - CREATE
+                        - UPDATE
+                        - DELETE
+                        - CONNECT
+                        - '*'
+                        type: string
+                      type: array
+                    resources:
+                      items:
+                        type: string
+                      type: array
+                    scope:
+                      enum:
+                      - Cluster
+                      - Namespaced
+                      - '*'
+                      type: string
+                  required:
+                  - apiGroups
+                  - operations
+                  - resources
+                  type: object
+                nullable: true
+                type: array
+              existingFaults:
+                description: What an UPDATE gets for a fault that the stored object
+                  already has. Overrides the module's own.
+                enum:
+                - deny
+                - warn
+                - null
+                nullable: true
+                type: string
+              failurePolicy:
+                description: What a failure of the policy, or of wasmgate, does to
+                  a request. Ignore for a built-in, else Fail.
+                enum:
+                - Fail
+                - Ignore
+                - null
+                nullable: true
+                type: string
+              limits:
+                description: The limits of one evaluation.
+                nullable: true
+                properties:
+                  memoryMiB:
+                    maximum: 1024
+                    minimum: 1
+                    type: integer
+                  timeMs:
+                    maximum: 9000
+                    minimum: 1
+                    type: integer
+                type: object
+              lookups:
+                description: The kinds that the policy may read. Overrides the module's
+                  own.
+                items:
+                  properties:
+                    apiVersion:
+                      type: string
+                    kind:
+                      type: string
+                  required:
+                  - apiVersion
+                  - kind
+                  type: object
+                nullable: true
+                type: array
+              matchConditions:
+                description: As in a webhook configuration. Overrides the module's
+                  own.
+                items:
+                  properties:
+                    expression:
+                      type: string
+                    name:
+                      type: string
+                  required:
+                  - expression
+                  - name
+                  type: object
+                nullable: true
+                type: array
+              mode:
+                default: enforce
+                description: In monitor mode the policy only warns of what it would
+                  have done.
+                enum:
+                - enforce
+                - monitor
+                type: string
+              module:
+                description: builtin:NAME, configmap://NAMESPACE/NAME/KEY or oci://REFERENCE.
+                minLength: 1
+                type: string
+              namespaceSelector:
+                description: As in a webhook configuration. Overrides the module's
+                  own.
+                nullable: true
+                properties:
+                  matchExpressions:
+                    items:
+                      properties:
+                        key:
+                          type: string
+                        operator:
+                          enum:
+                          - In
+                          - NotIn
+                          - Exists
+                          - DoesNotExist
+                          type: string
+                        values:
+                          items:
+                            type: string
+                          type: array
+                      required:
+                      - key
+                      - operator
+                      type: object
+                    type: array
+                  matchLabels:
+                    additionalProperties:
+                      type: string
                     type: object
-                    required: [name, expression]
-                    properties:
-                      name: {type: string}
-                      expression: {type: string}
-                lookups:
-                  description: The kinds that the policy may read. Overrides the module's own.
-                  type: array
-                  items:
+                type: object
+              objectSelector:
+                description: As in a webhook configuration. Overrides the module's
+                  own.
+                nullable: true
+                properties:
+                  matchExpressions:
+                    items:
+                      properties:
+                        key:
+                          type: string
+                        operator:
+                          enum:
+                          - In
+                          - NotIn
+                          - Exists
+                          - DoesNotExist
+                          type: string
+                        values:
+                          items:
+                            type: string
+                          type: array
+                      required:
+                      - key
+                      - operator
+                      type: object
+                    type: array
+                  matchLabels:
+                    additionalProperties:
+                      type: string
                     type: object
-                    required: [apiVersion, kind]
-                    properties:
-                      apiVersion: {type: string}
-                      kind: {type: string}
-            status:
-              type: object
-              properties:
-                observedGeneration: {type: integer, format: int64}
-                moduleDigest:
-                  description: The SHA-256 of the module that last loaded.
-                  type: string
-                lastMatch:
-                  description: What the policy matched when it last loaded, for a replica that starts while it cannot load.
-                  type: string
-                conditions:
-                  type: array
-                  items:
-                    type: object
-                    required: [type, status]
-                    properties:
-                      type: {type: string}
-                      status: {type: string}
-                      reason: {type: string}
-                      message: {type: string}
-                      observedGeneration: {type: integer, format: int64}
-                      lastTransitionTime: {type: string, format: date-time}
+                type: object
+              order:
+                default: 0
+                description: Lower runs first, then by name. The config file's policies
+                  come first among those of order 0.
+                format: int32
+                type: integer
+              phase:
+                description: Overrides the module's own.
+                enum:
+                - mutating
+                - validating
+                - null
+                nullable: true
+                type: string
+              registry:
+                description: How to reach the registry of an oci:// module.
+                nullable: true
+                properties:
+                  caBundle:
+                    description: The PEM certificates of a private CA.
+                    nullable: true
+                    type: string
+                  plainHttp:
+                    type: boolean
+                  pullSecret:
+                    description: A kubernetes.io/dockerconfigjson Secret in wasmgate's
+                      namespace.
+                    nullable: true
+                    type: string
+                type: object
+              rules:
+                description: As in a webhook configuration. Overrides the module's
+                  own.
+                items:
+                  properties:
+                    apiGroups:
+                      items:
+                        type: string
+                      type: array
+                    apiVersions:
+                      items:
+                        type: string
+                      type: array
+                    ifSetting:
+                      description: The rule counts only while this setting is `true`.
+                      nullable: true
+                      type: string
+                    operations:
+                      items:
+                        enum:
+                        - CREATE
+                        - UPDATE
+                        - DELETE
+                        - CONNECT
+                        - '*'
+                        type: string
+                      type: array
+                    resources:
+                      items:
+                        type: string
+                      type: array
+                    scope:
+                      enum:
+                      - Cluster
+                      - Namespaced
+                      - '*'
+                      type: string
+                  required:
+                  - apiGroups
+                  - operations
+                  - resources
+                  type: object
+                nullable: true
+                type: array
+              settings:
+                additionalProperties: true
+                description: The module's own settings, which it checks at load.
+                nullable: true
+                type: object
+            required:
+            - module
+            type: object
+          status:
+            nullable: true
+            properties:
+              conditions:
+                items:
+                  properties:
+                    lastTransitionTime:
+                      format: date-time
+                      nullable: true
+                      type: string
+                    message:
+                      nullable: true
+                      type: string
+                    observedGeneration:
+                      format: int64
+                      nullable: true
+                      type: integer
+                    reason:
+                      nullable: true
+                      type: string
+                    status:
+                      type: string
+                    type:
+                      type: string
+                  required:
+                  - status
+                  - type
+                  type: object
+                nullable: true
+                type: array
+              lastMatch:
+                description: What the policy matched when it last loaded, for a replica
+                  that starts while it cannot load.
+                nullable: true
+                type: string
+              moduleDigest:
+                description: The SHA-256 of the module that last loaded.
+                nullable: true
+                type: string
+              observedGeneration:
+                description: The latest generation that has either become ready or
+                  failed.
+                format: int64
+                nullable: true
+                type: integer
+            type: object
+        required:
+        - spec
+        title: WasmPolicy
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}

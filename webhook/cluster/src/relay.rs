@@ -8,7 +8,7 @@ use kube::client::Body;
 use serde_json::Value;
 use wasmgate_core::{Kind, ObjectName};
 
-use crate::mirror::{Update, mirror};
+use crate::{Update, reflect};
 use crate::{Cluster, Error, Target, api_resource};
 
 const NAMESPACE: &str = "kube-system";
@@ -50,7 +50,7 @@ impl Cluster {
             Update::Put(_, data) => report(data),
             Update::Gone(..) | Update::Failed(_) => {}
         };
-        mirror(self.api(&kind, Some(NAMESPACE)), &kind, Some(NAME), data, on_update).await;
+        reflect(self.api(&kind, Some(NAMESPACE)), &kind, Some(NAME), data, on_update).await;
     }
 }
 

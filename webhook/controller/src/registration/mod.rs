@@ -109,7 +109,7 @@ impl Registrar {
                     has_conditions: is_recent && !refused.all_conditions,
                     refused_conditions: &refused.conditions_at,
                 };
-                let (sources, webhooks): (Vec<_>, _) = plan.webhooks(phase).into_iter().unzip();
+                let (paths, webhooks): (Vec<_>, _) = plan.webhooks(phase).into_iter().unzip();
                 let live = Configuration::get(&self.cluster, phase).await?;
                 let wanted = merge::onto(live.clone().unwrap_or_default(), webhooks, plan.annotations(phase));
                 match self.apply(phase, live, wanted).await {
@@ -118,9 +118,9 @@ impl Registrar {
                     }
                     Err(error) if error.has_code(422) => {
                         let (message, known) = (error.to_string(), refused.conditions_at.len());
-                        for (index, webhook) in sources.iter().enumerate() {
+                        for (index, path) in paths.into_iter().enumerate() {
                             if message.contains(&format!("webhooks[{index}].matchConditions")) {
-                                refused.conditions_at.insert(webhook.path.clone());
+                                refused.conditions_at.insert(path);
                             }
                         }
                         if refused.conditions_at.len() == known {

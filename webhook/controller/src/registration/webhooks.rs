@@ -36,10 +36,11 @@ pub struct Plan<'a> {
     pub refused_conditions: &'a HashSet<String>,
 }
 
-impl<'a> Plan<'a> {
-    pub fn webhooks(&self, phase: Phase) -> Vec<(&'a Webhook, MutatingWebhook)> {
-        let entries = |webhook: &'a Webhook| self.entries(webhook).into_iter().map(move |it| (webhook, it));
-        self.chain.webhooks().iter().filter(|webhook| webhook.phase == phase).flat_map(entries).collect()
+impl Plan<'_> {
+    /// Each comes with the path of the chain's webhook that it is for.
+    pub fn webhooks(&self, phase: Phase) -> Vec<(String, MutatingWebhook)> {
+        let of_phase = self.chain.webhooks().iter().filter(|webhook| webhook.phase == phase);
+        of_phase.flat_map(|webhook| self.entries(webhook).into_iter().map(|it| (webhook.path.clone(), it))).collect()
     }
 
     pub fn annotations(&self, phase: Phase) -> [Annotation; 2] {
