@@ -298,10 +298,10 @@ spec:
                 nullable: true
                 type: array
               settings:
-                additionalProperties: true
                 description: The module's own settings, which it checks at load.
                 nullable: true
                 type: object
+                x-kubernetes-preserve-unknown-fields: true
             required:
             - module
             type: object

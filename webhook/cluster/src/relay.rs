@@ -8,8 +8,8 @@ use kube::client::Body;
 use serde_json::Value;
 use wasmgate_core::{Kind, ObjectName};
 
-use crate::{Update, reflect};
 use crate::{Cluster, Error, Target, api_resource};
+use crate::{Update, reflect};
 
 const NAMESPACE: &str = "kube-system";
 const NAME: &str = "extension-apiserver-authentication";

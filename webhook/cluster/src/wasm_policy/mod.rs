@@ -55,6 +55,7 @@ pub struct WasmPolicySpec {
     /// What a failure of the policy, or of wasmgate, does to a request. Ignore for a built-in, else Fail.
     pub failure_policy: Option<FailurePolicy>,
     /// The module's own settings, which it checks at load.
+    #[schemars(extend("x-kubernetes-preserve-unknown-fields" = true))]
     pub settings: Option<Map<String, Value>>,
     /// The limits of one evaluation.
     pub limits: Option<Limits>,
@@ -132,10 +133,10 @@ impl WasmPolicySpec {
     }
 }
 
-/// The API server refuses `additionalProperties: false`, and warns of unsigned formats. Defaults below
-/// the top level are left to wasmgate, so that a stored object reads as it was written.
+/// The API server refuses `additionalProperties: false`, prunes nested settings under `true`, and warns of
+/// unsigned formats. Defaults below the top level are left to wasmgate, so that a stored object reads as written.
 fn make_structural(schema: &mut Schema) {
-    if schema.get("additionalProperties") == Some(&Value::Bool(false)) {
+    if schema.get("additionalProperties").is_some_and(Value::is_boolean) {
         schema.remove("additionalProperties");
     }
     if schema.get("format").is_some_and(|format| format == "uint32") {

@@ -40,7 +40,9 @@ impl Plan<'_> {
     /// Each comes with the path of the chain's webhook that it is for.
     pub fn webhooks(&self, phase: Phase) -> Vec<(String, MutatingWebhook)> {
         let of_phase = self.chain.webhooks().iter().filter(|webhook| webhook.phase == phase);
-        of_phase.flat_map(|webhook| self.entries(webhook).into_iter().map(|it| (webhook.path.clone(), it))).collect()
+        of_phase
+            .flat_map(|webhook| self.entries(webhook).into_iter().map(|it| (webhook.path.clone(), it)))
+            .collect()
     }
 
     pub fn annotations(&self, phase: Phase) -> [Annotation; 2] {
