@@ -11,7 +11,7 @@ use wasmgate_cluster::{BRIDGE_NAME, BridgeRegistrar, Cluster, Relay};
 use wasmgate_core::PolicySpec;
 use wasmgate_loader::{Config, Loader, Source};
 
-use crate::serve::frontend::{self, Frontend};
+use crate::frontend::{self, Frontend};
 
 const POLICY: &str = "legacy-apis";
 

@@ -16,7 +16,6 @@ mod removed;
 mod repairs;
 mod replay;
 mod report;
-pub mod resource_loader;
 mod secrecy;
 mod walk;
 

@@ -5,14 +5,12 @@ use std::io;
 use std::sync::Arc;
 
 use serde_json::Value;
-use tokio::sync::watch;
 use wasmgate_cluster::{Cluster, Discovery, Gap};
 use wasmgate_core::matching::{Rule, RuleOperation};
-use wasmgate_core::{Chain, ClusterFacts, Inventory, Kind, KubeVersion, Policy, RequestBuilder};
-use wasmgate_loader::{Config, Loader};
+use wasmgate_core::{Chain, Inventory, Kind, KubeVersion, Policy, RequestBuilder};
+use wasmgate_loader::{Config, Loader, ResourceLoader, in_order};
 
 use crate::removed::{RemovedApis, is_legacy_apis};
-use crate::resource_loader::{Attempt, ResourceLoader};
 use crate::{Error, Event, Listener, Options};
 
 pub struct Policies {
@@ -22,7 +20,7 @@ pub struct Policies {
     /// The names under which `legacy-apis` runs.
     converters: HashSet<String>,
     loader: Arc<Loader>,
-    stated: ClusterFacts,
+    config: Config,
     inventory: Arc<Inventory>,
     own_namespace: String,
 }
@@ -36,7 +34,7 @@ impl Policies {
             in_force: loader.policies(&config).map_err(|error| Error::Load(error.into()))?,
             removed: RemovedApis::new(&loader, &config, &inventory)?,
             loader,
-            stated: config.cluster,
+            config,
             inventory,
             own_namespace: options.own_namespace.clone(),
         })
@@ -71,7 +69,7 @@ impl Policies {
     }
 
     pub fn chain(&self, policies: Vec<Arc<Policy>>) -> Chain {
-        Chain::new(policies, self.stated.clone(), self.inventory.clone()).protecting(&self.own_namespace)
+        self.config.chain(policies, self.inventory.clone()).protecting(&self.own_namespace)
     }
 
     pub fn is_a_converter(&self, policy: &Policy) -> bool {
@@ -82,7 +80,7 @@ impl Policies {
     pub fn enforce_conversion(&self, manifest: &Value, namespace: &str) -> bool {
         let converters = self.in_force.iter().filter(|policy| self.is_a_converter(policy));
         // This chain protects no kind, because a chart's old webhook configurations block its upgrade too.
-        let chain = Chain::new(converters.cloned().collect(), self.stated.clone(), self.inventory.clone());
+        let chain = self.config.chain(converters.cloned().collect(), self.inventory.clone());
         let request = RequestBuilder { default_namespace: namespace, ..RequestBuilder::create(manifest) };
         namespace != self.own_namespace
             && request.build().is_ok_and(|review| chain.admit(&review).is_edited())
@@ -102,28 +100,24 @@ impl Policies {
             loader: self.loader.clone(),
             cluster: cluster.clone(),
             own_namespace: self.own_namespace.clone(),
-            chain: watch::channel(Arc::new(self.chain(Vec::new()))).1,
+            stated_facts: self.config.cluster.clone(),
         };
-        let mut ordered: Vec<_> = self.in_force.iter().map(|policy| (0, policy.clone())).collect();
-        let is_taken = |name: &str| self.in_force.iter().any(|policy| *policy.name == *name);
-        for (name, resource) in resources.iter().filter(|(name, _)| !is_taken(name)) {
-            match loader.load(name, resource).await {
-                Attempt::Loaded { policy, .. } => {
+        let mut loaded = Vec::new();
+        for resource in resources.iter().filter(|it| self.in_force.iter().all(|own| *own.name != *it.name)) {
+            match loader.load(resource).await {
+                Ok(it) => {
                     if resource.spec["module"].as_str().is_some_and(is_legacy_apis) {
-                        self.converters.insert(name.clone());
+                        self.converters.insert(resource.name.clone());
                     }
-                    ordered.push((resource.spec["order"].as_i64().unwrap_or_default(), policy));
+                    loaded.push((resource.order(), it.policy));
                 }
-                Attempt::Failed(failure) => {
-                    listener(Event::policy_not_run(
-                        name,
-                        format!("this WasmPolicy did not load: {}", failure.cause),
-                    ))?;
+                Err(failure) => {
+                    let cause = format!("this WasmPolicy did not load: {}", failure.cause);
+                    listener(Event::policy_not_run(&resource.name, cause))?;
                 }
             }
         }
-        ordered.sort_by_key(|(order, _)| *order);
-        self.in_force = ordered.into_iter().map(|(_, policy)| policy).collect();
+        self.in_force = in_order(&self.in_force, loaded);
         Ok(())
     }
 

@@ -82,6 +82,17 @@ impl Cluster {
         Err(Error::Unreachable(format!("{}: {cause}", self.address)))
     }
 
+    /// Like [`Self::send`], but a 404 is no error.
+    pub async fn send_if_found<T>(
+        &self,
+        call: impl Future<Output = kube::Result<T>>,
+    ) -> Result<Option<T>, Error> {
+        self.send(call)
+            .await
+            .map(Some)
+            .or_else(|error| if error.has_code(404) { Ok(None) } else { Err(error) })
+    }
+
     /// The namespace of the context or the pod, or else `default`.
     pub fn default_namespace(&self) -> &str {
         self.client.default_namespace()

@@ -8,8 +8,8 @@ use kube::client::Body;
 use serde_json::Value;
 use wasmgate_core::{Kind, ObjectName};
 
-use crate::mirror::{Update, mirror};
 use crate::{Cluster, Error, Target, api_resource};
+use crate::{Update, reflect};
 
 const NAMESPACE: &str = "kube-system";
 const NAME: &str = "extension-apiserver-authentication";
@@ -50,7 +50,7 @@ impl Cluster {
             Update::Put(_, data) => report(data),
             Update::Gone(..) | Update::Failed(_) => {}
         };
-        mirror(self.api(&kind, Some(NAMESPACE)), &kind, Some(NAME), data, on_update).await;
+        reflect(self.api(&kind, Some(NAMESPACE)), &kind, Some(NAME), data, on_update).await;
     }
 }
 
