@@ -58,7 +58,7 @@ fn the_registration_is_dead(cluster: &ControlPlane) {
     assert_eq!(command_of(finding, 1), "wasmgate unregister");
 }
 
-fn unregister(cluster: &ControlPlane) {
+pub fn unregister(cluster: &ControlPlane) {
     wasmgate(&["unregister"]).env("KUBECONFIG", cluster.kubeconfig("admin")).run().success();
 }
 

@@ -1,10 +1,12 @@
-//! Registrations that the tests write as wasmgate would, with a stand-in that admits everything behind them.
+//! wasmgate's own registration, and others that the tests write in its form with a stand-in behind them.
 
 use serde_json::{Map, Value, json};
 
+use super::installation::unregister;
 use super::stand_in::StandIn;
 use super::{ADMISSION, about, assert_says, command_of, doctor, faults, findings, paste, report_when};
-use crate::support::{ControlPlane, Kubernetes, Run, repo, scenarios, wait_until};
+use crate::support::guests::{self, echo_policy};
+use crate::support::{ControlPlane, Kubernetes, Run, Server, repo, scenarios, wait_until};
 
 const CRD: &str = "wasmpolicies.wasmgate.dev";
 const POLICIES: &str = "/apis/wasmgate.dev/v1/wasmpolicies";
@@ -59,11 +61,44 @@ fn summaries(cluster: &ControlPlane) -> Vec<String> {
 fn a_policy_that_could_lock_wasmgate_out_is_named() {
     let (cluster, server) = (&ControlPlane::start(Kubernetes::V1_34), &StandIn::start());
     scenarios![
+        the_policies_of_a_running_server_are_named(cluster),
         each_policy_is_judged_by_its_own_matching(cluster, server),
         policies_that_share_a_webhook_are_told_apart(cluster, server),
         without_annotations_the_webhook_is_named(cluster, server),
         a_cni_is_found_in_its_own_namespace(cluster, server),
     ];
+}
+
+fn the_policies_of_a_running_server_are_named(cluster: &ControlPlane) {
+    let policy = |name, resource, mut extra: Value| {
+        extra["rules"] = json!([rule("CREATE", "", resource)]);
+        echo_policy(name, json!({}), extra)
+    };
+    let policies = json!([
+        policy("nodes", "nodes", json!({})),
+        policy("open", "pods", json!({"failurePolicy": "Ignore"})),
+        policy("pods", "pods", json!({})),
+        policy(
+            "spares",
+            "pods",
+            not_in("namespaceSelector", "kubernetes.io/metadata.name", &["kube-system"])
+        ),
+    ]);
+    let all = ["policy nodes blocks CREATE of nodes", "policy pods blocks CREATE of pods in kube-system"];
+    for (excluded, expected) in [(json!([]), &all[..]), (json!(["kube-system"]), &all[..1])] {
+        let config = json!({"excludeNamespaces": excluded, "policies": policies});
+        let server = Server::builder("serve")
+            .config(config)
+            .file("echo.wasm", guests::echo())
+            .register(cluster)
+            .start();
+        report_when(cluster, |report| report.to_string().contains("wasmgate-lockout"));
+        let mut found = summaries(cluster);
+        found.sort();
+        assert_eq!(found, expected);
+        drop(server);
+        unregister(cluster);
+    }
 }
 
 fn each_policy_is_judged_by_its_own_matching(cluster: &ControlPlane, server: &StandIn) {
@@ -110,11 +145,13 @@ fn each_policy_is_judged_by_its_own_matching(cluster: &ControlPlane, server: &St
 }
 
 fn policies_that_share_a_webhook_are_told_apart(cluster: &ControlPlane, server: &StandIn) {
+    let mut cluster_wide = rule("CREATE", "*", "*");
+    cluster_wide["scope"] = json!("Cluster");
     let policies = json!({"policies.wasmgate.dev": {
-        "careful": {"rules": [{"apiGroups": [""]}], "excludeRules": [{"resources": ["pods/*", "nodes/*"]}]},
-        "cluster-wide": {"rules": [{"operations": ["CREATE"], "scope": "Cluster"}], "excludeRules": []},
-        "pods": {"rules": [{"resources": ["pods"]}]},
-        "services": {"rules": [{"resources": ["services"]}]},
+        "careful": {"rules": [rule("*", "", "*")], "excludeRules": [rule("*", "*", "pods/*"), rule("*", "*", "nodes/*")]},
+        "cluster-wide": {"rules": [cluster_wide], "excludeRules": []},
+        "pods": {"rules": [rule("*", "*", "pods")]},
+        "services": {"rules": [rule("*", "*", "services")]},
     }});
     let rules = ["pods", "nodes", "services"].map(|resource| rule("CREATE", "", resource));
     let shared = webhook(server, "policies", &json!({"rules": rules}));
@@ -144,7 +181,8 @@ fn a_cni_is_found_in_its_own_namespace(cluster: &ControlPlane, server: &StandIn)
         let daemon_set = json!({"metadata": {"name": name}, "spec": spec});
         cluster.create(&format!("/apis/apps/v1/namespaces/{name}/daemonsets"), &daemon_set);
     }
-    let policies = json!({"all.wasmgate.dev": {"all": {}}, "spares.wasmgate.dev": {"spares": {}}});
+    let any = json!({"rules": [rule("*", "*", "*/*")]});
+    let policies = json!({"all.wasmgate.dev": {"all": any}, "spares.wasmgate.dev": {"spares": any}});
     let spares = webhook(server, "spares", &not_in("objectSelector", "app", &["flannel"]));
     register(
         cluster,

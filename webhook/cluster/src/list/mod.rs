@@ -6,7 +6,7 @@ mod split;
 use std::ops::Range;
 use std::time::Duration;
 
-use futures_util::{AsyncBufRead, AsyncBufReadExt};
+use futures_util::{AsyncBufRead, AsyncReadExt};
 use http::header::{ACCEPT, HeaderValue};
 use kube::api::{ApiResource, ListParams};
 use serde::Deserialize;
@@ -159,17 +159,9 @@ impl Pages<'_> {
 
 async fn read_up_to(most: usize, stream: impl AsyncBufRead) -> std::io::Result<Answer> {
     // Capacity that is never written uses no memory, whereas a growing buffer would leave copies behind.
-    let (mut stream, mut body) = (std::pin::pin!(stream), Vec::with_capacity(MAX_PAGE_BYTES));
-    loop {
-        let chunk = stream.fill_buf().await?;
-        let length = chunk.len();
-        match length {
-            0 => return Ok(Answer::Body(body)),
-            _ if body.len() + length > most => return Ok(Answer::TooLong),
-            _ => body.extend_from_slice(chunk),
-        }
-        stream.consume_unpin(length);
-    }
+    let mut body = Vec::with_capacity(MAX_PAGE_BYTES);
+    futures_util::io::copy_buf(stream.take(most as u64 + 1), &mut body).await?;
+    Ok(if body.len() > most { Answer::TooLong } else { Answer::Body(body) })
 }
 
 fn fresh_token(error: &kube::Error) -> Option<String> {

@@ -102,9 +102,7 @@ impl<'a> Hook<'a> {
     }
 
     pub fn receives(&self, operation: RuleOperation, resource: &ServedResource) -> bool {
-        let has_operation =
-            |rule: &Rule| rule.operations.iter().any(|it| [operation, RuleOperation::Any].contains(it));
-        self.rules.iter().any(|rule| has_operation(rule) && names(rule, resource))
+        self.rules.iter().any(|rule| has_operation(rule, operation) && names(rule, resource))
     }
 
     /// The requests that it is asked about, in words.
@@ -125,11 +123,26 @@ impl<'a> Hook<'a> {
 }
 
 pub fn names(rule: &Rule, resource: &ServedResource) -> bool {
-    let lists = |patterns: &[String], own: &str| patterns.iter().any(|it| it == own || it == "*");
-    lists(&rule.api_groups, &resource.group)
-        && lists(&rule.api_versions, &resource.version)
-        && rule.resources.iter().any(|it| [&resource.plural, "*"].contains(&it.trim_end_matches("/*")))
-        && (rule.scope == Scope::Any || (rule.scope == Scope::Namespaced) == resource.is_namespaced())
+    covers(rule, [&resource.group, &resource.version, &resource.plural], resource.is_namespaced())
+}
+
+/// Whether a rule matches a resource, for any operation. The resource may have a subresource, as in `pods/status`.
+pub fn covers(rule: &Rule, [group, version, resource]: [&str; 3], is_namespaced: bool) -> bool {
+    let fits = |pattern: &str, value: &str| pattern == "*" || pattern == value;
+    let (resource, subresource) = split(resource);
+    rule.api_groups.iter().any(|it| fits(it, group))
+        && rule.api_versions.iter().any(|it| fits(it, version))
+        && rule.resources.iter().map(|it| split(it)).any(|it| fits(it.0, resource) && fits(it.1, subresource))
+        && (rule.scope == Scope::Any || (rule.scope == Scope::Namespaced) == is_namespaced)
+}
+
+pub fn has_operation(rule: &Rule, operation: RuleOperation) -> bool {
+    rule.operations.iter().any(|it| [operation, RuleOperation::Any].contains(it))
+}
+
+/// Splits off the subresource, which may be empty.
+pub fn split(resource: &str) -> (&str, &str) {
+    resource.split_once('/').unwrap_or((resource, ""))
 }
 
 pub fn selects(selector: &Selector, labels: &Value) -> bool {

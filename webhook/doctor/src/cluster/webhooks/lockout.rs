@@ -6,11 +6,12 @@ mod writes;
 use std::collections::BTreeMap;
 
 use serde::Deserialize;
+use wasmgate_core::matching::Rule;
 
 use super::hook::{Hook, selects};
 use crate::Diagnosis;
 use crate::cluster::{Context, items, some_of, text};
-use writes::{Rule, Write};
+use writes::Write;
 
 const POLICIES: &str = "wasmgate.dev/fail-closed-policies";
 const EXEMPT_NAMESPACES: &str = "wasmgate.dev/exempt-namespaces";
@@ -20,7 +21,7 @@ const MOST_WRITES: usize = 6;
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 struct Policy {
-    rules: Option<Vec<Rule>>,
+    rules: Vec<Rule>,
     #[serde(default)]
     exclude_rules: Vec<Rule>,
 }
@@ -73,11 +74,10 @@ fn policies_of(hook: &Hook) -> serde_json::Result<BTreeMap<String, Policy>> {
 }
 
 fn blocked_by<'a>(hook: &Hook, writes: &'a [Write]) -> Vec<Blocked<'a>> {
-    let rules: Vec<_> = items(&hook.spec["rules"]).iter().flat_map(Rule::deserialize).collect();
     let exempt = text(&hook.metadata["annotations"][EXEMPT_NAMESPACES]);
     let is_selected = |write: &&Write| {
         let is_exempt = |name| exempt.split(',').any(|exempt| exempt.trim() == name);
-        rules.iter().any(|rule| rule.matches(write))
+        write.matches(&hook.rules)
             && write.labels.iter().any(|labels| selects(&hook.objects, labels))
             && write.namespace.as_ref().is_none_or(|it| hook.selects(it))
             && !write.namespace_name().is_some_and(is_exempt)
@@ -92,8 +92,7 @@ fn blocked_by<'a>(hook: &Hook, writes: &'a [Write]) -> Vec<Blocked<'a>> {
 
 impl Policy {
     fn matches(&self, write: &Write) -> bool {
-        let any = |rules: &[Rule]| rules.iter().any(|rule| rule.matches(write));
-        self.rules.as_deref().is_none_or(any) && !any(&self.exclude_rules)
+        write.matches(&self.rules) && !write.matches(&self.exclude_rules)
     }
 }
 
@@ -133,8 +132,6 @@ fn describe(culprit: &str, blocked: &[Blocked]) -> Option<Diagnosis> {
         diagnosis =
             diagnosis.advise(format!("Take {resources} out of the policy's rules, or add excludeRules."));
     }
-    Some(
-        diagnosis
-            .advise("Or give the policy failurePolicy: Ignore, which lets writes pass during an outage."),
-    )
+    let last_resort = "Or give the policy failurePolicy: Ignore, which lets writes pass during an outage.";
+    Some(diagnosis.advise(last_resort))
 }

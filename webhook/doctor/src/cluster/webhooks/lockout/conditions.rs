@@ -3,10 +3,11 @@
 use std::collections::HashMap;
 
 use cel::{Context, Env, Program};
-use serde_json::Value;
+use serde_json::{Value, json};
 
-use super::writes::{Write, split};
+use super::writes::Write;
 use crate::cluster::text;
+use crate::cluster::webhooks::hook::split;
 
 const KNOWN_FIELDS: [&str; 5] = ["operation", "resource", "requestResource", "subResource", "namespace"];
 /// The CEL library recurses deeply.
@@ -18,7 +19,7 @@ pub fn evaluate(conditions: &[Value], writes: &[&Write]) -> Vec<Option<bool>> {
         let programs: Vec<_> = conditions.iter().map(|it| compile(text(&it["expression"]))).collect();
         writes.iter().map(|write| all_hold(&programs, write)).collect()
     };
-    // The thread also contains a panic of the library.
+    // If the library panics, only this thread ends.
     std::thread::scope(|scope| {
         let thread = std::thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, evaluate_all);
         thread.ok().and_then(|thread| thread.join().ok()).unwrap_or_else(|| vec![None; writes.len()])
@@ -52,7 +53,7 @@ fn request(write: &Write) -> cel::Value {
     let (resource, subresource) = split(write.resource);
     let resource = HashMap::from([("group", write.group), ("version", "v1"), ("resource", resource)]);
     let mut request = HashMap::from([
-        ("operation", cel::Value::from(write.operation)),
+        ("operation", cel::Value::from(text(&json!(write.operation)))),
         ("resource", resource.clone().into()),
         ("requestResource", resource.into()),
     ]);

@@ -6,10 +6,12 @@
 use std::collections::BTreeMap;
 use std::fmt;
 
-use serde::Deserialize;
 use serde_json::{Value, json};
 use wasmgate_cluster::{Error, Query};
+use wasmgate_core::matching::Rule;
+use wasmgate_core::matching::RuleOperation::{self, Create, Delete, Update};
 
+use crate::cluster::webhooks::hook::{covers, has_operation};
 use crate::cluster::{Context, items, text};
 
 /// Whose write it is, which decides its namespace and labels.
@@ -36,27 +38,27 @@ const NO_API: &str = "pods cannot reach an API server whose address has changed"
 const CERTIFICATES: &str = "certificates.k8s.io";
 
 /// Operation, API group, resource, target, and what follows if it is refused.
-const NEEDED: [(&str, &str, &str, Target, &str); 15] = [
-    ("CREATE", "", "pods", Target::NetworkPod, NO_NETWORK),
-    ("CREATE", "", "pods/binding", Target::NetworkRequest, NO_NETWORK),
-    ("CREATE", "", "serviceaccounts/token", Target::NetworkRequest, NO_TOKEN),
-    ("CREATE", "", "nodes", Target::Node, NO_NODE),
-    ("UPDATE", "", "nodes", Target::Node, NO_NODE),
-    ("UPDATE", "", "nodes/status", Target::Node, NO_NODE),
-    ("CREATE", "storage.k8s.io", "csinodes", Target::Cluster, NO_NODE),
-    ("CREATE", CERTIFICATES, "certificatesigningrequests", Target::Cluster, NO_CERTIFICATE),
-    ("UPDATE", CERTIFICATES, "certificatesigningrequests/approval", Target::Cluster, NO_CERTIFICATE),
-    ("UPDATE", CERTIFICATES, "certificatesigningrequests/status", Target::Cluster, NO_CERTIFICATE),
-    ("UPDATE", "", "pods/status", Target::NetworkPod, NO_REPLACEMENT),
-    ("DELETE", "", "pods", Target::NetworkPod, NO_REPLACEMENT),
-    ("UPDATE", "apps", "daemonsets", Target::NetworkDaemonSet, NO_REPAIR),
-    ("UPDATE", "", "endpoints", Target::ApiServer, NO_API),
-    ("UPDATE", "discovery.k8s.io", "endpointslices", Target::ApiServer, NO_API),
+const NEEDED: [(RuleOperation, &str, &str, Target, &str); 15] = [
+    (Create, "", "pods", Target::NetworkPod, NO_NETWORK),
+    (Create, "", "pods/binding", Target::NetworkRequest, NO_NETWORK),
+    (Create, "", "serviceaccounts/token", Target::NetworkRequest, NO_TOKEN),
+    (Create, "", "nodes", Target::Node, NO_NODE),
+    (Update, "", "nodes", Target::Node, NO_NODE),
+    (Update, "", "nodes/status", Target::Node, NO_NODE),
+    (Create, "storage.k8s.io", "csinodes", Target::Cluster, NO_NODE),
+    (Create, CERTIFICATES, "certificatesigningrequests", Target::Cluster, NO_CERTIFICATE),
+    (Update, CERTIFICATES, "certificatesigningrequests/approval", Target::Cluster, NO_CERTIFICATE),
+    (Update, CERTIFICATES, "certificatesigningrequests/status", Target::Cluster, NO_CERTIFICATE),
+    (Update, "", "pods/status", Target::NetworkPod, NO_REPLACEMENT),
+    (Delete, "", "pods", Target::NetworkPod, NO_REPLACEMENT),
+    (Update, "apps", "daemonsets", Target::NetworkDaemonSet, NO_REPAIR),
+    (Update, "", "endpoints", Target::ApiServer, NO_API),
+    (Update, "discovery.k8s.io", "endpointslices", Target::ApiServer, NO_API),
 ];
 
-/// Each is made in version `v1` of its group.
+/// A write that is made in version `v1` of its group.
 pub struct Write {
-    pub operation: &'static str,
+    pub operation: RuleOperation,
     pub group: &'static str,
     /// With its subresource, as in a rule.
     pub resource: &'static str,
@@ -65,17 +67,6 @@ pub struct Write {
     /// The labels of each object that the write may be about.
     pub labels: Vec<Value>,
     pub consequence: &'static str,
-}
-
-/// A rule of a webhook or a policy, in which a missing list means all.
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub struct Rule {
-    operations: Option<Vec<String>>,
-    api_groups: Option<Vec<String>>,
-    api_versions: Option<Vec<String>>,
-    resources: Option<Vec<String>>,
-    scope: Option<String>,
 }
 
 pub async fn needed(context: &Context) -> Result<Vec<Write>, Error> {
@@ -133,6 +124,11 @@ async fn network_daemon_sets(context: &Context) -> Result<BTreeMap<String, Vec<V
 }
 
 impl Write {
+    pub fn matches(&self, rules: &[Rule]) -> bool {
+        let covers = |rule| covers(rule, [self.group, "v1", self.resource], self.namespace.is_some());
+        rules.iter().any(|rule| has_operation(rule, self.operation) && covers(rule))
+    }
+
     pub fn namespace_name(&self) -> Option<&str> {
         self.namespace.as_ref()?["metadata"]["name"].as_str()
     }
@@ -140,29 +136,7 @@ impl Write {
 
 impl fmt::Display for Write {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(out, "{} of {}", self.operation, self.resource)?;
+        write!(out, "{} of {}", text(&json!(self.operation)), self.resource)?;
         self.namespace_name().map_or(Ok(()), |namespace| write!(out, " in {namespace}"))
     }
-}
-
-impl Rule {
-    pub fn matches(&self, write: &Write) -> bool {
-        let fits = |pattern: &str, value: &str| pattern == "*" || pattern == value;
-        let lists = |list: &Option<Vec<String>>, value| {
-            list.as_ref().is_none_or(|list| list.iter().any(|pattern| fits(pattern, value)))
-        };
-        let (resource, subresource) = split(write.resource);
-        let names_it = |(name, sub)| fits(name, resource) && fits(sub, subresource);
-        let scope = if write.namespace.is_some() { "Namespaced" } else { "Cluster" };
-        lists(&self.operations, write.operation)
-            && lists(&self.api_groups, write.group)
-            && lists(&self.api_versions, "v1")
-            && self.resources.as_ref().is_none_or(|list| list.iter().map(|it| split(it)).any(names_it))
-            && self.scope.as_ref().is_none_or(|pattern| fits(pattern, scope))
-    }
-}
-
-/// Into a resource and its subresource, which may be empty.
-pub fn split(resource: &str) -> (&str, &str) {
-    resource.split_once('/').unwrap_or((resource, ""))
 }
