@@ -180,11 +180,11 @@ fn many_policies_share_two_calls_and_keep_their_order_and_selectors() {
 #[test]
 fn a_later_webhooks_addition_is_mutated_too() {
     let cluster = ControlPlane::start(Kubernetes::V1_34);
-    let injected = json!({"matchConditions": [{"name": "c", "expression": "size(object.spec.containers) == 2"}], "rules": rules("", "pods")});
-    let always = echo_policy("always", json!({}), json!({"rules": rules("", "pods")}));
+    // It fails, and is skipped, until there is a second container.
+    let lenient = json!({"failurePolicy": "Ignore", "rules": rules("", "pods")});
     let _ours = serve(
         &cluster,
-        &[always, echo_policy("pins", addition("/spec/containers/1/image", json!("pinned")), injected)],
+        &[echo_policy("pins", addition("/spec/containers/1/image", json!("pinned")), lenient)],
     );
     let sidecar = addition("/spec/containers/-", json!({"name": "sidecar", "image": "floating"}));
     let config = json!({"policies": [echo_policy("injects", sidecar, json!({"rules": rules("", "pods")}))]});

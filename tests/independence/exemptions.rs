@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::{condition, serve, validating};
 use crate::support::guests::{config_map, denial, pod, rules};
-use crate::support::lab::{CONFIG_MAPS, Lab};
+use crate::support::lab::{CONFIG_MAPS, Lab, says};
 use crate::support::{Server, repo, update_review};
 
 const HELD: &str = "/api/v1/namespaces/default/configmaps/held";
@@ -33,6 +33,8 @@ fn assert_only_pure_removals_pass(lab: &Lab) {
         (json!({"metadata": finalizers(&["a"]), "immutable": true}), 403),
     ] {
         let (found, answer) = lab.send("PATCH", &format!("{HELD}?dryRun=All"), &patch);
+        // The API server itself refuses a new finalizer on an object that is being deleted.
+        let found = if says(&answer, "no new finalizers") { 403 } else { found };
         assert_eq!(found, status, "{patch}: {answer}");
     }
 }

@@ -48,6 +48,7 @@ fn what_the_first_release_left_is_taken_over_with_no_gap() {
         "--url",
         &url,
     ]);
+    serve.args(["--ca-lifetime=100y", "--cert-lifetime=100y"]);
     let mut replica = Process::spawn(serve.current_dir(&folder).env("KUBECONFIG", lab.kubeconfig("admin")));
     service.set_targets(&[replica.wait_for_line("listening on https://").trim()]);
     let mut forbidden = config_map("forbidden");
