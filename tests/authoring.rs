@@ -45,7 +45,7 @@ pub fn start_cluster() -> (ControlPlane, Server) {
 
 #[test]
 fn the_tutorial_works_as_written() {
-    let page = std::fs::read_to_string(repo("docs/writing-policies.md")).unwrap();
+    let page = std::fs::read_to_string(repo("docs/guides/write-a-policy.md")).unwrap();
     let tutorial = blocks(page.split("\n## ").nth(1).unwrap());
     let (home, (cluster, _server)) = (TempDir::new().unwrap(), start_cluster());
     let project = home.path().join("no-host-path");
@@ -183,7 +183,7 @@ fn every_example_passes_its_cases() {
 
 #[test]
 fn the_module_in_the_abi_page_works() {
-    let page = std::fs::read_to_string(repo("docs/abi.md")).unwrap();
+    let page = std::fs::read_to_string(repo("docs/reference/abi.md")).unwrap();
     let wasm = wat::parse_str(blocks(&page)[0].2).unwrap();
     let home = TempDir::new().unwrap();
     std::fs::write(home.path().join("docs.wasm"), wasm).unwrap();

@@ -37,9 +37,9 @@ fn bridged() -> Arc<Bridged> {
     })
 }
 
-/// Runs the bridge as the ServiceAccount of `docs/bridge.md`.
+/// Runs the bridge as the ServiceAccount of `docs/reference/bridge.md`.
 fn start_with_documented_rights(cluster: &ControlPlane) -> Server {
-    let manual = std::fs::read_to_string(repo("docs/bridge.md")).unwrap();
+    let manual = std::fs::read_to_string(repo("docs/reference/bridge.md")).unwrap();
     let rights = manual.split("```").find_map(|block| block.strip_prefix("yaml\napiVersion")).unwrap();
     namespace(cluster, "wasmgate-system");
     cluster.apply(format!("apiVersion{rights}"), &[]).success();

@@ -103,7 +103,7 @@ fn a_code_outside_memory_fails_the_evaluation() {
 
 /// Runs a built-in on sample cases, and looks up the code of each of its findings on its page of the manual.
 fn assert_codes_are_documented(policy: &str, samples: &[Value]) {
-    let page = std::fs::read_to_string(repo(&format!("docs/policies/{policy}.md"))).unwrap();
+    let page = std::fs::read_to_string(repo(&format!("docs/reference/policies/{policy}.md"))).unwrap();
     let mut codes = BTreeSet::new();
     for group in samples.chunk_by(|a, b| a["settings"] == b["settings"] && a["cluster"] == b["cluster"]) {
         let spec =

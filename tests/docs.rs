@@ -22,7 +22,9 @@ fn anchors(page: &Path) -> Vec<String> {
 
 #[test]
 fn every_link_and_anchor_resolves() {
-    let entries = ["docs", "docs/policies"].into_iter().flat_map(|folder| repo(folder).read_dir().unwrap());
+    let entries = ["docs", "docs/guides", "docs/reference", "docs/reference/policies"]
+        .into_iter()
+        .flat_map(|folder| repo(folder).read_dir().unwrap());
     let mut pages: Vec<PathBuf> = entries.map(|entry| entry.unwrap().path()).collect();
     pages.retain(|page| page.extension().is_some_and(|extension| extension == "md"));
     pages.push(repo("README.md"));

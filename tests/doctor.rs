@@ -76,7 +76,7 @@ fn a_missing_right_is_not_health(cluster: &ControlPlane) {
     }
     assert!(text.contains("User \"alice\" cannot list") && !text.contains("no faults"), "{text}");
 
-    let manual = std::fs::read_to_string(repo("docs/doctor.md")).unwrap();
+    let manual = std::fs::read_to_string(repo("docs/reference/doctor.md")).unwrap();
     let role = manual.split("```").find_map(|block| block.strip_prefix("yaml\napiVersion")).unwrap();
     cluster.apply(format!("apiVersion{role}"), &[]).success();
     let kubectl = |line: &str| cluster.kubectl(&line.split(' ').collect::<Vec<_>>()).run().success();

@@ -62,7 +62,7 @@ fn fix_is_a_helm_4_post_renderer() {
 
 #[test]
 fn fix_is_a_kustomize_function() {
-    let docs = std::fs::read_to_string(repo("docs/pipelines.md")).unwrap();
+    let docs = std::fs::read_to_string(repo("docs/guides/check-manifests.md")).unwrap();
     let function = docs.rsplit_once("```yaml\n").unwrap().1.split_once("```").unwrap().0;
     repairs_and_refuses(FINDING, |manifest| {
         let kustomization = ("kustomization.yaml", "resources: [all.yaml]\ntransformers: [wasmgate.yaml]\n");

@@ -32,7 +32,7 @@ fn the_archive_does_the_main_job_outside_the_checkout() {
     let usage = kubectl.env("PATH", &unpacked).args(["wasmgate", "--help"]).run().success().stdout;
     assert!(usage.contains("Usage: kubectl wasmgate "), "{usage}");
     assert!(unpacked.join("kubectl_complete-wasmgate").is_file());
-    assert!(unpacked.join("LICENSE").is_file() && unpacked.join("docs/install.md").is_file());
+    assert!(unpacked.join("LICENSE").is_file() && unpacked.join("docs/reference/install.md").is_file());
 }
 
 /// Cargo looks at every manifest in a git repository, in a workspace or not, and refuses to choose.

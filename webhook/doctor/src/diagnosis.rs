@@ -7,7 +7,7 @@ use wasmgate_core::{Excerpt, Finding, Level, ObjectReference, Phrasing};
 
 #[derive(Clone, Debug)]
 pub struct Diagnosis {
-    /// Its code is a cause from docs/doctor.md. A fault has [`Level::Error`], and a note has [`Level::Warning`].
+    /// Its code is a cause from docs/reference/doctor.md. A fault has [`Level::Error`], and a note has [`Level::Warning`].
     pub finding: Finding,
     /// The webhook's name, where the object is a webhook configuration.
     pub webhook: Option<String>,

@@ -2,7 +2,7 @@
 //!
 //! A check is a module in `cluster/` or `node/` with a function `check` that returns [`Diagnosis`] values.
 //! To add one, write that module, call it from `examine` in the folder's `mod.rs`, and list its causes in
-//! `docs/doctor.md`. `cluster/api_services.rs` is a short one to copy.
+//! `docs/reference/doctor.md`. `cluster/api_services.rs` is a short one to copy.
 
 mod builtins;
 mod cluster;
