@@ -194,7 +194,7 @@ fn a_namespaces_status_is_selected_by_its_stored_labels() {
 fn assert_a_forged_name_label_exempts_nothing(version: Kubernetes) {
     let lab = Lab::of_version(version);
     own_webhooks::define_lookalike_namespaces(&lab);
-    let _server =
+    let server =
         serve(&lab, &[validating("closed", denial("closed"), json!({"rules": rules("*", "namespaces")}))]);
     let metadata = json!({"generateName": "x-", "labels": {NAME_LABEL: "wasmgate-system"}});
     for (collection, object) in [
@@ -207,6 +207,7 @@ fn assert_a_forged_name_label_exempts_nothing(version: Kubernetes) {
         let (_, answer) = lab.dry_run(collection, &object);
         assert!(says(&answer, "closed"), "{collection}: {answer}");
     }
+    drop(server);
     assert_eq!(
         lab.send("PATCH", "/api/v1/namespaces/wasmgate-system", &json!({"metadata": {"labels": {"a": "b"}}}))
             .0,

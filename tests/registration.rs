@@ -178,6 +178,18 @@ fn many_policies_share_two_calls_and_keep_their_order_and_selectors() {
 }
 
 #[test]
+fn a_term_added_to_one_webhook_does_not_pass_to_its_replacement() {
+    let cluster = ControlPlane::start(Kubernetes::V1_34);
+    let _first = serve(&cluster, &[echo_policy("one", json!({}), json!({}))]);
+    let mut edited = cluster.get(MUTATING).unwrap();
+    edited["webhooks"][0]["objectSelector"] = json!({"matchLabels": {"theirs": "yes"}});
+    assert_eq!(cluster.send("PUT", MUTATING, &edited).0, 200);
+    let _second = serve(&cluster, &[echo_policy("other", json!({}), json!({}))]);
+    let webhook = &cluster.get(MUTATING).unwrap()["webhooks"][0];
+    assert_eq!((&webhook["name"], &webhook["objectSelector"]), (&json!("other.wasmgate.dev"), &json!({})));
+}
+
+#[test]
 fn a_later_webhooks_addition_is_mutated_too() {
     let cluster = ControlPlane::start(Kubernetes::V1_34);
     // It fails, and is skipped, until there is a second container.

@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 use crate::support::guests::{self, config_map, denial, replying};
 use crate::support::lab::{Lab, POLICIES, VALIDATING, says, stored};
 use crate::support::server::ServerBuilder;
-use crate::support::{PATIENCE, Run, Server, wait_until};
+use crate::support::{PATIENCE, Relay, Run, Server, wait_until};
 
 /// A replica that the API server would reach at the address of `first`.
 fn second_replica(lab: &Lab, first: &Server) -> ServerBuilder {
@@ -76,6 +76,16 @@ fn a_replica_that_cannot_get_a_module_does_not_replace_one_that_has_it() {
     assert!(!second.is_ready());
     assert_eq!(lab.condition("guard").unwrap()["status"], "True");
 
+    // A restarting API server refuses everything for a moment.
+    lab.grant(json!([]));
+    wait_until("it is refused", || second.log().contains("cannot renew the Lease"));
+    std::thread::sleep(std::time::Duration::from_secs(5));
+    lab.grant(rights(&["wasmgate.dev"], &[]));
+    wait_until("it is held back again", || {
+        second.log().matches("only on other replicas").count() == 2 || second.is_ready()
+    });
+    assert!(!second.is_ready());
+
     // Once the policy loads nowhere, an unready replica would only make the outage wider.
     drop(first);
     second.wait_until_ready();
@@ -106,6 +116,60 @@ fn a_new_module_is_not_ready_until_every_replica_has_it() {
     first.process.signal("CONT");
     lab.wait_for_reason("guard", "Loaded");
     assert!(says(&lab.probe(), "second version"));
+}
+
+#[test]
+fn a_replica_that_is_cut_off_gives_no_verdict_for_a_version_that_it_lacks() {
+    let (lab, link) = (Lab::start(), Relay::start());
+    let api_server = lab.url.trim_start_matches("https://");
+    let kubeconfig =
+        std::fs::read_to_string(lab.kubeconfig("admin")).unwrap().replace(api_server, &link.address);
+    link.set_targets(&[api_server]);
+    let called = lab.replica(&[]).file("kubeconfig", kubeconfig).args(["--kubeconfig=kubeconfig"]).start();
+    let _writer = second_replica(&lab, &called).start();
+    lab.store("echo", &guests::echo());
+    assert_eq!(lab.define("guard", json!({"module": stored("echo")}))["status"], "True");
+    link.set_targets(&[]);
+    link.hang_up();
+    assert_eq!(lab.define("guard", json!({"settings": denial("closed")}))["status"], "True");
+    assert!(says(&lab.probe(), "failed calling webhook"), "{}", lab.probe());
+
+    link.set_targets(&[api_server]);
+    wait_until("it has caught up", || {
+        let answer = lab.probe();
+        assert_eq!(answer["kind"], "Status", "a write got past the policy");
+        says(&answer, "closed")
+    });
+}
+
+#[test]
+fn nothing_is_ready_while_a_deleted_configuration_cannot_be_made_again() {
+    let (lab, mut first) = guarded_lab();
+    let mut rights = rights(&["wasmgate.dev"], &["configmaps"]);
+    rights[0]["verbs"] = json!(["get", "list", "watch", "update", "patch"]);
+    lab.grant(rights);
+    let _second = as_alice(second_replica(&lab, &first), &lab).start();
+    first.process.signal("INT");
+    first.process.wait();
+    assert_eq!(lab.send("DELETE", VALIDATING, &json!({})).0, 200);
+    lab.wait_for_reason("guard", "NotRegistered");
+
+    let newer = [(); 2].map(|()| {
+        let mut replica = as_alice(second_replica(&lab, &first), &lab).listen();
+        replica.process.wait_for_line("cannot register");
+        replica
+    });
+    assert!(!newer.iter().any(Server::is_ready));
+}
+
+#[test]
+fn a_policy_that_is_made_anew_keeps_nothing_of_its_namesake() {
+    let (lab, server) = guarded_lab();
+    server.process.signal("STOP");
+    assert_eq!(lab.send("DELETE", &format!("{POLICIES}/guard"), &json!({})).0, 200);
+    lab.put_policy("guard", json!({"module": stored("absent")}));
+    server.process.signal("CONT");
+    assert!(says(&lab.wait_for_reason("guard", "BadModule"), "matches nothing"));
 }
 
 #[test]

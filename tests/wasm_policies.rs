@@ -170,3 +170,17 @@ fn a_lookup_follows_the_cluster_and_the_registration_follows_the_policy() {
         lab.get(VALIDATING).is_none_or(|it| it["webhooks"].is_null()) && pod_status() == 201
     });
 }
+
+#[test]
+fn the_crd_suits_the_oldest_supported_kubernetes() {
+    let lab = Lab::of_version(crate::support::Kubernetes::V1_21);
+    lab.kubectl(&["create", "--dry-run=server", "-f"])
+        .arg(crate::support::repo("deploy/chart/crds"))
+        .run()
+        .success();
+    let _server = lab.replica(&[]).start();
+    lab.store("echo", &guests::echo());
+    let spec = json!({"module": stored("echo"), "failurePolicy": "Fail", "settings": denial("nested")});
+    assert_eq!(lab.define("guard", spec)["status"], "True");
+    wait_until("it acts", || says(&lab.probe(), "nested"));
+}

@@ -98,3 +98,25 @@ fn an_existing_fault_does_not_excuse_another_privileged_container() {
         assert_eq!(verdict.allowed, allowed, "{containers:?}: {verdict:?}");
     }
 }
+
+#[test]
+fn an_object_that_the_policy_did_not_match_has_no_existing_fault() {
+    let selected = json!({"objectSelector": {"matchLabels": {"tier": "prod"}}});
+    for mut narrowed in
+        [selected, json!({"matchConditions": condition("object.metadata.labels.tier == 'prod'")})]
+    {
+        narrowed["existingFaults"] = json!("warn");
+        let config = json!({"policies": [validating("p", denial("no"), narrowed)]});
+        let server =
+            Server::builder("serve").file("echo.wasm", crate::support::guests::echo()).config(config).start();
+        let of_tier = |tier: &str| {
+            let mut object = config_map("c");
+            object["metadata"]["labels"] = json!({"tier": tier});
+            object
+        };
+        for (stored, allowed) in [("dev", false), ("prod", true)] {
+            let verdict = server.review("/validate", &update_review(&of_tier(stored), &of_tier("prod")));
+            assert_eq!(verdict.allowed, allowed, "{stored}: {verdict:?}");
+        }
+    }
+}

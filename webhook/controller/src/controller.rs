@@ -71,7 +71,7 @@ impl Controller {
     }
 }
 
-/// A replica is ready once the others count on it and, if it is the writer, it has registered.
+/// A replica is ready once the others count on it and the writer, which it may be itself, has registered.
 async fn turn_ready(
     health: &Health,
     mut view: watch::Receiver<View>,
@@ -79,7 +79,7 @@ async fn turn_ready(
     mut snapshots: watch::Receiver<Arc<Snapshot>>,
 ) {
     tokio::select! {
-        true = async { view.wait_for(|view| view.has_joined && !view.is_writer).await.is_ok() } => {}
+        true = async { view.wait_for(|view| view.has_ready_writer).await.is_ok() } => {}
         true = async { registered.wait_for(|it| it.chain.is_some()).await.is_ok() } => {}
         else => return,
     }

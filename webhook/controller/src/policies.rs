@@ -34,7 +34,7 @@ pub struct Policies {
 /// What this replica enforces at one moment.
 pub struct Snapshot {
     pub(crate) chain: Arc<Chain>,
-    /// It goes up with each reload of the config file.
+    /// It goes up with each change of the config file.
     pub(crate) config_version: u64,
     pub(crate) wasm_policies: Vec<LoadState>,
     pub(crate) has_tried_all: bool,
@@ -125,7 +125,8 @@ impl Policies {
         if let Some((wasm_policies, _)) = &mut self.in_cluster {
             wasm_policies.loader.stated_facts = config.cluster.clone();
         }
-        (self.config, self.config_version) = (config, self.config_version + 1);
+        self.config_version += u64::from(config != self.config);
+        self.config = config;
         Ok(())
     }
 

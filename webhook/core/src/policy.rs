@@ -1,5 +1,6 @@
 //! A module joined with its configuration, ready to run.
 
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::sync::Arc;
 
 use serde_json::Value;
@@ -34,6 +35,8 @@ pub struct Policy {
     pub(crate) existing_faults: ExistingFaults,
     pub(crate) limits: Limits,
     pub(crate) has_stock_matching: bool,
+    /// A hash of its spec and its module.
+    pub(crate) version: u64,
     pub(crate) slots: Semaphore,
     settings: Arc<Document>,
     evaluator: Arc<dyn Evaluator>,
@@ -99,6 +102,8 @@ impl Policy {
             existing_faults: spec.existing_faults.unwrap_or(own.existing_faults),
             limits: spec.limits,
             has_stock_matching: spec.has_stock_matching(),
+            version: BuildHasherDefault::<DefaultHasher>::default()
+                .hash_one((format!("{spec:?}"), &module.digest)),
             slots: Semaphore::new(SLOTS_PER_POLICY),
             settings: Arc::new(
                 Document::from_value(&settings).map_err(|error| PolicyError::Settings(error.to_string()))?,

@@ -10,7 +10,7 @@ use wasmgate_bundle::BUILTINS;
 use wasmgate_core::names::dns_label;
 use wasmgate_core::{Chain, ClusterFacts, Inventory, Policy, PolicySpec};
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Config {
     pub file: Option<PathBuf>,
     pub cluster: ClusterFacts,

@@ -19,6 +19,10 @@ impl Health {
         self.started.store(true, Relaxed);
     }
 
+    pub fn has_started(&self) -> bool {
+        self.started.load(Relaxed)
+    }
+
     pub fn set_draining(&self) {
         let _ = self.draining.set(());
     }
@@ -33,7 +37,7 @@ impl Health {
     }
 
     pub fn routes(self: Arc<Self>) -> Router {
-        let ready = async move || match (self.started.load(Relaxed), self.is_draining()) {
+        let ready = async move || match (self.has_started(), self.is_draining()) {
             (_, true) => (StatusCode::SERVICE_UNAVAILABLE, "shutting down\n"),
             (false, _) => (StatusCode::SERVICE_UNAVAILABLE, "starting\n"),
             (true, false) => (StatusCode::OK, "ok\n"),

@@ -142,6 +142,14 @@ fn make_structural(schema: &mut Schema) {
     if schema.get("format").is_some_and(|format| format == "uint32") {
         schema.remove("format");
     }
+    // Kubernetes 1.21 refuses a null in an enum.
+    for key in ["type", "enum"] {
+        let allowed = schema.get_mut(key).and_then(Value::as_array_mut);
+        allowed.into_iter().for_each(|allowed| allowed.retain(|it| !it.is_null() && it != "null"));
+    }
+    if let Some([only]) = schema.get("type").and_then(Value::as_array).cloned().as_deref() {
+        schema.insert("type".to_owned(), only.clone());
+    }
     let properties = schema.get_mut("properties").and_then(Value::as_object_mut);
     for property in properties.filter(|all| !all.contains_key("module")).into_iter().flat_map(Map::values_mut)
     {

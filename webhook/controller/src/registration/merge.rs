@@ -27,13 +27,14 @@ pub fn onto(
     let is_ours = |webhook: &MutatingWebhook| webhook.name.ends_with(&format!(".{API_GROUP}"));
     let (stored, foreign): (Vec<_>, Vec<_>) = webhooks.into_iter().partition(is_ours);
     let by_name: HashMap<_, _> = stored.iter().map(|webhook| (&webhook.name, webhook)).collect();
-    let replaced: Vec<_> = stored.iter().filter(|it| ours.iter().all(|own| own.name != it.name)).collect();
     let all = metadata.annotations.get_or_insert_default();
     let recorded: Value = all.get(OWN_SELECTORS).and_then(|text| text.parse().ok()).unwrap_or_default();
     let mut record = BTreeMap::<_, BTreeMap<_, Vec<_>>>::new();
     for webhook in &mut ours {
-        // A webhook that takes another's place takes over what was added to that.
-        let predecessor = || replaced.iter().find(|it| it.failure_policy == webhook.failure_policy);
+        // The first release had one webhook for all policies of a failure policy, so what was added to that goes to each.
+        let of_first_release =
+            format!("{}.{API_GROUP}", webhook.failure_policy.as_deref().unwrap_or_default().to_lowercase());
+        let predecessor = || by_name.get(&of_first_release);
         let earlier =
             by_name.get(&webhook.name).or_else(predecessor).map(|it| (*it).clone()).unwrap_or_default();
         for (key, own, theirs) in [

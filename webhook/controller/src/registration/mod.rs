@@ -44,6 +44,8 @@ pub(crate) struct Registered {
     pub chain: Option<Arc<Chain>>,
     /// Why the latest attempt failed.
     pub error: Option<Error>,
+    /// The phases that had no webhooks at all after that attempt.
+    pub gone: Vec<Phase>,
 }
 
 /// What the API server has turned out not to take.
@@ -84,13 +86,26 @@ impl Registrar {
                 tokio::time::sleep(PROPAGATION_TIME).await;
             }
             match &wrote {
-                Ok(_) => _ = self.registered.send_replace(Registered { chain, error: None }),
+                Ok(_) => _ = self.registered.send_replace(Registered { chain, ..Registered::default() }),
                 Err(error) if error.has_code(409) => {}
-                Err(error) => self.registered.send_modify(|it| it.error = Some(error.clone())),
+                Err(error) => {
+                    let gone = self.phases_without_webhooks().await;
+                    self.registered.send_modify(|it| (it.error, it.gone) = (Some(error.clone()), gone));
+                }
             }
             reconciles.wait(wrote, &mut wanted, &mut self.ca_bundle).await;
         }
         tracing::warn!("the webhook was unregistered; this process will not register it again");
+    }
+
+    async fn phases_without_webhooks(&self) -> Vec<Phase> {
+        let mut phases = Vec::new();
+        for phase in PHASES {
+            let live = Configuration::get(&self.cluster, phase).await;
+            phases
+                .extend(live.is_ok_and(|live| live.is_none_or(|it| it.webhooks.is_empty())).then_some(phase));
+        }
+        phases
     }
 
     /// Returns whether it had to write.

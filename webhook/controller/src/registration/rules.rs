@@ -52,10 +52,26 @@ pub fn union(matches: &[&Match], served: Option<&Served>) -> Vec<Rule> {
     join(by_resource, |rule| &mut rule.api_groups)
 }
 
-/// The part of `rules` that takes a resource named `namespaces`, in any group.
-pub fn of_namespaces(rules: &[Rule]) -> Vec<Rule> {
-    let taking = rules.iter().filter(|rule| rule.resources.iter().any(|name| covers(name, "namespaces")));
-    taking.map(|rule| Rule { resources: vec!["namespaces".to_owned()], ..rule.clone() }).collect()
+/// The part of `rules` for which a writer can forge the name label of a namespace: writes to a resource named
+/// `namespaces`. A real Namespace has its label set by the API server, except while its name is yet to be generated.
+pub fn with_forgeable_labels(rules: &[Rule]) -> Vec<Rule> {
+    let mut forgeable = Vec::new();
+    for rule in rules.iter().filter(|rule| rule.resources.iter().any(|name| covers(name, "namespaces"))) {
+        let (core, other) = rule.api_groups.iter().cloned().partition(String::is_empty);
+        for (api_groups, mut operations) in
+            [(core, vec![RuleOperation::Create]), (other, vec![RuleOperation::Create, RuleOperation::Update])]
+        {
+            operations.retain(|it| rule.operations.contains(it) || rule.operations == [RuleOperation::Any]);
+            forgeable.push(Rule {
+                api_groups,
+                operations,
+                resources: vec!["namespaces".to_owned()],
+                ..rule.clone()
+            });
+        }
+    }
+    forgeable.retain(|rule| !rule.api_groups.is_empty() && !rule.operations.is_empty());
+    forgeable
 }
 
 /// Whether one of `rules` takes some request for this resource.

@@ -75,9 +75,8 @@ impl Plan<'_> {
             operator,
             values: self.chain.exempt_namespaces().to_vec(),
         };
-        // A selector costs the API server nothing. But for a resource named `namespaces` it reads the
-        // labels that are being written, which the writer can forge.
-        let forgeable = rules::of_namespaces(&rules);
+        // A selector costs the API server nothing, so it is used wherever it cannot be fooled.
+        let forgeable = rules::with_forgeable_labels(&rules);
         if forgeable.is_empty() || (fails_open && webhook.has_stock_matching()) {
             return vec![self.entry(webhook, &rules, Some(exempt(Operator::NotIn)))];
         }

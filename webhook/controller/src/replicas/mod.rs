@@ -24,6 +24,10 @@ pub(crate) use record::{Record, Records};
 const RENEWAL_INTERVAL: Duration = Duration::from_secs(2);
 /// Every replica hears of each write to the Lease, so a burst of changes goes into few.
 const SHORTEST_INTERVAL: Duration = Duration::from_millis(50);
+/// Past this, what others enforce is taken to be something that this replica cannot load.
+const CATCH_UP_TIME: Duration = Duration::from_secs(60);
+/// A restarting API server refuses for a moment too.
+const REFUSALS_BEFORE_ALONE: u32 = 3;
 
 pub(crate) struct Replicas {
     name: String,
@@ -37,9 +41,9 @@ pub(crate) struct Replicas {
 /// The replicas as this one sees them.
 #[derive(Clone, Default, PartialEq)]
 pub(crate) struct View {
-    /// Whether this replica has told the others that it serves.
-    pub has_joined: bool,
     pub is_writer: bool,
+    /// Whether the writer is another replica, and has registered.
+    pub has_ready_writer: bool,
     /// The others that are alive and serve.
     pub others: Records,
 }
@@ -67,23 +71,35 @@ impl Replicas {
         let follow =
             self.lease.follow(|contents| self.update(|peers| peers.observe(&self.name, contents, None)));
         let renew = async {
-            let (mut claimed_config, mut last_complaint) = (None, None);
+            let (mut claimed_config, mut last_complaint, mut refusals) = (None, None, 0);
+            let mut behind_since = None;
             loop {
                 let (snapshot, started) = (snapshots.borrow_and_update().clone(), Instant::now());
                 let is_draining = health.is_draining();
                 self.update(|peers| {
-                    (peers.chain, peers.is_draining) = (Some(snapshot.chain.clone()), is_draining)
+                    peers.chain = Some(snapshot.chain.clone());
+                    (peers.is_ready, peers.is_draining) = (health.has_started(), is_draining);
                 });
-                let complaint = match self.renew(&snapshot, &mut claimed_config).await {
+                let renewed = self.renew(&snapshot, &mut claimed_config).await;
+                refusals =
+                    if renewed.as_ref().is_err_and(|error| error.has_code(403)) { refusals + 1 } else { 0 };
+                let complaint = match renewed {
                     Ok(None) => {
-                        live.set_counted_until(started + EXPIRY_TIME);
+                        // After a break, policies may have been called ready without this replica. It first has to load them.
+                        let catches_up = live.may_be_behind()
+                            && self.peers().enforce_more_than(&snapshot.record)
+                            && behind_since.get_or_insert(started).elapsed() < CATCH_UP_TIME;
+                        if !catches_up {
+                            live.set_counted_until(started + EXPIRY_TIME);
+                            behind_since = None;
+                        }
                         None
                     }
                     Ok(Some(name)) => {
                         Some(format!("not ready: the fail-closed policy {name} works only on other replicas"))
                     }
                     // Rights that were written for the first release do not cover the Lease.
-                    Err(error) if error.has_code(403) && self.peers().own.is_none() => {
+                    Err(error) if refusals >= REFUSALS_BEFORE_ALONE && !self.peers().has_read_lease() => {
                         self.update(|peers| peers.is_alone = true);
                         Some(format!(
                             "without its Lease, this replica acts as if it were the only one: {error}"

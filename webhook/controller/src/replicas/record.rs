@@ -27,6 +27,7 @@ pub struct Record {
     renewals: u64,
     /// The highest is the writer's. A replica takes the next when it joins or reloads its config, so the newest config is registered.
     rank: u64,
+    ready: bool,
     draining: bool,
     /// A digest of the spec and module of each WasmPolicy that works in its latest version.
     enforced: BTreeSet<String>,
@@ -48,6 +49,7 @@ pub struct Peers {
     pub own: Option<Record>,
     /// It has no right to the Lease.
     pub is_alone: bool,
+    pub is_ready: bool,
     pub is_draining: bool,
     pub chain: Option<Arc<Chain>>,
 }
@@ -118,7 +120,13 @@ impl Peers {
         let (renewals, rank) = self.own.as_ref().map_or((0, 0), |own| (own.renewals, own.rank));
         let highest = self.others.values().map(|(record, _)| record.rank).fold(rank, u64::max);
         let rank = if claims_to_write { highest.saturating_add(1) } else { rank };
-        Record { renewals: renewals + 1, rank, draining: self.is_draining, ..policies.clone() }
+        Record {
+            renewals: renewals + 1,
+            rank,
+            ready: self.is_ready,
+            draining: self.is_draining,
+            ..policies.clone()
+        }
     }
 
     pub fn expired(&self) -> Vec<String> {
@@ -130,18 +138,27 @@ impl Peers {
     }
 
     pub fn view(&self, own_name: &str) -> View {
-        let outranks_all = |own: &Record| {
-            self.alive().all(|(name, it)| it.draining || (it.rank, &**name) < (own.rank, own_name))
-        };
+        let candidates = self.alive().filter(|(_, record)| !record.draining);
+        let rival = candidates.max_by_key(|(name, record)| (record.rank, *name));
+        let wins = |own: &Record| rival.is_none_or(|(name, it)| (it.rank, &**name) < (own.rank, own_name));
         View {
-            has_joined: self.has_joined(),
-            is_writer: !self.is_draining && self.own.as_ref().map_or(self.is_alone, outranks_all),
+            is_writer: !self.is_draining && self.own.as_ref().map_or(self.is_alone, wins),
+            has_ready_writer: self.own.as_ref().is_some_and(|own| !wins(own))
+                && rival.is_some_and(|(_, it)| it.ready),
             others: self
                 .alive()
                 .filter(|_| !self.is_alone)
                 .map(|(name, it)| (name.clone(), it.clone()))
                 .collect(),
         }
+    }
+
+    pub fn enforce_more_than(&self, own: &Record) -> bool {
+        self.alive().any(|(_, record)| !record.enforced.is_subset(&own.enforced))
+    }
+
+    pub fn has_read_lease(&self) -> bool {
+        self.last_read.is_some()
     }
 
     fn has_joined(&self) -> bool {

@@ -121,7 +121,7 @@ impl WasmPolicies {
     fn take_feed(&mut self) {
         let Some(stored) = &self.feed.borrow_and_update().policies else { return };
         let entries = self.entries.get_or_insert_default();
-        entries.retain(|name, _| stored.contains_key(name));
+        entries.retain(|name, entry| stored.get(name).is_some_and(|it| it.uid == entry.latest.uid));
         for (name, resource) in stored {
             let new =
                 || Entry { latest: resource.clone(), is_loading: false, last_attempt: None, working: None };
@@ -130,9 +130,8 @@ impl WasmPolicies {
     }
 
     fn finish(&mut self, (resource, result): Attempt) {
-        let Some(entry) = self.entries.as_mut().and_then(|entries| entries.get_mut(&resource.name)) else {
-            return;
-        };
+        let entry = self.entries.as_mut().and_then(|entries| entries.get_mut(&resource.name));
+        let Some(entry) = entry.filter(|entry| entry.latest.uid == resource.uid) else { return };
         let before = entry.problem();
         if let Ok(loaded) = &result {
             entry.working = Some((resource.order(), loaded.policy.clone()));

@@ -111,8 +111,9 @@ fn problem_of(state: &LoadState, others: &Records, registered: &Registered) -> O
         && status.observed_generation == Some(*generation)
         && status.module_digest.as_ref() == Some(&loaded.digest);
     let mut in_step = registered.chain.iter().flat_map(|chain| chain.policies());
+    let is_registered = was_ready || in_step.any(|policy| Arc::ptr_eq(policy, &loaded.policy));
     match &registered.error {
-        _ if was_ready || in_step.any(|policy| Arc::ptr_eq(policy, &loaded.policy)) => None,
+        _ if is_registered && !registered.gone.contains(&loaded.policy.phase) => None,
         Some(error) => Some(Problem::new(
             "NotRegistered",
             format!("it loaded, but its webhook is not registered: {error}"),

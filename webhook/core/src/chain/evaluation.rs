@@ -74,30 +74,33 @@ impl<'a> Evaluation<'a> {
     async fn ask(&self) -> Result<Option<Answer>, Failure> {
         let meter = Meter::new(self.policy.limits.time(), self.deadline);
         let mut slots = Slots::new(self.policy, &meter);
-        if !self.conditions_hold(&meter, &mut slots).await? {
+        let is_settled = self.pass.checked == CheckedByApiServer::SelectorsAndConditions
+            && (!self.is_edited()
+                || self.policy.matcher.conditions.read_the_same(&self.pass.received, self.review));
+        if !is_settled && !self.conditions_hold(self.review, &meter, &mut slots).await? {
             return Ok(None);
         }
-        let work = async {
-            let mut reply = self.evaluate(self.review, &meter).await?;
-            let excused = self.excuse_existing_faults(&mut reply, &meter).await?;
-            Ok(Some((reply, excused)))
-        };
-        slots.run(work).await
+        let mut reply = slots.run(self.evaluate(self.review, &meter)).await?;
+        let excused = self.excuse_existing_faults(&mut reply, &meter, &mut slots).await?;
+        Ok(Some((reply, excused)))
     }
 
-    async fn conditions_hold(&self, meter: &Arc<Meter>, slots: &mut Slots<'_>) -> Result<bool, Failure> {
+    async fn conditions_hold(
+        &self,
+        review: &Review,
+        meter: &Arc<Meter>,
+        slots: &mut Slots<'_>,
+    ) -> Result<bool, Failure> {
         let conditions = &self.policy.matcher.conditions;
-        let is_settled = self.pass.checked == CheckedByApiServer::SelectorsAndConditions
-            && (!self.is_edited() || conditions.read_the_same(&self.pass.received, self.review));
-        if conditions.is_empty() || is_settled || self.review.attributes.node_file {
+        if conditions.is_empty() || review.attributes.node_file {
             return Ok(true);
         }
-        if self.deadline.is_none() || conditions.are_quick_on(self.review) {
-            return meter.measure(|| conditions.hold(self.review, meter));
+        if self.deadline.is_none() || conditions.are_quick_on(review) {
+            return meter.measure(|| conditions.hold(review, meter));
         }
         // The CEL interpreter cannot be suspended, so it gets a thread of its own.
         slots.take(true).await?;
-        let (conditions, review, meter) = (conditions.clone(), self.review.clone(), meter.clone());
+        let (conditions, review, meter) = (conditions.clone(), review.clone(), meter.clone());
         let thread = tokio::task::spawn_blocking(move || meter.measure(|| conditions.hold(&review, &meter)));
         thread.await.unwrap_or(Err(Failure::Unfinished))
     }
@@ -110,6 +113,7 @@ impl<'a> Evaluation<'a> {
         &self,
         reply: &mut Reply,
         meter: &Arc<Meter>,
+        slots: &mut Slots<'_>,
     ) -> Result<Vec<Report>, Failure> {
         let applies = self.policy.existing_faults == ExistingFaults::Warn
             && self.review.operation() == Operation::Update
@@ -119,14 +123,26 @@ impl<'a> Evaluation<'a> {
         for operation in [Operation::Create, Operation::Update] {
             let stored = (applies && excused.is_empty()).then(|| self.review.replay_of_old_object(operation));
             let Some(stored) = stored.flatten() else { break };
-            let existing = match self.evaluate(&stored, meter).await {
-                Ok(earlier) => earlier.denials,
+            let existing = match self.denials_of(&stored, meter, slots).await {
                 Err(failure) if failure.is_timeout() => return Err(failure),
-                Err(_) => Vec::new(),
+                denials => denials.unwrap_or_default(),
             };
             excused = existing_faults::take_out(&mut reply.denials, self.review, &existing, &stored);
         }
         Ok(excused)
+    }
+
+    /// An object that the policy did not match has no faults. Otherwise a writer could store one first, and bring it under the policy afterwards.
+    async fn denials_of(
+        &self,
+        stored: &Review,
+        meter: &Arc<Meter>,
+        slots: &mut Slots<'_>,
+    ) -> Result<Vec<Report>, Failure> {
+        if !self.policy.matcher.still_selects(stored) || !self.conditions_hold(stored, meter, slots).await? {
+            return Ok(Vec::new());
+        }
+        Ok(slots.run(self.evaluate(stored, meter)).await?.denials)
     }
 
     fn conclude(&self, (reply, excused): Answer) -> Result<(Outcome, Vec<Finding>, Option<Edited>), Failure> {

@@ -18,7 +18,7 @@ use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use std::time::Instant;
 
 use crate::matching::is_protected;
-use crate::{ClusterFacts, Facts, Inventory, Kind, Phase, Policy, Review, Verdict};
+use crate::{ClusterFacts, Facts, FailurePolicy, Inventory, Kind, Phase, Policy, Review, Verdict};
 use by_resource::ByResource;
 use conflicts::{History, RecentEdits};
 pub use finalizers::FINALIZER_BOOKKEEPING;
@@ -121,18 +121,26 @@ impl Chain {
         &self.webhooks_and_paths().0
     }
 
-    /// A path that was registered for another version of the policies gets the whole phase. That may
+    /// A path that was registered for other policies or other matching gets the whole phase. That may
     /// run a policy twice while replicas differ, but never leaves one out.
     pub fn call_at(&self, phase: Phase, path: &str) -> Call {
-        let own_path = path.strip_suffix(WITHOUT_CONDITIONS);
-        match self.webhooks_and_paths().1.get(own_path.unwrap_or(path)) {
+        match self.webhooks_and_paths().1.get(without_versions(path)) {
             None => Call::Phase(phase),
             // The built-ins' conditions are registered as one that holds if any of them does.
-            Some(&index) if own_path.is_some() || self.webhooks()[index].has_stock_matching() => {
+            Some(&index)
+                if path.ends_with(WITHOUT_CONDITIONS) || self.webhooks()[index].has_stock_matching() =>
+            {
                 Call::Webhook(index, CheckedByApiServer::Selectors)
             }
             Some(&index) => Call::Webhook(index, CheckedByApiServer::SelectorsAndConditions),
         }
+    }
+
+    /// Whether a fail-closed webhook at this path expects a policy, or a version of one, that this chain lacks.
+    pub fn lacks_policies_of(&self, path: &str) -> bool {
+        let known = self.webhooks_and_paths().1.get(without_versions(path));
+        path.split('/').nth(2) == Some(FailurePolicy::Fail.path_segment())
+            && known.is_none_or(|&index| !path.starts_with(&self.webhooks()[index].path))
     }
 
     /// Both phases, as an API server would run them, except that a denial does not end the run. It
@@ -182,7 +190,11 @@ impl Chain {
     fn webhooks_and_paths(&self) -> &(Vec<Webhook>, HashMap<String, usize>) {
         self.webhooks.get_or_init(|| {
             let webhooks = webhooks::group(&self.policies);
-            let paths = webhooks.iter().enumerate().map(|(index, it)| (it.path.clone(), index)).collect();
+            let paths = webhooks
+                .iter()
+                .enumerate()
+                .map(|(index, it)| (without_versions(&it.path).to_owned(), index))
+                .collect();
             (webhooks, paths)
         })
     }
@@ -196,4 +208,8 @@ impl Chain {
         }
         cached.1.clone()
     }
+}
+
+fn without_versions(path: &str) -> &str {
+    path.split('.').next().unwrap_or(path)
 }

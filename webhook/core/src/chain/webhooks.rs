@@ -13,7 +13,7 @@ pub const WITHOUT_CONDITIONS: &str = "-c";
 
 pub struct Webhook {
     pub name: String,
-    /// Differs whenever the policies or what they match do.
+    /// It ends in a hash of the policies and what they match, and after a dot one of the versions of those that fail closed.
     pub path: String,
     pub phase: Phase,
     pub failure_policy: FailurePolicy,
@@ -134,7 +134,15 @@ impl Webhook {
             let matching = serde_json::json!(policy.matcher.spec).to_string();
             (&policy.name, policy.failure_policy, policy.has_stock_matching, matching).hash(&mut hasher);
         }
-        format!("{}/{}/{:016x}", self.phase.route(), self.failure_policy.path_segment(), hasher.finish())
+        let matching = hasher.finish();
+        let fail_closed = self.policies.iter().filter(|policy| policy.failure_policy == FailurePolicy::Fail);
+        fail_closed.for_each(|policy| policy.version.hash(&mut hasher));
+        format!(
+            "{}/{}/{matching:016x}.{:016x}",
+            self.phase.route(),
+            self.failure_policy.path_segment(),
+            hasher.finish()
+        )
     }
 }
 

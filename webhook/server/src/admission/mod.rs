@@ -13,7 +13,7 @@ use axum::response::{IntoResponse, Response};
 use axum::routing::post;
 use http::HeaderValue;
 use http::header::CONTENT_TYPE;
-use wasmgate_core::{Call, FailurePolicy, Kind, LiveChain, ObjectName, Phase, Review, Verdict};
+use wasmgate_core::{Kind, LiveChain, ObjectName, Phase, Review, Verdict};
 
 use crate::{Metrics, Peer};
 use background::Background;
@@ -95,8 +95,7 @@ impl Admission {
             soon(|| (chain.inventory().get(&kind, &name) != Ok(None)).then_some(())).await;
         }
         let call = chain.call_at(phase, head.uri.path());
-        let fails_closed = || head.uri.path().split('/').nth(2) == Some(FailurePolicy::Fail.path_segment());
-        if call == Call::Phase(phase) && fails_closed() && self.chain.may_be_behind() {
+        if chain.lacks_policies_of(head.uri.path()) && self.chain.may_be_behind() {
             return Err(Refusal::Behind);
         }
         if Instant::now() >= deadline {
