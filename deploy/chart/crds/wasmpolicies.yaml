@@ -59,7 +59,6 @@ spec:
                       type: array
                     ifSetting:
                       description: The rule counts only while this setting is `true`.
-                      nullable: true
                       type: string
                     operations:
                       items:
@@ -86,7 +85,6 @@ spec:
                   - operations
                   - resources
                   type: object
-                nullable: true
                 type: array
               existingFaults:
                 description: What an UPDATE gets for a fault that the stored object
@@ -94,8 +92,6 @@ spec:
                 enum:
                 - deny
                 - warn
-                - null
-                nullable: true
                 type: string
               failurePolicy:
                 description: What a failure of the policy, or of wasmgate, does to
@@ -103,12 +99,9 @@ spec:
                 enum:
                 - Fail
                 - Ignore
-                - null
-                nullable: true
                 type: string
               limits:
                 description: The limits of one evaluation.
-                nullable: true
                 properties:
                   memoryMiB:
                     maximum: 1024
@@ -132,7 +125,6 @@ spec:
                   - apiVersion
                   - kind
                   type: object
-                nullable: true
                 type: array
               matchConditions:
                 description: As in a webhook configuration. Overrides the module's
@@ -147,7 +139,6 @@ spec:
                   - expression
                   - name
                   type: object
-                nullable: true
                 type: array
               mode:
                 default: enforce
@@ -164,7 +155,6 @@ spec:
               namespaceSelector:
                 description: As in a webhook configuration. Overrides the module's
                   own.
-                nullable: true
                 properties:
                   matchExpressions:
                     items:
@@ -195,7 +185,6 @@ spec:
               objectSelector:
                 description: As in a webhook configuration. Overrides the module's
                   own.
-                nullable: true
                 properties:
                   matchExpressions:
                     items:
@@ -234,23 +223,18 @@ spec:
                 enum:
                 - mutating
                 - validating
-                - null
-                nullable: true
                 type: string
               registry:
                 description: How to reach the registry of an oci:// module.
-                nullable: true
                 properties:
                   caBundle:
                     description: The PEM certificates of a private CA.
-                    nullable: true
                     type: string
                   plainHttp:
                     type: boolean
                   pullSecret:
                     description: A kubernetes.io/dockerconfigjson Secret in wasmgate's
                       namespace.
-                    nullable: true
                     type: string
                 type: object
               rules:
@@ -268,7 +252,6 @@ spec:
                       type: array
                     ifSetting:
                       description: The rule counts only while this setting is `true`.
-                      nullable: true
                       type: string
                     operations:
                       items:
@@ -295,11 +278,9 @@ spec:
                   - operations
                   - resources
                   type: object
-                nullable: true
                 type: array
               settings:
                 description: The module's own settings, which it checks at load.
-                nullable: true
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
             required:
