@@ -49,7 +49,7 @@ pub async fn run(args: Args) -> Result<()> {
     let converter = converter(&Config::read(args.config.as_deref())?)?;
     let families: Vec<_> = args.enable.iter().flat_map(|kinds| kinds.families()).copied().collect();
     let target = args.frontend.cluster.target();
-    let cluster = Cluster::find(&target).await?;
+    let cluster = Cluster::find_without_retries(&target).await?;
     let bridge = Arc::new(Bridge::new(Relay::find(&target).await?, converter, &families));
     let mut frontend = Frontend::bind(&args.frontend, BRIDGE_NAME).await?;
     frontend.spawn(bridge.clone().trust_front_proxy(cluster.clone(), frontend.tls.clone()).await?);

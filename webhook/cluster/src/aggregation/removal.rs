@@ -1,89 +1,98 @@
-//! Takes away all that the bridge made.
+//! Removes everything that the bridge made.
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
-use serde_json::{Value, json};
+use k8s_openapi::api::core::v1::{Namespace, Service};
+use kube::api::{DynamicObject, ListParams, Patch, PatchParams};
+use kube::discovery::verbs;
+use kube::{Api, ResourceExt};
+use serde_json::json;
 
-use super::{API_SERVICES, BRIDGE_NAME, OWNER_LABEL, name};
+use super::{APIService, Object, as_wasmgate};
+use crate::client::absent_if_missing;
 use crate::registration::UNREGISTERED;
 use crate::{Cluster, Error};
 
-/// What Kubernetes puts in every namespace.
-const FURNITURE: [(&str, &str); 2] = [("serviceaccounts", "default"), ("configmaps", "kube-root-ca.crt")];
-
-#[derive(PartialEq)]
-enum Contents {
-    Nothing,
-    Furniture,
-    Other(String),
-}
+/// The objects that Kubernetes' controllers put in every namespace.
+const DEFAULT_OBJECTS: [&str; 2] = ["serviceaccounts/default", "configmaps/kube-root-ca.crt"];
 
 impl Cluster {
     /// Removes the APIServices, and the Service and namespace of `--url`. Returns what was there.
     pub async fn unregister_bridge(&self) -> Result<Vec<String>, Error> {
-        let mark = json!({"metadata": {"annotations": {UNREGISTERED: "true"}}});
-        let registered = match self.made_by_bridge(API_SERVICES).await {
+        let registered = match self.made_by_bridge::<APIService>().await {
             Err(error) if error.has_code(403) => {
                 tracing::warn!("did not look for a bridge: {error}");
                 return Ok(Vec::new());
             }
             result => result?,
         };
+        let api = Api::<APIService>::all(self.client());
+        let mark = Patch::Merge(json!({"metadata": {"annotations": {UNREGISTERED: "true"}}}));
         for service in &registered {
-            self.merge(&format!("{API_SERVICES}/{}", name(service)), &mark).await?;
+            absent_if_missing(
+                self.send(api.patch(&service.name_any(), &PatchParams::default(), &mark)).await,
+            )?;
         }
-        let mut removed = Vec::new();
-        // The second round takes away what a replica was writing at that moment.
-        for pause in [Duration::from_millis(500), Duration::ZERO] {
-            for service in self.made_by_bridge(API_SERVICES).await? {
-                self.delete(&format!("{API_SERVICES}/{}", name(&service))).await?;
-                removed.push(format!("APIService {}", name(&service)));
-            }
-            tokio::time::sleep(if removed.is_empty() { Duration::ZERO } else { pause }).await;
+        let mut names = self.remove_api_services().await?;
+        if !names.is_empty() {
+            // A replica may have been writing one at that moment.
+            tokio::time::sleep(Duration::from_millis(500)).await;
+            names.extend(self.remove_api_services().await?);
         }
-        removed.sort();
-        removed.dedup();
-        for service in self.made_for_url("/api/v1/services").await? {
-            let namespace = service["metadata"]["namespace"].as_str().unwrap_or_default();
-            self.delete(&format!("/api/v1/namespaces/{namespace}/services/{}", name(&service))).await?;
-            removed.push(format!("Service {namespace}/{}", name(&service)));
+        let mut removed: Vec<_> = names.iter().map(|name| format!("APIService {name}")).collect();
+        for service in self.made_for_url::<Service>().await? {
+            let (namespace, name) = (service.namespace().unwrap_or_default(), service.name_any());
+            self.remove(&Api::<Service>::namespaced(self.client(), &namespace), &name).await?;
+            removed.push(format!("Service {namespace}/{name}"));
         }
-        for namespace in self.made_for_url("/api/v1/namespaces").await? {
-            if self.remove_if_empty(name(&namespace)).await? {
-                removed.push(format!("Namespace {}", name(&namespace)));
+        for namespace in self.made_for_url::<Namespace>().await? {
+            if self.remove_if_empty(&namespace.name_any()).await? {
+                removed.push(format!("Namespace {}", namespace.name_any()));
             }
         }
         Ok(removed)
     }
 
-    pub(super) async fn made_by_bridge(&self, collection: &str) -> Result<Vec<Value>, Error> {
-        self.items(&format!("{collection}?labelSelector={OWNER_LABEL}%3D{BRIDGE_NAME}")).await
+    /// Returns their names.
+    pub(super) async fn remove_api_services(&self) -> Result<BTreeSet<String>, Error> {
+        let names =
+            BTreeSet::from_iter(self.made_by_bridge::<APIService>().await?.iter().map(ResourceExt::name_any));
+        for name in &names {
+            self.remove(&Api::<APIService>::all(self.client()), name).await?;
+        }
+        Ok(names)
     }
 
     /// An installation in the cluster makes none of these, and so has no right to look for them.
-    async fn made_for_url(&self, collection: &str) -> Result<Vec<Value>, Error> {
-        match self.made_by_bridge(collection).await {
-            Err(error) if error.has_code(403) => Ok(Vec::new()),
-            result => result,
-        }
+    async fn made_for_url<K: Object>(&self) -> Result<Vec<K>, Error> {
+        self.made_by_bridge()
+            .await
+            .or_else(|error| if error.has_code(403) { Ok(Vec::new()) } else { Err(error) })
     }
 
     async fn remove_if_empty(&self, namespace: &str) -> Result<bool, Error> {
-        let contents = self.contents_of(namespace).await;
-        let contents =
-            contents.unwrap_or_else(|error| Contents::Other(format!("what it holds is unknown: {error}")));
-        if let Contents::Other(reason) = contents {
+        let contents = self.sample_contents(namespace).await;
+        let reason_to_keep = match &contents {
+            Ok(names) => names
+                .iter()
+                .find(|it| !DEFAULT_OBJECTS.contains(&it.as_str()))
+                .map(|it| format!("it holds {it}")),
+            Err(error) => Some(format!("what it holds is unknown: {error}")),
+        };
+        if let Some(reason) = reason_to_keep {
             tracing::warn!("kept the namespace {namespace}, as {reason}");
             return Ok(false);
         }
-        let path = format!("/api/v1/namespaces/{namespace}");
-        self.delete(&path).await?;
-        // Without even its furniture, the cluster has no controller that would finish the deletion.
-        if contents == Contents::Nothing
-            && let Some(mut terminating) = self.get(&path).await?
+        let api = Api::<Namespace>::all(self.client());
+        self.remove(&api, namespace).await?;
+        // If even the default objects are missing, no controller runs that would finish the deletion.
+        if contents?.is_empty()
+            && let Some(terminating) = self.send(api.get_opt(namespace)).await?
         {
-            terminating["spec"] = json!({});
-            match self.replace(&format!("{path}/finalize"), &terminating).await {
+            let finalized = Namespace { spec: Some(<_>::default()), ..terminating };
+            match self.send(api.replace_subresource("finalize", namespace, &as_wasmgate(), &finalized)).await
+            {
                 Err(error) if !error.has_code(404) && !error.has_code(409) => return Err(error),
                 _ => {}
             }
@@ -91,31 +100,23 @@ impl Cluster {
         Ok(true)
     }
 
-    async fn contents_of(&self, namespace: &str) -> Result<Contents, Error> {
-        let groups = self.get("/apis").await?.unwrap_or_default();
-        let groups = groups["groups"].as_array().into_iter().flatten();
-        let versions: Vec<_> =
-            groups.filter_map(|group| group["preferredVersion"]["groupVersion"].as_str()).collect();
-        let mut contents = Contents::Nothing;
-        for version in ["v1"].into_iter().chain(versions) {
-            let root = if version == "v1" { "api" } else { "apis" };
-            for resource in self.resources(version).await? {
-                let plural = resource["name"].as_str().unwrap_or_default();
-                let can_list =
-                    resource["verbs"].as_array().is_some_and(|verbs| verbs.contains(&json!("list")));
-                if resource["namespaced"] != true || !can_list || plural == "events" {
-                    continue;
-                }
-                for item in
-                    self.items(&format!("/{root}/{version}/namespaces/{namespace}/{plural}?limit=2")).await?
-                {
-                    if !FURNITURE.contains(&(plural, name(&item))) {
-                        return Ok(Contents::Other(format!("it holds {plural}/{}", name(&item))));
-                    }
-                    contents = Contents::Furniture;
+    /// Lists up to two objects of each resource in the namespace, as `PLURAL/NAME`.
+    async fn sample_contents(&self, namespace: &str) -> Result<Vec<String>, Error> {
+        let mut names = Vec::new();
+        let preferred = self.api_groups().await?.into_iter().filter_map(|group| group.preferred_version);
+        for group_version in ["v1".to_owned()].into_iter().chain(preferred.map(|it| it.group_version)) {
+            for served in self.served_in(&group_version).await?.into_iter().flatten() {
+                let can_list = served.capabilities.supports_operation(verbs::LIST);
+                if served.is_namespaced() && can_list && served.plural != "events" {
+                    let api = Api::<DynamicObject>::namespaced_with(self.client(), namespace, &served);
+                    let listed =
+                        absent_if_missing(self.send(api.list(&ListParams::default().limit(2))).await)?;
+                    names.extend(
+                        listed.into_iter().flatten().map(|it| format!("{}/{}", served.plural, it.name_any())),
+                    );
                 }
             }
         }
-        Ok(contents)
+        Ok(names)
     }
 }
