@@ -3,10 +3,12 @@
 mod command;
 mod control_plane;
 pub mod guests;
+pub mod lab;
 mod process;
+mod relay;
 mod review;
 mod scenarios;
-mod server;
+pub mod server;
 
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
@@ -17,6 +19,7 @@ use serde_json::Value;
 pub use command::{Output, Run, command, tool, wasmgate};
 pub use control_plane::{ControlPlane, Kubernetes, Turn};
 pub use process::Process;
+pub use relay::Relay;
 pub use review::{Verdict, create_review, plural, update_review};
 pub(crate) use scenarios::scenarios;
 pub use server::Server;

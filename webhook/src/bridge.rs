@@ -11,7 +11,7 @@ use wasmgate_cluster::{BRIDGE_NAME, BridgeRegistrar, Cluster, Relay};
 use wasmgate_core::PolicySpec;
 use wasmgate_loader::{Config, Loader, Source};
 
-use crate::serve::frontend::{self, Frontend};
+use crate::frontend::{self, Frontend};
 
 const POLICY: &str = "legacy-apis";
 
@@ -49,16 +49,17 @@ pub async fn run(args: Args) -> Result<()> {
     let converter = converter(&Config::read(args.config.as_deref())?)?;
     let families: Vec<_> = args.enable.iter().flat_map(|kinds| kinds.families()).copied().collect();
     let target = args.frontend.cluster.target();
-    let cluster = Cluster::find_without_retries(&target).await?;
+    let cluster = Cluster::find(&target).await?;
     let bridge = Arc::new(Bridge::new(Relay::find(&target).await?, converter, &families));
     let mut frontend = Frontend::bind(&args.frontend, BRIDGE_NAME).await?;
-    frontend.spawn(bridge.clone().trust_front_proxy(cluster.clone(), frontend.tls.clone()).await?);
+    frontend.spawn(bridge.clone().trust_front_proxy(cluster, frontend.tls.clone()).await?);
 
     let (publish, mut versions) = watch::channel(Vec::new());
     let (surveying, health) = (bridge.clone(), frontend.health.clone());
     frontend.spawn(async move { surveying.survey(|offered| drop(publish.send_replace(offered))).await });
     let (give_up, gave_up) = oneshot::channel();
     if args.register {
+        let cluster = Cluster::find_without_retries(&target).await?;
         let (endpoint, ca_bundle) = (frontend.endpoint.clone(), frontend.ca_bundle.clone());
         let own_namespace = args.frontend.namespace();
         let unavailable_time = Duration::from_secs(args.unavailable_seconds.into());

@@ -149,7 +149,14 @@ impl Selection {
         let (policies, namespace) = (Loader::new()?.policies(&config)?, self.namespace.clone());
         Ok(wasmgate_files::judge(
             inputs,
-            Options { policies, cluster: config.cluster, skew, namespace, repair },
+            Options {
+                policies,
+                cluster: config.cluster,
+                exclude_namespaces: config.exclude_namespaces,
+                skew,
+                namespace,
+                repair,
+            },
         ))
     }
 }

@@ -6,7 +6,7 @@ use serde_json::Value;
 use wasmgate_core::{Chain, Fact, Inventory, Kind, ObjectName};
 
 use crate::observer::{Need, dns_address, needs, node_facts};
-use crate::{Cluster, Discovery, Error, PolicyResource, PolicyResources, Query, api_resource, resources};
+use crate::{Cluster, Discovery, Error, PolicyResource, Query, WasmPolicy, api_resource};
 
 /// Something that a chain needs and that could not be read.
 pub struct Gap {
@@ -17,11 +17,11 @@ pub struct Gap {
 }
 
 impl Cluster {
-    pub async fn policies(&self, discovery: &Discovery) -> Result<PolicyResources, Error> {
-        let (mut stored, mut policies) = (Vec::new(), PolicyResources::new());
-        self.each_of_kind(discovery, &resources::kind(), |policy| stored.push(policy)).await?;
+    pub async fn policies(&self, discovery: &Discovery) -> Result<Vec<PolicyResource>, Error> {
+        let (mut stored, mut policies) = (Vec::new(), Vec::new());
+        self.each_of_kind(discovery, &WasmPolicy::gvk(), |policy| stored.push(policy)).await?;
         for policy in stored {
-            policies.insert(ObjectName::of(&policy).name, PolicyResource::read(self, &policy).await);
+            policies.push(PolicyResource::read(self, policy).await);
         }
         Ok(policies)
     }

@@ -11,8 +11,7 @@ use serde_json::json;
 
 use super::{APIService, Object, as_wasmgate};
 use crate::client::absent_if_missing;
-use crate::registration::UNREGISTERED;
-use crate::{Cluster, Error};
+use crate::{Cluster, Error, UNREGISTERED};
 
 /// The objects that Kubernetes' controllers put in every namespace.
 const DEFAULT_OBJECTS: [&str; 2] = ["serviceaccounts/default", "configmaps/kube-root-ca.crt"];
