@@ -5,7 +5,6 @@ use std::time::Duration;
 
 use kube::api::DynamicObject;
 use kube::{Api, Client, Config};
-use serde_json::Value;
 use wasmgate_core::{Kind, KubeVersion};
 
 use crate::{Target, api_resource};
@@ -103,34 +102,6 @@ impl Cluster {
         version.parse::<KubeVersion>().map_err(|error| Error::Unreachable(error.to_string()))
     }
 
-    pub(crate) async fn get(&self, path: &str) -> Result<Option<Value>, Error> {
-        absent_if_missing(self.call("GET", path, "application/json", None).await)
-    }
-
-    pub(crate) async fn create(&self, collection: &str, object: &Value) -> Result<Value, Error> {
-        self.call(
-            "POST",
-            &format!("{collection}?fieldManager={}", crate::NAME),
-            "application/json",
-            Some(object),
-        )
-        .await
-    }
-
-    pub(crate) async fn replace(&self, path: &str, object: &Value) -> Result<Value, Error> {
-        self.call("PUT", &format!("{path}?fieldManager={}", crate::NAME), "application/json", Some(object))
-            .await
-    }
-
-    pub(crate) async fn merge(&self, path: &str, patch: &Value) -> Result<Option<Value>, Error> {
-        absent_if_missing(self.call("PATCH", path, "application/merge-patch+json", Some(patch)).await)
-    }
-
-    /// Whether it was there.
-    pub(crate) async fn delete(&self, path: &str) -> Result<bool, Error> {
-        Ok(absent_if_missing(self.call("DELETE", path, "application/json", None).await)?.is_some())
-    }
-
     /// An `Api` for a kind whose plural is the usual one. For any other kind, use [`Self::discover`].
     pub fn api(&self, kind: &Kind, namespace: Option<&str>) -> Api<DynamicObject> {
         let resource = api_resource(&kind.api_version, &kind.kind);
@@ -138,26 +109,6 @@ impl Cluster {
             Some(namespace) => Api::namespaced_with(self.client.clone(), namespace, &resource),
             None => Api::all_with(self.client.clone(), &resource),
         }
-    }
-
-    /// The discovery entries of one API version.
-    pub async fn resources(&self, api_version: &str) -> Result<Vec<Value>, Error> {
-        let root = if api_version.contains('/') { "apis" } else { "api" };
-        let list = self.get(&format!("/{root}/{api_version}")).await?.unwrap_or_default();
-        Ok(list["resources"].as_array().cloned().unwrap_or_default())
-    }
-
-    async fn call(
-        &self,
-        method: &str,
-        path: &str,
-        content_type: &str,
-        body: Option<&Value>,
-    ) -> Result<Value, Error> {
-        let request = http::Request::builder().method(method).uri(path).header("content-type", content_type);
-        let request = request.body(body.map(|body| body.to_string().into_bytes()).unwrap_or_default());
-        let request = request.map_err(|error| Error::Unreachable(error.to_string()))?;
-        self.send(self.client.request(request)).await
     }
 }
 
