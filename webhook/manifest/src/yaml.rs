@@ -41,6 +41,17 @@ fn no_break_space(source: &str, failed_at: usize) -> Option<Fault> {
     Some(Fault::new(at, NO_BREAK_SPACE))
 }
 
+/// The parser's own message for these two names a character, often on a later line.
+fn foreign_first_line(source: &str) -> Option<Fault> {
+    let text = source.trim_start();
+    let cause = match text.as_bytes() {
+        [b'`', b'`', b'`', ..] => "a Markdown code fence is not YAML; remove its first and last line",
+        [b'/', b'/', ..] => "`//` does not start a comment in JSON or YAML; remove the line",
+        _ => return None,
+    };
+    Some(Fault::new(source.len() - text.len(), cause))
+}
+
 pub(crate) fn is_printable(character: char) -> bool {
     matches!(character, '\t' | '\n' | '\r' | ' '..='~' | '\u{85}' | '\u{a0}'..='\u{fffd}' | '\u{10000}'..)
 }
@@ -96,7 +107,8 @@ impl<'a> Reader<'a> {
             Some(Ok((event, span))) => Ok((event, span.byte_range().unwrap_or(end..end))),
             Some(Err(error)) => {
                 let at = error.marker().byte_offset().unwrap_or(end);
-                Err(no_break_space(self.source, at).unwrap_or_else(|| Fault::new(at, error.info())))
+                let likely = no_break_space(self.source, at).or_else(|| foreign_first_line(self.source));
+                Err(likely.unwrap_or_else(|| Fault::new(at, error.info())))
             }
             None => Err(Fault::new(end, "the text ends early")),
         }

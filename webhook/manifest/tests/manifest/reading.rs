@@ -97,6 +97,8 @@ fn faults_have_a_position_and_a_cause() {
         ("a: 1\nb:\u{a0}2\nc: 3\n", "line 2, column 3: a no-break space"),
         ("a:\n\u{a0}\u{a0}b: 2\n", "line 2, column 1: a no-break space"),
         ("a:\n  -\u{a0}b: 2\n", "line 2, column 3: a no-break space"),
+        ("```yaml\na: 1\n```\n", "line 1, column 1: a Markdown code fence"),
+        ("// note\n{\n  \"a\": 1\n}\n", "line 1, column 1: `//` does not start a comment"),
         ("a: .inf", "line 1, column 4: JSON has no"),
         ("~: 1", "line 1, column 1: a key must"),
         ("a: \u{1}", "line 1, column 4: control character U+0001"),
