@@ -56,6 +56,7 @@ pub struct Registry {
     pub ca_bundle: Option<String>,
     #[schemars(skip)]
     pub ca_file: Option<PathBuf>,
+    /// Whether the registry is reached without TLS.
     pub plain_http: bool,
     /// A kubernetes.io/dockerconfigjson Secret in wasmgate's namespace.
     pub pull_secret: Option<String>,
@@ -65,9 +66,11 @@ pub struct Registry {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema, Serialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Limits {
+    /// Processor time in milliseconds. The default is 2000.
     #[serde(rename = "timeMs")]
     #[schemars(range(min = 1, max = Limits::MAX_TIME_MS))]
     pub time_ms: u32,
+    /// The module's memory, and what the host holds for it. The default is 64.
     #[serde(rename = "memoryMiB")]
     #[schemars(range(min = 1, max = Limits::MAX_MEMORY_MIB))]
     pub memory_mib: u32,

@@ -5,6 +5,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::json::Node;
+use crate::names::{is_label_key, is_label_value};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema, Serialize)]
 #[serde(default, rename_all = "camelCase", deny_unknown_fields)]
@@ -77,7 +78,7 @@ impl Selector {
             if !is_label_key(key) {
                 return Err(format!("{place}: {key:?} is not a label key"));
             }
-            if let Some(value) = values.iter().find(|value| !value.is_empty() && !is_label_word(value, 63)) {
+            if let Some(value) = values.iter().find(|value| !is_label_value(value)) {
                 return Err(format!("{place}: {value:?} is not a label value"));
             }
             if values.is_empty() == matches!(operator, Operator::In | Operator::NotIn) {
@@ -88,23 +89,4 @@ impl Selector {
         }
         Ok(())
     }
-}
-
-fn is_label_key(key: &str) -> bool {
-    let is_dns_label =
-        |part: &str| is_label_word(part, 253) && !part.contains(|c: char| c == '_' || c.is_uppercase());
-    match key.split_once('/') {
-        Some((prefix, name)) => {
-            prefix.len() <= 253 && prefix.split('.').all(is_dns_label) && is_label_word(name, 63)
-        }
-        None => is_label_word(key, 63),
-    }
-}
-
-fn is_label_word(word: &str, longest: usize) -> bool {
-    let alphanumeric = |c: char| c.is_ascii_alphanumeric();
-    word.len() <= longest
-        && word.starts_with(alphanumeric)
-        && word.ends_with(alphanumeric)
-        && word.chars().all(|c| alphanumeric(c) || matches!(c, '-' | '_' | '.'))
 }
