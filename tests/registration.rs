@@ -90,7 +90,7 @@ fn the_built_ins_register_narrowly_and_stay_in_step() {
     cluster.create("/apis/rbac.authorization.k8s.io/v1/clusterroles", &json!({"metadata": {"name": "r"}}));
     assert_eq!(calls(), before, "a Secret or a role reached the webhook");
 
-    // Another writer's selector stays, and damage to ours is mended.
+    // Another writer's selector stays, and a change to ours is undone.
     let theirs = json!({"key": "control-plane", "operator": "DoesNotExist"});
     let mut edited = cluster.get(MUTATING).unwrap();
     edited["webhooks"][0]["namespaceSelector"]["matchExpressions"]
@@ -99,16 +99,16 @@ fn the_built_ins_register_narrowly_and_stay_in_step() {
         .push(theirs.clone());
     edited["webhooks"][0]["timeoutSeconds"] = json!(1);
     assert_eq!(cluster.send("PUT", MUTATING, &edited).0, 200);
-    let mended = wait_for("it is mended", || {
+    let restored = wait_for("it is restored", || {
         cluster.get(MUTATING).filter(|it| it["webhooks"][0]["timeoutSeconds"] == 10)
     });
-    assert_eq!(mended["webhooks"][0]["namespaceSelector"]["matchExpressions"][1], theirs);
+    assert_eq!(restored["webhooks"][0]["namespaceSelector"]["matchExpressions"][1], theirs);
     let second = Server::builder("serve")
         .cert_dir(&server.cert_dir)
         .args(["--url", &server.url])
         .register(&cluster)
         .start();
-    assert_eq!(cluster.get(MUTATING).unwrap()["metadata"], mended["metadata"], "a replica wrote again");
+    assert_eq!(cluster.get(MUTATING).unwrap()["metadata"], restored["metadata"], "a replica wrote again");
 
     assert_eq!(cluster.send("DELETE", MUTATING, &json!({})).0, 200);
     wait_until("it is back", || cluster.get(MUTATING).is_some());

@@ -84,7 +84,7 @@ fn converter(config: &Config) -> Result<Converter> {
         config.policies.iter().find(|spec| spec.name == POLICY || spec.module == built_in.module);
     let spec = configured.unwrap_or(&built_in);
     let load = || {
-        let module = Loader::new()?.module(&Source::parse(&spec.module, config.folder()))?;
+        let module = Loader::new()?.module(&Source::of(spec, config.folder()))?;
         anyhow::Ok(Converter::new(spec, &module)?)
     };
     load().with_context(|| format!("the policy {}", spec.name.escape_debug()))

@@ -38,3 +38,6 @@ pub const NAME: &str = "wasmgate";
 pub const MANAGED_BY: &str = "app.kubernetes.io/managed-by";
 /// An annotation that tells running replicas that a deletion is meant, so that they do not register again.
 pub const UNREGISTERED: &str = "wasmgate.dev/unregistered";
+/// `doctor` reads these two annotations of a webhook configuration to name a policy that could lock wasmgate out.
+pub const FAIL_CLOSED_POLICIES: &str = "wasmgate.dev/fail-closed-policies";
+pub const EXEMPT_NAMESPACES: &str = "wasmgate.dev/exempt-namespaces";

@@ -83,7 +83,7 @@ async fn turn_ready(
         true = async { registered.wait_for(|it| it.chain.is_some()).await.is_ok() } => {}
         else => return,
     }
-    // A policy that came while this replica was joining may have been called ready without it.
+    // A policy that came while this replica was joining may have been marked Ready without it.
     if snapshots.wait_for(|snapshot| snapshot.has_tried_all).await.is_ok() {
         health.set_started();
     }

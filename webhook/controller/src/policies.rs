@@ -39,7 +39,7 @@ pub struct Snapshot {
     pub(crate) wasm_policies: Vec<LoadState>,
     pub(crate) has_tried_all: bool,
     /// The names of the policies that do not work here in any version.
-    pub(crate) lacking: BTreeSet<String>,
+    pub(crate) unavailable: BTreeSet<String>,
     /// What to tell the other replicas.
     pub(crate) record: Record,
 }
@@ -47,8 +47,9 @@ pub struct Snapshot {
 impl Policies {
     /// Loads the config file, so that a fault in it shows before anything is served.
     pub fn load(file: Option<PathBuf>, own_namespace: &str) -> Result<Self> {
-        let config = Config::read(file.as_deref())?;
-        let (loader, files) = (Arc::new(Loader::new()?), files_of(&config));
+        let mut files = FileWatch::new(file.clone());
+        let (config, loader) = (Config::read(file.as_deref())?, Arc::new(Loader::new()?));
+        files.set_files(files_of(&config));
         Ok(Self {
             from_config: loader.policies(&config)?,
             loader,
@@ -115,12 +116,13 @@ impl Policies {
             self.put_in_force(was_reloaded).await;
             let snapshot = self.snapshot();
             self.snapshots.as_ref().map(|snapshots| snapshots.send_replace(snapshot));
+            self.loader.sweep();
         }
     }
 
     fn reload_config(&mut self) -> Result<()> {
         let config = Config::read(self.config.file.as_deref())?;
-        self.files = files_of(&config);
+        self.files.set_files(files_of(&config));
         self.from_config = self.loader.policies(&config)?;
         if let Some((wasm_policies, _)) = &mut self.in_cluster {
             wasm_policies.loader.stated_facts = config.cluster.clone();
@@ -151,12 +153,11 @@ impl Policies {
         if let Some((_, observer)) = &mut self.in_cluster {
             observer.trim(&chain).await;
         }
-        self.loader.sweep();
     }
 
     fn snapshot(&self) -> Arc<Snapshot> {
         let chain = self.live.get().expect("a chain is put in force first");
-        let (mut states, mut lacking) = (Vec::new(), BTreeSet::new());
+        let (mut states, mut unavailable) = (Vec::new(), BTreeSet::new());
         if let Some((wasm_policies, observer)) = &self.in_cluster {
             let is_taken = |name: &str| self.from_config.iter().any(|policy| *policy.name == *name);
             states = wasm_policies.states();
@@ -173,8 +174,8 @@ impl Policies {
             }
             let cannot_read =
                 chain.policies().iter().filter(|policy| observer.unreadable_lookup(policy).is_some());
-            lacking.extend(cannot_read.map(|policy| policy.name.to_string()));
-            lacking.extend(wasm_policies.never_loaded().filter(|name| !is_taken(name)).cloned());
+            unavailable.extend(cannot_read.map(|policy| policy.name.to_string()));
+            unavailable.extend(wasm_policies.never_loaded().filter(|name| !is_taken(name)).cloned());
         }
         if let Some(metrics) = &self.metrics {
             let is_crd_missing = self.in_cluster.as_ref().is_some_and(|(it, _)| it.is_crd_missing());
@@ -185,21 +186,21 @@ impl Policies {
             metrics.crd_missing.set(is_crd_missing.into());
         }
         Arc::new(Snapshot {
-            record: Record::new(&chain, &states, &lacking),
+            record: Record::new(&chain, &states, &unavailable),
             chain,
             config_version: self.config_version,
             wasm_policies: states,
             has_tried_all: self.in_cluster.iter().all(|(it, _)| it.has_tried_all()),
-            lacking,
+            unavailable,
         })
     }
 }
 
-fn files_of(config: &Config) -> FileWatch {
+fn files_of(config: &Config) -> Vec<PathBuf> {
     let modules =
         config.policies.iter().filter_map(|spec| match Source::parse(&spec.module, config.folder()) {
             Source::File(path) => Some(path),
             _ => None,
         });
-    FileWatch::new(config.file.clone().into_iter().chain(modules))
+    config.file.clone().into_iter().chain(modules).collect()
 }

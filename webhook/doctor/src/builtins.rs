@@ -60,7 +60,7 @@ impl Builtin {
     fn judge(&self, review: &Review) -> Result<Verdict, String> {
         let verdict = self.0.admit(review);
         match verdict.runs.iter().any(|run| run.outcome.is_failure()) {
-            true => Err(verdict.findings.iter().map(ToString::to_string).collect()),
+            true => Err(verdict.findings.iter().map(ToString::to_string).collect::<Vec<_>>().join("; ")),
             false => Ok(verdict),
         }
     }

@@ -12,7 +12,7 @@ use wasmgate_cluster::{CONFIG_MAP_PREFIX, Cluster, PolicyResource, WasmPolicySpe
 use wasmgate_core::names::is_dns_subdomain;
 use wasmgate_core::{ClusterFacts, Description, Facts, Module, Policy, PolicyError, PolicySpec, from_value};
 
-use crate::oci::{self, Access};
+use crate::oci::Access;
 use crate::{Loader, Source};
 
 /// Each check of settings takes a thread and an instance, and hundreds of policies may arrive at once.
@@ -64,7 +64,7 @@ impl ResourceLoader {
             LoadFailure {
                 reason,
                 cause,
-                is_transient: module.is_none() && spec.module.starts_with(oci::PREFIX),
+                is_transient: module.is_none() && Source::of(spec, Path::new("")).is_remote(),
                 stand_in,
             }
         };

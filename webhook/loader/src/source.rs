@@ -13,7 +13,7 @@ use wasmgate_wasm::{LoadError, MAX_MODULE_BYTES};
 
 use crate::{CONFIG_MAP_PREFIX, ModuleError, oci};
 
-/// To add a kind of source, give it a variant here and an arm in [`crate::Loader::module`].
+/// Where a module comes from.
 pub enum Source<'a> {
     Builtin(&'a str),
     File(PathBuf),
@@ -26,6 +26,14 @@ impl<'a> Source<'a> {
             Some(name) => Self::Builtin(name),
             None if module.starts_with(oci::PREFIX) => Self::Oci(module, Registry::default()),
             None => Self::File(folder.join(module)),
+        }
+    }
+
+    /// Whether a module that could not be had may be there on another try.
+    pub fn is_remote(&self) -> bool {
+        match self {
+            Self::Oci(..) => true,
+            Self::Builtin(_) | Self::File(_) => false,
         }
     }
 

@@ -34,7 +34,7 @@ pub fn of(webhook: &Webhook, rules: &[Rule], takes_own: bool) -> Vec<MatchCondit
             add(&format!("condition-{}", index + 1), Some(condition.expression.clone()));
         }
     }
-    // A false condition outweighs another's error, which would otherwise refuse what is exempt.
+    // The API server skips a webhook if any condition is false, even when another one errs and would refuse the write.
     let may_refuse =
         webhook.failure_policy == FailurePolicy::Fail && !own.is_empty() && !webhook.has_stock_matching();
     add(
@@ -95,7 +95,7 @@ fn not_pure_removal(rules: &[Rule]) -> String {
         let rest = [same_members("", ignored), same_members(".metadata", &FINALIZER_BOOKKEEPING)];
         all([fewer].into_iter().chain(holders.iter().map(|holder| adds_none(holder))).chain(rest))
     };
-    let of_namespace = rules::take(rules, "", "namespaces/finalize").then(|| {
+    let of_namespace = rules::match_resource(rules, "", "namespaces/finalize").then(|| {
         let finalizes =
             format!("{GROUP} == \"\" && {RESOURCE} == \"namespaces\" && {SUBRESOURCE} == \"finalize\"");
         all([finalizes, removal(&["metadata", "spec"], &["metadata", "spec", "status"])].into_iter())

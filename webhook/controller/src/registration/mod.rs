@@ -158,8 +158,8 @@ impl Registrar {
         live: Option<Configuration>,
         wanted: Configuration,
     ) -> Result<Applied, Error> {
-        // The mutating configuration always exists, so that `unregister` has something to tell replicas
-        // through. One that came with an install is only emptied, since the release owns it.
+        // The mutating configuration is always kept, because `unregister` signals replicas by annotating it.
+        // One that came with an install is only emptied, since the release owns it.
         let is_unwanted = phase == Phase::Validating && wanted.webhooks.is_empty() && wanted.is_ours();
         if live.as_ref() == (!is_unwanted).then_some(&wanted) {
             return Ok(Applied::Already);

@@ -75,7 +75,7 @@ pub fn with_forgeable_labels(rules: &[Rule]) -> Vec<Rule> {
 }
 
 /// Whether one of `rules` takes some request for this resource.
-pub fn take(rules: &[Rule], group: &str, resource: &str) -> bool {
+pub fn match_resource(rules: &[Rule], group: &str, resource: &str) -> bool {
     rules.iter().any(|rule| {
         rule.api_groups.iter().any(|name| covers_name(name, group))
             && rule.resources.iter().any(|name| covers(name, resource))

@@ -9,7 +9,7 @@ use k8s_openapi::api::admissionregistration::v1::{
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{LabelSelector, LabelSelectorRequirement};
 use serde::Serialize;
 use serde_json::json;
-use wasmgate_cluster::Endpoint;
+use wasmgate_cluster::{EXEMPT_NAMESPACES, Endpoint, FAIL_CLOSED_POLICIES};
 use wasmgate_core::matching::{Match, NAMESPACE_NAME_LABEL, Operator, Requirement, Rule};
 use wasmgate_core::{Chain, FailurePolicy, Phase, Policy, WITHOUT_CONDITIONS, Webhook};
 
@@ -17,9 +17,6 @@ use super::conditions;
 use super::rules::{self, Served};
 
 const TIMEOUT_SECONDS: i32 = 10;
-/// `doctor` reads these two to name a policy that could lock wasmgate out.
-const FAIL_CLOSED_POLICIES: &str = "wasmgate.dev/fail-closed-policies";
-const EXEMPT_NAMESPACES: &str = "wasmgate.dev/exempt-namespaces";
 /// All annotations of an object share 256 KiB.
 const MAX_ANNOTATION_BYTES: usize = 128 << 10;
 
@@ -65,7 +62,7 @@ impl Plan<'_> {
     fn entries(&self, webhook: &Webhook) -> Vec<MutatingWebhook> {
         let matches: Vec<&Match> = webhook.policies.iter().map(|policy| &policy.matcher.spec).collect();
         let fails_open = webhook.failure_policy == FailurePolicy::Ignore;
-        // Written-out rules reach a new API group a moment late, which a fail-closed policy should not.
+        // Expanded wildcards miss a new API group for a moment, so a fail-closed webhook keeps `*` where it can.
         let rules = rules::union(&matches, (fails_open || !self.has_conditions).then_some(self.served));
         if rules.is_empty() {
             return Vec::new();

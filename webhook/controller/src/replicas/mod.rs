@@ -24,9 +24,9 @@ pub(crate) use record::{Record, Records};
 const RENEWAL_INTERVAL: Duration = Duration::from_secs(2);
 /// Every replica hears of each write to the Lease, so a burst of changes goes into few.
 const SHORTEST_INTERVAL: Duration = Duration::from_millis(50);
-/// Past this, what others enforce is taken to be something that this replica cannot load.
+/// After this long, a replica stops waiting to load what the others enforce.
 const CATCH_UP_TIME: Duration = Duration::from_secs(60);
-/// A restarting API server refuses for a moment too.
+/// One 403 proves nothing, because a restarting API server also returns it.
 const REFUSALS_BEFORE_ALONE: u32 = 3;
 
 pub(crate) struct Replicas {
@@ -85,7 +85,7 @@ impl Replicas {
                     if renewed.as_ref().is_err_and(|error| error.has_code(403)) { refusals + 1 } else { 0 };
                 let complaint = match renewed {
                     Ok(None) => {
-                        // After a break, policies may have been called ready without this replica. It first has to load them.
+                        // After a break, policies may have been marked Ready without this replica. It first has to load them.
                         let catches_up = live.may_be_behind()
                             && self.peers().enforce_more_than(&snapshot.record)
                             && behind_since.get_or_insert(started).elapsed() < CATCH_UP_TIME;

@@ -25,15 +25,15 @@ pub type Records = BTreeMap<String, Record>;
 #[serde(default, rename_all = "camelCase")]
 pub struct Record {
     renewals: u64,
-    /// The highest is the writer's. A replica takes the next when it joins or reloads its config, so the newest config is registered.
+    /// The live replica with the highest rank is the writer. Joining, or a changed config, takes the highest rank plus one.
     rank: u64,
     ready: bool,
     draining: bool,
-    /// A digest of the spec and module of each WasmPolicy that works in its latest version.
+    /// A digest of the uid, generation and module of each WasmPolicy that works in its latest version.
     enforced: BTreeSet<String>,
     /// A digest of the name of each fail-closed policy that works in some version.
     fail_closed: BTreeSet<String>,
-    /// By a digest of the spec.
+    /// By a digest of the uid and generation.
     problems: BTreeMap<String, Problem>,
 }
 
@@ -55,9 +55,9 @@ pub struct Peers {
 }
 
 impl Record {
-    pub fn new(chain: &Chain, states: &[LoadState], lacking: &BTreeSet<String>) -> Self {
+    pub fn new(chain: &Chain, states: &[LoadState], unavailable: &BTreeSet<String>) -> Self {
         let is_held =
-            |it: &&Arc<Policy>| it.failure_policy == FailurePolicy::Fail && !lacking.contains(&*it.name);
+            |it: &&Arc<Policy>| it.failure_policy == FailurePolicy::Fail && !unavailable.contains(&*it.name);
         let problem = |state: &LoadState| {
             let Problem { reason, message } = state.problem.as_ref()?;
             Some((spec_digest(state), Problem::new(reason, one_line(message, 300))))
@@ -113,7 +113,7 @@ impl Peers {
     pub fn held_only_by_others<'a>(&self, snapshot: &'a Snapshot) -> Option<&'a String> {
         let is_held =
             |name: &&String| self.alive().any(|(_, it)| it.fail_closed.contains(&short_digest(&json!(name))));
-        snapshot.lacking.iter().filter(|_| !self.has_joined()).find(is_held)
+        snapshot.unavailable.iter().filter(|_| !self.has_joined()).find(is_held)
     }
 
     pub fn next_record(&self, policies: &Record, claims_to_write: bool) -> Record {

@@ -62,7 +62,7 @@ pub async fn delete_crd(cluster: &Cluster) -> Result<Option<String>, Error> {
     Ok(deleted.map(|_| format!("CustomResourceDefinition {name}")))
 }
 
-/// There is no answer while the kind is not served.
+/// Returns `None` if the kind is not served.
 async fn has_policies(cluster: &Cluster) -> Result<Option<bool>, Error> {
     let api = cluster.api(&WasmPolicy::gvk(), None);
     Ok(cluster

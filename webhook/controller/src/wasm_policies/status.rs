@@ -16,7 +16,7 @@ use crate::registration::Registered;
 use crate::replicas::{Records, Replicas};
 
 const PROGRESSING: &str = "Progressing";
-/// A policy that is not ready anyway shows as progressing only if that lasts.
+/// How long to wait before writing `Progressing` on a policy that is not `Ready`.
 const QUIET_TIME: Duration = Duration::from_secs(5);
 const CHECK_INTERVAL: Duration = Duration::from_secs(1);
 

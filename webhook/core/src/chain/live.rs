@@ -24,12 +24,12 @@ impl LiveChain {
         let _old = self.chain.write().unwrap_or_else(PoisonError::into_inner).replace(chain);
     }
 
-    /// Until then the other replicas wait for this one before they call a policy ready.
+    /// Until then the other replicas wait for this one before they mark a policy Ready.
     pub fn set_counted_until(&self, time: Instant) {
         *self.counted_until.lock().unwrap_or_else(PoisonError::into_inner) = Some(time);
     }
 
-    /// Whether a policy that this replica has not heard of may have been called ready.
+    /// Whether a policy that this replica has not heard of may have been marked Ready.
     pub fn may_be_behind(&self) -> bool {
         self.counted_until
             .lock()

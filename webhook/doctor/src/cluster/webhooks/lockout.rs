@@ -6,6 +6,7 @@ mod writes;
 use std::collections::BTreeMap;
 
 use serde::Deserialize;
+use wasmgate_cluster::{EXEMPT_NAMESPACES, FAIL_CLOSED_POLICIES};
 use wasmgate_core::matching::Rule;
 
 use super::hook::{Hook, selects};
@@ -13,8 +14,6 @@ use crate::Diagnosis;
 use crate::cluster::{Context, items, some_of, text};
 use writes::Write;
 
-const POLICIES: &str = "wasmgate.dev/fail-closed-policies";
-const EXEMPT_NAMESPACES: &str = "wasmgate.dev/exempt-namespaces";
 const MOST_WRITES: usize = 6;
 
 /// A fail-closed policy, as the annotation of its webhook configuration describes it.
@@ -50,7 +49,7 @@ fn examine(hook: &Hook, writes: &[Write]) -> Vec<Diagnosis> {
     let blocked = blocked_by(hook, writes);
     let mut found = Vec::new();
     let policies = policies_of(hook).unwrap_or_else(|error| {
-        found.push(Diagnosis::not_checked(&format!("the annotation {POLICIES}"), error));
+        found.push(Diagnosis::not_checked(&format!("the annotation {FAIL_CLOSED_POLICIES}"), error));
         BTreeMap::new()
     });
     for (name, policy) in &policies {
@@ -68,7 +67,7 @@ fn examine(hook: &Hook, writes: &[Write]) -> Vec<Diagnosis> {
 
 /// The webhook's fail-closed policies by name. The first release of wasmgate does not write the annotation.
 fn policies_of(hook: &Hook) -> serde_json::Result<BTreeMap<String, Policy>> {
-    let annotation = hook.metadata["annotations"][POLICIES].as_str().unwrap_or("{}");
+    let annotation = hook.metadata["annotations"][FAIL_CLOSED_POLICIES].as_str().unwrap_or("{}");
     let mut by_webhook: BTreeMap<String, _> = serde_json::from_str(annotation)?;
     Ok(by_webhook.remove(hook.name()).unwrap_or_default())
 }
