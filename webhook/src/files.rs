@@ -146,18 +146,9 @@ impl Selection {
     fn judge<'a>(&self, inputs: &'a [Input], skew: Skew, repair: bool) -> Result<Vec<Judged<'a>>> {
         let mut config = Config::read(self.config.as_deref())?;
         config.cluster.kube_version = self.kube_version.or(config.cluster.kube_version).or(skew.version());
-        let (policies, namespace) = (Loader::new()?.policies(&config)?, self.namespace.clone());
-        Ok(wasmgate_files::judge(
-            inputs,
-            Options {
-                policies,
-                cluster: config.cluster,
-                exclude_namespaces: config.exclude_namespaces,
-                skew,
-                namespace,
-                repair,
-            },
-        ))
+        let policies = Loader::new()?.policies(&config)?;
+        let options = Options { skew, namespace: self.namespace.clone(), repair };
+        Ok(wasmgate_files::judge(inputs, |inventory| config.chain(policies, inventory.into()), options))
     }
 }
 

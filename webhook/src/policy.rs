@@ -224,7 +224,7 @@ fn inspect(args: &InspectArgs) -> Result<String> {
 }
 
 fn manifest(args: &ManifestArgs) -> Result<String> {
-    Ok(yaml_stream(&authoring::manifests(&ManifestOptions {
+    Ok(yaml_stream(&Manifests::of(&ManifestOptions {
         module: &args.module,
         source: args.registry.source(&args.module),
         name: args.name.as_deref(),

@@ -34,13 +34,8 @@ pub struct Judgement {
 
 impl<'a> Judge<'a> {
     pub fn new(policies: &'a Policies, listing: &'a Listing<'a>, fixing: bool) -> Self {
-        Self {
-            policies,
-            listing,
-            chain: policies.chain(listing.policies.clone()),
-            timeouts: HashMap::new(),
-            fixing,
-        }
+        let chain = policies.chain(listing.policies.clone());
+        Self { policies, listing, chain, timeouts: HashMap::new(), fixing }
     }
 
     pub fn judge(&mut self, object: &Value) -> Judgement {

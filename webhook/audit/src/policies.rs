@@ -59,10 +59,8 @@ impl Policies {
         for idle in self.in_force.extract_if(.., |policy| !policy.matcher.spec.rules.iter().any(creates)) {
             listener(Event::Notice(format!("{} has no rule for CREATE, so it is not run", idle.name)))?;
         }
-        for gap in cluster
-            .take_inventory(&self.chain(self.in_force.clone()), discovery, options.namespace.as_deref())
-            .await
-        {
+        let chain = self.chain(self.in_force.clone());
+        for gap in cluster.take_inventory(&chain, discovery, options.namespace.as_deref()).await {
             self.do_without(&gap, listener)?;
         }
         Ok(())

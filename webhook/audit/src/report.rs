@@ -72,10 +72,8 @@ impl Report {
         text
     }
 
-    fn finding_rows(
-        &mut self,
-        AuditFinding { finding, origin, release, remedy, diff }: &AuditFinding,
-    ) -> String {
+    fn finding_rows(&mut self, entry: &AuditFinding) -> String {
+        let AuditFinding { finding, origin, release, remedy, diff } = entry;
         let place = match (release, origin) {
             (Some(release), _) => {
                 format!("in the Helm release {}, revision {}: ", release.name, release.revision)

@@ -21,16 +21,13 @@ pub struct Walk<'a, 'l> {
     pub queue: Option<&'a mut Queue>,
 }
 
+#[derive(Debug, thiserror::Error)]
 enum Stop {
-    Output(io::Error),
+    #[error(transparent)]
+    Output(#[from] io::Error),
     /// The API server no longer answers, so each further call would only time out.
+    #[error(transparent)]
     Unreachable(Error),
-}
-
-impl From<io::Error> for Stop {
-    fn from(error: io::Error) -> Self {
-        Self::Output(error)
-    }
 }
 
 impl Walk<'_, '_> {
@@ -77,9 +74,8 @@ impl Walk<'_, '_> {
         let within = namespace.map_or("all namespaces".to_owned(), |name| format!("the namespace {name}"));
         self.emit(Event::Notice(format!("auditing {within} with {names}")))?;
         if namespace == Some(&self.options.own_namespace) {
-            self.emit(Event::Notice(
-                "no policy acts there, since it is wasmgate's own (--own-namespace)".into(),
-            ))?;
+            let notice = "no policy acts there, since it is wasmgate's own (--own-namespace)";
+            self.emit(Event::Notice(notice.to_owned()))?;
         }
         Ok(())
     }

@@ -20,7 +20,7 @@ pub use build::build;
 pub use error::Error;
 pub use import::{Import, import};
 pub use inspect::{describe, summarise};
-pub use manifest::{ManifestOptions, Manifests, manifests};
+pub use manifest::{ManifestOptions, Manifests};
 pub use new::new_project;
 pub use push::push;
 pub use template::Language;

@@ -37,12 +37,8 @@ pub struct Manifests {
     pub needs_server_side_apply: bool,
 }
 
-pub fn manifests(options: &ManifestOptions) -> Result<Manifests, Error> {
-    Ok(Manifests::of(options)?)
-}
-
 impl Manifests {
-    fn of(options: &ManifestOptions) -> Result<Self> {
+    pub fn of(options: &ManifestOptions) -> Result<Self, Error> {
         let module = Loader::new()?.module(&options.source)?;
         let name = options.name.unwrap_or(&module.description.name);
         check_name(name).context("choose another name with --name")?;

@@ -34,12 +34,11 @@ pub fn files(language: Language, name: &str) -> Vec<(String, String)> {
     };
     let mut files = match language {
         Language::Go => named(GO, "no-latest-tag"),
-        Language::Rust => named(RUST, "{{name}}"),
+        Language::Rust => {
+            let sdk = SDK.iter().map(|(path, text)| (format!("sdk/src/{path}"), (*text).to_owned()));
+            [named(RUST, "{{name}}"), sdk.collect(), vec![("Cargo.lock".to_owned(), lock())]].concat()
+        }
     };
-    if let Language::Rust = language {
-        files.extend(SDK.iter().map(|(path, text)| (format!("sdk/src/{path}"), (*text).to_owned())));
-        files.push(("Cargo.lock".to_owned(), lock()));
-    }
     files.push((".gitignore".to_owned(), "/target\n*.wasm\n".to_owned()));
     files
 }

@@ -2,6 +2,8 @@
 
 use std::sync::LazyLock;
 
+use itertools::Itertools;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Family {
     Ingresses,
@@ -48,11 +50,8 @@ pub static RESOURCES: LazyLock<Vec<Resource>> = LazyLock::new(|| {
         })
     };
     // The policy converts this pair because manifests use it, but no cluster ever served it.
-    KINDS
-        .into_iter()
-        .flat_map(of_kind)
-        .filter(|it| (it.kind, it.old) != ("ReplicaSet", APPS_V1BETA1))
-        .collect()
+    let never_served = ("ReplicaSet", APPS_V1BETA1);
+    KINDS.into_iter().flat_map(of_kind).filter(|it| (it.kind, it.old) != never_served).collect()
 });
 
 pub fn resources(families: &[Family]) -> Vec<&'static Resource> {
@@ -61,10 +60,7 @@ pub fn resources(families: &[Family]) -> Vec<&'static Resource> {
 
 /// Each old version once, in order.
 pub fn versions(resources: &[&'static Resource]) -> Vec<&'static str> {
-    let mut versions: Vec<_> = resources.iter().map(|resource| resource.old).collect();
-    versions.sort_unstable();
-    versions.dedup();
-    versions
+    resources.iter().map(|resource| resource.old).sorted().dedup().collect()
 }
 
 impl Resource {

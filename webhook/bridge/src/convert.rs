@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use itertools::Itertools;
 use serde_json::{Value, json};
 use tokio::sync::Semaphore;
 use wasmgate_core::matching::{Rule, RuleOperation, Scope};
@@ -42,10 +43,7 @@ impl Converter {
             if_setting: None,
         };
         let mut chains = HashMap::new();
-        for version in RESOURCES.iter().flat_map(|resource| [resource.old, resource.current]) {
-            if chains.contains_key(version) {
-                continue;
-            }
+        for version in RESOURCES.iter().flat_map(|resource| [resource.old, resource.current]).unique() {
             let spec = PolicySpec {
                 failure_policy: Some(FailurePolicy::Fail),
                 settings: json!({"convertTo": version}).as_object().cloned(),
@@ -86,9 +84,8 @@ impl Converter {
                 stated if *stated == expected => {}
                 stated => {
                     let stated = wasmgate_core::one_line(&stated.to_string(), 100);
-                    return Err(Status::bad_request(format!(
-                        "{key}: {stated} is not the {expected} of the URL"
-                    )));
+                    let message = format!("{key}: {stated} is not the {expected} of the URL");
+                    return Err(Status::bad_request(message));
                 }
             }
         }

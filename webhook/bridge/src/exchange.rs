@@ -135,11 +135,8 @@ impl<'a> Exchange<'a> {
 
     async fn upgrade(&mut self, media_type: String, body: Bytes) -> Result<Value, Status> {
         let resource = self.resource;
-        let upgraded = self
-            .bridge
-            .converter
-            .work(move |it| it.up(resource, media::parse_object(resource, &media_type, body)?));
-        let Converted { object, warnings } = upgraded.await?;
+        let up = move |it: &Converter| it.up(resource, media::parse_object(resource, &media_type, body)?);
+        let Converted { object, warnings } = self.bridge.converter.work(up).await?;
         self.warnings = warnings;
         Ok(object)
     }

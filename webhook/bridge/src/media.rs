@@ -78,20 +78,20 @@ pub fn parse_answer(text: impl Into<Bytes>) -> Result<Value, Status> {
 }
 
 pub fn parse_json(body: Bytes) -> Result<Value, Status> {
-    parse(body).map_err(|cause| Status::bad_request(format!("the body: {cause}")))
+    parse(body).map_err(bad_body)
 }
 
 pub fn parse_object(resource: &Resource, media_type: &str, body: Bytes) -> Result<Value, Status> {
     match media_type {
         JSON => parse_json(body),
-        YAML | APPLY_PATCH => parse(body.clone())
-            .or_else(|_| parse_yaml(&body))
-            .map_err(|cause| Status::bad_request(format!("the body: {cause}"))),
-        PROTOBUF if resource.kind == "Ingress" => {
-            decode_ingress(&body).map_err(|cause| Status::bad_request(format!("the body: {cause}")))
-        }
+        YAML | APPLY_PATCH => parse(body.clone()).or_else(|_| parse_yaml(&body)).map_err(bad_body),
+        PROTOBUF if resource.kind == "Ingress" => decode_ingress(&body).map_err(bad_body),
         other => Err(unsupported(other, &[JSON, YAML])),
     }
+}
+
+fn bad_body(cause: impl std::fmt::Display) -> Status {
+    Status::bad_request(format!("the body: {cause}"))
 }
 
 fn parse(text: Bytes) -> Result<Value, String> {

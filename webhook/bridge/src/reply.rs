@@ -64,10 +64,8 @@ impl Flow {
             match self.chunks.next().await {
                 Some(chunk) => pieces = self.splitter.push(&chunk.map_err(Status::unreachable)?),
                 None => {
-                    let rest = self
-                        .splitter
-                        .finish()
-                        .ok_or_else(|| Status::unreachable("its answer was cut short"))?;
+                    let cut_short = || Status::unreachable("its answer was cut short");
+                    let rest = self.splitter.finish().ok_or_else(cut_short)?;
                     (pieces, is_last) = (vec![Piece::Frame(rest)], true);
                 }
             }

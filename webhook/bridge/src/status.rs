@@ -3,8 +3,9 @@
 use std::fmt::Display;
 
 use axum::body::Body;
+use axum::response::IntoResponse;
 use http::header::CONTENT_TYPE;
-use http::{HeaderValue, Method, Response, StatusCode};
+use http::{Method, Response, StatusCode};
 use serde_json::{Value, json};
 use wasmgate_core::kinds::group_and_version;
 use wasmgate_core::{Finding, Phrasing};
@@ -52,13 +53,10 @@ impl Status {
         let causes: Vec<_> = denials.iter().map(cause).collect();
         let texts: Vec<_> = denials.iter().map(|denial| denial.text(Phrasing::Request)).collect();
         let Resource { kind, old, current, .. } = resource;
-        Self {
-            code: StatusCode::UNPROCESSABLE_ENTITY,
-            message: format!("{kind} {name:?} cannot be converted to {current}: {}", texts.join("; ")),
-            details: Some(Box::new(
-                json!({"name": name, "group": group_and_version(old).0, "kind": kind, "causes": causes}),
-            )),
-        }
+        let message = format!("{kind} {name:?} cannot be converted to {current}: {}", texts.join("; "));
+        let details =
+            json!({"name": name, "group": group_and_version(old).0, "kind": kind, "causes": causes});
+        Self { code: StatusCode::UNPROCESSABLE_ENTITY, message, details: Some(Box::new(details)) }
     }
 
     pub fn to_value(&self) -> Value {
@@ -81,14 +79,10 @@ impl Status {
     }
 
     pub fn into_response(self) -> Response<Body> {
-        let mut response = json_response(self.to_value().to_string());
-        *response.status_mut() = self.code;
-        response
+        (self.code, json_response(self.to_value().to_string())).into_response()
     }
 }
 
 pub fn json_response(body: impl Into<Body>) -> Response<Body> {
-    let mut response = Response::new(body.into());
-    response.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static(crate::media::JSON));
-    response
+    ([(CONTENT_TYPE, crate::media::JSON)], body.into()).into_response()
 }

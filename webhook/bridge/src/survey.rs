@@ -83,10 +83,8 @@ impl Bridge {
         let openapi = self.fetch("/openapi/v2").await?;
         let offer = self.converter.work(move |_| Offer::new(wanted, openapi)).await?;
         let versions = catalog::versions(&offer.resources);
-        tracing::info!(
-            "serving {}",
-            if versions.is_empty() { "nothing".to_owned() } else { versions.join(", ") }
-        );
+        let served = if versions.is_empty() { "nothing".to_owned() } else { versions.join(", ") };
+        tracing::info!("serving {served}");
         self.offer.send_replace(Some(Arc::new(offer)));
         *last = Some(state);
         Ok(Some(versions))

@@ -87,10 +87,7 @@ impl Cluster {
         &self,
         call: impl Future<Output = kube::Result<T>>,
     ) -> Result<Option<T>, Error> {
-        self.send(call)
-            .await
-            .map(Some)
-            .or_else(|error| if error.has_code(404) { Ok(None) } else { Err(error) })
+        absent_if_missing(self.send(call).await)
     }
 
     /// The namespace of the context or the pod, or else `default`.

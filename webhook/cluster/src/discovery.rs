@@ -6,6 +6,7 @@ use std::fmt;
 use std::ops::Deref;
 
 use futures_util::future::join_all;
+use itertools::Itertools;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::APIGroup;
 use kube::Api;
 use kube::api::{ApiResource, DynamicObject};
@@ -93,15 +94,8 @@ impl Cluster {
 /// Lists them in the order of preference.
 fn api_versions(mut groups: Vec<APIGroup>) -> Vec<String> {
     groups.sort_by_key(|group| group.name == ALIAS_GROUP);
-    let mut all = vec!["v1".to_owned()];
-    for version in
-        groups.into_iter().flat_map(|group| group.preferred_version.into_iter().chain(group.versions))
-    {
-        if !all.contains(&version.group_version) {
-            all.push(version.group_version);
-        }
-    }
-    all
+    let versions = groups.into_iter().flat_map(|it| it.preferred_version.into_iter().chain(it.versions));
+    ["v1".to_owned()].into_iter().chain(versions.map(|it| it.group_version)).unique().collect()
 }
 
 impl Discovery {

@@ -1,6 +1,6 @@
 //! Reads, once, what the webhook keeps by watching: WasmPolicies, facts and the kinds for lookups.
 
-use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::Value;
 use wasmgate_core::{Chain, Fact, Inventory, Kind, ObjectName};
@@ -33,11 +33,11 @@ impl Cluster {
         discovery: &Discovery,
         within: Option<&str>,
     ) -> Vec<Gap> {
-        let (inventory, mut seen, mut gaps) = (chain.inventory(), HashSet::new(), Vec::new());
+        let (inventory, mut gaps) = (chain.inventory(), Vec::new());
         inventory.start_watching();
         let is_looked_up = |kind| chain.policies().iter().any(|policy| policy.lookups.contains(kind));
         let needs = needs(chain);
-        for need in needs.iter().filter(|need| seen.insert(*need)) {
+        for need in &needs {
             let (what, kind, result) = match need {
                 Need::Fact(fact) => {
                     let what = format!("the cluster fact {}", serde_json::json!(fact));

@@ -92,13 +92,10 @@ impl Cluster {
 
     /// The last lines of a container's log.
     pub async fn log(&self, pod: &ObjectName, container: &str, lines: i64) -> Result<String, Error> {
-        let params = LogParams {
-            container: Some(container.to_owned()),
-            tail_lines: Some(lines),
-            ..LogParams::default()
-        };
-        self.text(requests(&api_resource("v1", "Pod"), &pod.namespace).logs(&pod.name, &params)?, TEXT_TIME)
-            .await
+        let container = Some(container.to_owned());
+        let params = LogParams { container, tail_lines: Some(lines), ..LogParams::default() };
+        let request = requests(&api_resource("v1", "Pod"), &pod.namespace).logs(&pod.name, &params)?;
+        self.text(request, TEXT_TIME).await
     }
 
     /// The API server's own metrics, in Prometheus' text format.

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 use std::time::Duration;
 
+use itertools::Itertools;
 use serde_json::Value;
 use tokio::sync::watch;
 use tokio::task::JoinHandle;
@@ -49,10 +50,8 @@ impl Observer {
     /// Says why, if the policy needs a kind that cannot be read.
     pub fn unreadable_lookup(&self, policy: &Policy) -> Option<String> {
         let unreadable = self.unreadable.borrow();
-        policy
-            .lookups
-            .iter()
-            .find_map(|kind| Some(format!("it cannot look up {kind}: {}", unreadable.get(kind)?)))
+        let explain = |kind| Some(format!("it cannot look up {kind}: {}", unreadable.get(kind)?));
+        policy.lookups.iter().find_map(explain)
     }
 
     /// Returns when a kind has become readable or unreadable.
@@ -95,16 +94,11 @@ impl Observer {
 }
 
 pub(crate) fn needs(chain: &Chain) -> Vec<Need> {
-    let stated = chain.stated_facts();
-    let is_unstated = |fact: &Fact| match fact {
-        Fact::ClusterDns => stated.cluster_dns.is_none(),
-        Fact::KubeVersion => stated.kube_version.is_none(),
-        Fact::Nodes => stated.nodes.is_none(),
-    };
+    let is_unstated = |fact: &Fact| chain.stated_facts().lacks(*fact);
     let facts = chain.policies().iter().flat_map(|policy| policy.facts.iter().copied()).filter(is_unstated);
     let lookups = chain.policies().iter().flat_map(|policy| policy.lookups.iter().cloned());
     let kinds = lookups.chain(chain.needs_namespaces().then(Kind::namespace));
-    facts.map(Need::Fact).chain(kinds.map(Need::Objects)).collect()
+    facts.map(Need::Fact).chain(kinds.map(Need::Objects)).unique().collect()
 }
 
 async fn observe(

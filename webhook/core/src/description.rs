@@ -38,12 +38,11 @@ pub enum Phase {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Deserialize, Serialize)]
+#[serde(rename_all = "camelCase")]
 pub enum Fact {
     #[serde(rename = "clusterDNS")]
     ClusterDns,
-    #[serde(rename = "kubeVersion")]
     KubeVersion,
-    #[serde(rename = "nodes")]
     Nodes,
 }
 

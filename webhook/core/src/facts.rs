@@ -49,6 +49,14 @@ pub enum InvalidVersion {
 }
 
 impl ClusterFacts {
+    pub fn lacks(&self, fact: Fact) -> bool {
+        match fact {
+            Fact::ClusterDns => self.cluster_dns.is_none(),
+            Fact::KubeVersion => self.kube_version.is_none(),
+            Fact::Nodes => self.nodes.is_none(),
+        }
+    }
+
     /// These facts, with `observed` filling the gaps.
     pub fn or(&self, observed: &Self) -> Self {
         Self {

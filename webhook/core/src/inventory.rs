@@ -2,9 +2,10 @@
 
 use std::collections::{BTreeMap, HashMap};
 use std::fmt;
-use std::sync::{Arc, PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard};
+use std::sync::Arc;
 
 use bytes::Bytes;
+use parking_lot::RwLock;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -104,21 +105,21 @@ impl Inventory {
 
     /// Records that watches on a cluster keep this inventory up to date.
     pub fn start_watching(&self) {
-        self.write().watching = true;
+        self.0.write().watching = true;
     }
 
     pub(crate) fn is_watching(&self) -> bool {
-        self.read().watching
+        self.0.read().watching
     }
 
     /// Stores a whole listing, after which the kind is known.
     pub fn replace(&self, kind: &Kind, objects: Objects) {
-        self.write().kinds.insert(kind.clone(), objects);
+        self.0.write().kinds.insert(kind.clone(), objects);
     }
 
     /// Stores one object, or removes it if there is no JSON. It does nothing until the kind has been listed.
     pub fn update(&self, kind: &Kind, name: ObjectName, json: Option<Bytes>) {
-        if let Some(objects) = self.write().kinds.get_mut(kind) {
+        if let Some(objects) = self.0.write().kinds.get_mut(kind) {
             match json {
                 Some(json) => objects.insert(name, json),
                 None => objects.remove(&name),
@@ -127,16 +128,16 @@ impl Inventory {
     }
 
     pub fn forget(&self, kind: &Kind) {
-        self.write().kinds.remove(kind);
+        self.0.write().kinds.remove(kind);
     }
 
     pub fn observed_facts(&self) -> Arc<ClusterFacts> {
-        self.read().observed.clone()
+        self.0.read().observed.clone()
     }
 
     /// Keeps the same `Arc` when nothing changed, so that readers can compare pointers.
     pub fn observe(&self, change: impl FnOnce(&mut ClusterFacts)) {
-        let mut state = self.write();
+        let mut state = self.0.write();
         let mut facts = ClusterFacts::clone(&state.observed);
         change(&mut facts);
         if facts != *state.observed {
@@ -145,20 +146,12 @@ impl Inventory {
     }
 
     fn with_objects<T>(&self, kind: &Kind, read: impl FnOnce(&Objects) -> T) -> Result<T, UnreadKind> {
-        let state = self.read();
+        let state = self.0.read();
         match state.kinds.get(kind) {
             Some(objects) => Ok(read(objects)),
             None if state.complete => Ok(read(&Objects::new())),
             None => Err(UnreadKind(kind.clone())),
         }
-    }
-
-    fn read(&self) -> RwLockReadGuard<'_, State> {
-        self.0.read().unwrap_or_else(PoisonError::into_inner)
-    }
-
-    fn write(&self) -> RwLockWriteGuard<'_, State> {
-        self.0.write().unwrap_or_else(PoisonError::into_inner)
     }
 }
 

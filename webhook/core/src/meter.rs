@@ -3,11 +3,12 @@
 
 use std::future::poll_fn;
 use std::pin::pin;
+use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
+use parking_lot::Mutex;
 use rustix::time::{ClockId, clock_gettime};
 
 use crate::Failure;
@@ -39,7 +40,7 @@ impl Meter {
     }
 
     pub fn check(&self) -> Result<(), Failure> {
-        let mut time = self.time();
+        let mut time = self.time.lock();
         time.update();
         if time.spent >= self.limit {
             Err(Failure::OutOfTime)
@@ -51,13 +52,13 @@ impl Meter {
     }
 
     pub fn should_yield(&self) -> bool {
-        self.deadline.is_some() && self.time().slice_started.elapsed() >= TIME_SLICE
+        self.deadline.is_some() && self.time.lock().slice_started.elapsed() >= TIME_SLICE
     }
 
     /// A policy's own sleep counts against its limit.
     pub async fn sleep(&self, length: Duration) -> Result<(), Failure> {
         {
-            let mut time = self.time();
+            let mut time = self.time.lock();
             time.spent = time.spent.saturating_add(length);
         }
         self.check()?;
@@ -76,12 +77,12 @@ impl Meter {
     /// Counts the time that `work` takes on this thread.
     pub(crate) fn measure<T>(&self, work: impl FnOnce() -> T) -> T {
         {
-            let mut time = self.time();
+            let mut time = self.time.lock();
             time.slice_started = Instant::now();
             time.last_reading = (!time.spent.is_zero()).then(processor_time);
         }
         let result = work();
-        self.time().update();
+        self.time.lock().update();
         result
     }
 
@@ -97,10 +98,6 @@ impl Meter {
 
     pub(crate) fn bytes(&self) -> usize {
         self.bytes.load(Relaxed)
-    }
-
-    fn time(&self) -> MutexGuard<'_, Time> {
-        self.time.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 

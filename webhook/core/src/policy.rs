@@ -54,9 +54,8 @@ impl Policy {
         spec.check().map_err(PolicyError::Spec)?;
         let policy = Self::assemble(spec, module)?;
         if policy.matcher.spec.rules.is_empty() && !module.description.node_files {
-            return Err(PolicyError::Spec(
-                "rules: the module has none of its own, so state them here".to_owned(),
-            ));
+            let cause = "rules: the module has none of its own, so state them here";
+            return Err(PolicyError::Spec(cause.to_owned()));
         }
         // Loading is off the request path, so a busy machine is no reason to fail it.
         let meter = Meter::new(Limits { time_ms: Limits::MAX_TIME_MS, ..spec.limits }.time(), None);

@@ -64,6 +64,10 @@ impl Diagnosis {
         Self { file: Some(file.to_owned()), ..self }
     }
 
+    pub(crate) fn at_line(self, line: Option<usize>) -> Self {
+        Self { line, ..self }
+    }
+
     /// Adds a remedy that has no command.
     pub(crate) fn advise(mut self, text: impl Into<String>) -> Self {
         self.remedies.push(Remedy { text: text.into(), command: None });

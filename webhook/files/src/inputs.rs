@@ -2,10 +2,10 @@
 
 use std::collections::HashSet;
 use std::fs::{self, File};
-use std::io::{self, Read};
+use std::io;
 use std::path::{Path, PathBuf};
 
-use wasmgate_manifest::{Text, decode};
+use wasmgate_manifest::{Text, decode, read_at_most};
 use wasmgate_report::Origin;
 
 use crate::recognise;
@@ -43,7 +43,7 @@ pub fn read_inputs(paths: &[PathBuf]) -> Vec<Input> {
         if path.as_os_str() != STDIN {
             walk.visit(path);
         } else if walk.seen.insert(path.clone()) {
-            walk.add(None, true, read(io::stdin()));
+            walk.add(None, true, read_at_most(io::stdin(), MAX_FILE_MIB));
         }
     }
     if walk.inputs.is_empty() && !paths.is_empty() {
@@ -72,7 +72,7 @@ impl Walk {
         // Reading a socket or a pipe that happens to lie in a folder could wait for ever.
         let is_special = path.metadata().is_ok_and(|metadata| !metadata.is_file());
         if (named || (recognise::is_worth_reading(path) && !is_special)) && self.seen.insert(identity) {
-            self.add(Some(path), named, File::open(path).and_then(read));
+            self.add(Some(path), named, File::open(path).and_then(|file| read_at_most(file, MAX_FILE_MIB)));
         }
     }
 
@@ -110,12 +110,4 @@ impl Walk {
 
 fn identity(path: &Path) -> PathBuf {
     path.canonicalize().unwrap_or_else(|_| path.to_owned())
-}
-
-fn read(source: impl Read) -> io::Result<Vec<u8>> {
-    let mut bytes = Vec::new();
-    if source.take((MAX_FILE_MIB << 20) + 1).read_to_end(&mut bytes)? as u64 > MAX_FILE_MIB << 20 {
-        return Err(io::Error::other(format!("it is larger than {MAX_FILE_MIB} MiB")));
-    }
-    Ok(bytes)
 }

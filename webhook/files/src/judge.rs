@@ -2,28 +2,23 @@
 
 use std::collections::{HashMap, HashSet};
 use std::ops::Range;
-use std::sync::Arc;
 
 use serde_json::Value;
 use wasmgate_core::kinds::Resource;
 use wasmgate_core::objects::{self, Object};
 use wasmgate_core::{
-    Chain, ClusterFacts, Finding, Inventory, Kind, Level, ObjectReference, Path, Policy, RequestBuilder,
-    Review, ReviewError, Verdict,
+    Chain, Finding, Inventory, Kind, Level, ObjectReference, Path, RequestBuilder, Review, ReviewError,
+    Verdict,
 };
 use wasmgate_manifest::Document;
 use wasmgate_report::{FileFinding, FileReport, Remark, code};
 
-use crate::places::{as_written, steps, with_parts};
+use crate::places::{as_written, with_parts};
 use crate::recognise::NodeFile;
 use crate::survey::{Fault, Part, Survey};
 use crate::{Input, Skew};
 
 pub struct Options {
-    pub policies: Vec<Arc<Policy>>,
-    pub cluster: ClusterFacts,
-    /// No policy acts in these.
-    pub exclude_namespaces: Vec<String>,
     pub skew: Skew,
     /// The namespace of objects that do not state one. It defaults to that of the kubeconfig context, or `default`.
     pub namespace: Option<String>,
@@ -53,14 +48,18 @@ struct Judge<'a> {
 }
 
 /// Reads all inputs before it judges any, so that a policy sees the Namespaces and CRDs of later files too.
-pub fn judge(inputs: &[Input], options: Options) -> Vec<Judged<'_>> {
-    let Options { policies, cluster, exclude_namespaces, mut skew, namespace, repair } = options;
+/// `make_chain` gets those objects as its inventory.
+pub fn judge(
+    inputs: &[Input],
+    make_chain: impl FnOnce(Inventory) -> Chain,
+    options: Options,
+) -> Vec<Judged<'_>> {
+    let Options { mut skew, namespace, repair } = options;
     let surveys: Vec<_> = inputs.iter().filter_map(Survey::of).collect();
     let objects: Vec<_> = surveys.iter().flat_map(Survey::objects).collect();
     let objects: Vec<_> = objects.iter().map(|object| &*object.value).collect();
     let namespace = &namespace.unwrap_or_else(|| skew.default_namespace().to_owned());
-    let inventory = Inventory::of_objects(objects.iter().copied(), namespace);
-    let chain = Chain::new(policies, cluster, Arc::new(inventory)).excluding(&exclude_namespaces);
+    let chain = make_chain(Inventory::of_objects(objects.iter().copied(), namespace));
     skew.prepare(&objects, &chain, namespace);
     let resources = objects.iter().copied().filter_map(defined_resource).collect();
     let mut judge = Judge { chain, skew, resources, namespace, repair, shown_gaps: HashSet::new() };
@@ -79,13 +78,10 @@ impl Judge<'_> {
         let Survey { input, node_file, is_template, .. } = *survey;
         let report = FileReport::new(&input.origin, input.as_str());
         let mut file = Judged { report, input, node_file, is_template, repairs: Vec::new() };
+        let skipped = "skipped a chart's template; check the output of `helm template`";
         match &input.text {
             Err(cause) => file.add(Level::Error, None, cause),
-            Ok(_) if is_template => file.add(
-                Level::Warning,
-                None,
-                "skipped a chart's template; check the output of `helm template`",
-            ),
+            Ok(_) if is_template => file.add(Level::Warning, None, skipped),
             Ok(_) if survey.parts.is_empty() => file.add(Level::Warning, None, "holds no documents"),
             Ok(_) => {}
         }
@@ -136,7 +132,8 @@ impl Judge<'_> {
 
     /// Returns the object if it is repaired.
     fn object(&mut self, object: &Object, document: &Document, file: &mut Judged) -> Option<Value> {
-        let locate = |path: &Path, part| Some(document.locate(&steps(&object.path, path), part));
+        let steps_to = |path: &Path| [&object.path.0[..], &path.0].concat();
+        let locate = |path: &Path, part| Some(document.locate(&steps_to(path), part));
         let admit = || self.admit(&object.value).map_err(|error| (error.to_string(), None));
         let verdict = match object.fault().map_or_else(admit, Err) {
             Ok(verdict) => verdict,
@@ -162,7 +159,7 @@ impl Judge<'_> {
         let comparison = self.skew.compare(current);
         for finding in comparison.findings.into_iter().chain(gaps) {
             let path = as_written(&finding.path, current, &object.value);
-            entries.push(FileFinding::new(finding, Some(document.locate_key(&steps(&object.path, &path)))));
+            entries.push(FileFinding::new(finding, Some(document.locate_key(&steps_to(&path)))));
         }
         // The webhook will see the object without the dropped fields, and a policy may insist on one.
         if let Some(Ok(again)) =
@@ -243,8 +240,7 @@ impl Judge<'_> {
 impl Judged<'_> {
     /// Adds a finding about reading, editing or writing the file.
     pub(crate) fn add(&mut self, level: Level, range: Option<Range<usize>>, message: &str) {
-        self.report
-            .findings
-            .push(FileFinding::new(Finding::new(level, message).with_code(code::INPUT), range));
+        let finding = Finding::new(level, message).with_code(code::INPUT);
+        self.report.findings.push(FileFinding::new(finding, range));
     }
 }

@@ -4,7 +4,6 @@ use std::ops::Range;
 
 use serde_json::Value;
 use wasmgate_core::{Finding, Level, Path, Step, Verdict};
-use wasmgate_manifest as manifest;
 
 /// Pairs each finding with the bytes of the original string that it is about.
 pub fn with_parts(verdict: &Verdict, original: &Value) -> Vec<(Finding, Option<Range<usize>>)> {
@@ -64,13 +63,4 @@ fn find_again(before: &str, after: &str, span: Range<usize>) -> Option<Range<usi
     let text = after.get(span.clone())?;
     let (start, _) = before.match_indices(text).nth(after[..span.start].matches(text).count())?;
     Some(start..start + text.len())
-}
-
-/// The steps from the top of a document to a place in one of its objects.
-pub fn steps<'p>(object: &'p Path, place: &'p Path) -> Vec<manifest::Step<'p>> {
-    let step = |step: &'p Step| match step {
-        Step::Key(key) => manifest::Step::Key(key),
-        Step::Index(index) => manifest::Step::Index(*index),
-    };
-    object.0.iter().chain(&place.0).map(step).collect()
 }

@@ -98,8 +98,6 @@ fn json_fault(text: &str) -> Option<Fault> {
     let line: usize = text.split_inclusive('\n').take(error.line().saturating_sub(1)).map(str::len).sum();
     let at = text.floor_char_boundary((line + error.column().saturating_sub(1)).min(text.trim_end().len()));
     let message = error.to_string();
-    Some(Fault {
-        at,
-        cause: format!("not valid JSON: {}", message.split(" at line ").next().unwrap_or_default()),
-    })
+    let cause = format!("not valid JSON: {}", message.split(" at line ").next().unwrap_or_default());
+    Some(Fault { at, cause })
 }

@@ -76,12 +76,8 @@ impl Config {
             dns_label(name)
                 .with_context(|| format!("excludeNamespaces[{index}]: {name:?} is not a namespace's name"))?;
         }
-        Ok(Self {
-            file: Some(file.to_owned()),
-            cluster: contents.cluster.unwrap_or_default(),
-            exclude_namespaces,
-            policies,
-        })
+        let cluster = contents.cluster.unwrap_or_default();
+        Ok(Self { file: Some(file.to_owned()), cluster, exclude_namespaces, policies })
     }
 }
 

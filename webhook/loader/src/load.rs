@@ -3,10 +3,11 @@
 use std::collections::HashMap;
 use std::env;
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, anyhow};
+use anyhow::Context;
+use parking_lot::Mutex;
 use ring::digest::{SHA256, digest};
 use wasmgate_bundle::BUILTINS;
 use wasmgate_core::{Description, Facts, Module, Policy, PolicySpec};
@@ -16,7 +17,7 @@ use crate::ModuleError;
 use crate::config::{Config, read_one_document};
 use crate::oci::{Access, Layer};
 use crate::source::{Source, explain_missing, read_module, unpack};
-use crate::sync::{Semaphore, SingleFlight, lock};
+use crate::sync::{Semaphore, SingleFlight};
 
 type Result<T, E = ModuleError> = std::result::Result<T, E>;
 
@@ -64,19 +65,17 @@ impl Loader {
     pub fn policies(&self, config: &Config) -> anyhow::Result<Vec<Arc<Policy>>> {
         let facts = Facts::new(config.cluster.clone());
         let mut loaded: Vec<(&PolicySpec, Module)> = Vec::new();
-        let load = |index: usize| {
+        let mut load = |index: usize| {
             let spec = &config.policies[index];
             let same = loaded.iter().find(|(it, _)| it.module == spec.module && it.registry == spec.registry);
             let module = match same {
-                Some((_, module)) => Ok(module.clone()),
-                None => self.module(&Source::of(spec, config.folder())).context("module"),
+                Some((_, module)) => module.clone(),
+                None => self.module(&Source::of(spec, config.folder())).context("module")?,
             };
-            loaded.extend(module.iter().map(|module| (spec, module.clone())));
-            let policy =
-                module.and_then(|module| Policy::new(spec, &module, &facts).map_err(|cause| anyhow!(cause)));
-            policy.map(Arc::new).with_context(|| config.place_of(index))
+            loaded.push((spec, module.clone()));
+            anyhow::Ok(Arc::new(Policy::new(spec, &module, &facts)?))
         };
-        (0..config.policies.len()).map(load).collect()
+        (0..config.policies.len()).map(|index| load(index).with_context(|| config.place_of(index))).collect()
     }
 
     pub fn module(&self, source: &Source<'_>) -> Result<Module> {
@@ -106,7 +105,7 @@ impl Loader {
         if let Some(module) = self.find(&key)? {
             return Ok(module);
         }
-        let _turn = lock(&self.compiling);
+        let _turn = self.compiling.lock();
         // Another thread may have compiled the same module while this one waited.
         if let Some(module) = self.find(&key)? {
             return Ok(module);
@@ -115,7 +114,7 @@ impl Loader {
         let result = unpack(bytes).and_then(|wasm| self.cached(sha256(&wasm), || self.runtime.load(&wasm)));
         // Retries of a slow failure must leave most of the time to other modules.
         let retry_at = Instant::now() + FAILURE_LIFETIME.max(10 * started.elapsed());
-        let Cache { aliases, failures, .. } = &mut *lock(&self.cache);
+        let Cache { aliases, failures, .. } = &mut *self.cache.lock();
         match &result {
             Ok(module) => _ = aliases.insert(key, module.digest.clone()),
             Err(error) => _ = failures.insert(key, (retry_at, error.clone())),
@@ -125,7 +124,7 @@ impl Loader {
 
     /// Frees the code of modules that no policy uses any more.
     pub fn sweep(&self) {
-        let Cache { modules, aliases, failures } = &mut *lock(&self.cache);
+        let Cache { modules, aliases, failures } = &mut *self.cache.lock();
         modules.retain(|_, module| Arc::strong_count(&module.evaluator) > 1);
         aliases.retain(|_, digest| modules.contains_key(digest));
         failures.retain(|_, (retry_at, _)| Instant::now() < *retry_at);
@@ -133,7 +132,7 @@ impl Loader {
 
     /// A loaded module, or the error of one that failed a moment ago.
     fn find(&self, key: &str) -> Result<Option<Module>> {
-        let cache = lock(&self.cache);
+        let cache = self.cache.lock();
         match cache.failures.get(key) {
             Some((retry_at, cause)) if Instant::now() < *retry_at => Err(cause.clone()),
             _ => Ok(cache.modules.get(cache.aliases.get(key).map_or(key, String::as_str)).cloned()),
@@ -146,7 +145,7 @@ impl Loader {
         let _memory = self.layer_bytes.acquire(layer.size);
         let module = self.find(&layer.digest)?.map_or_else(|| self.compile(&layer.download()?), Ok)?;
         if reference.contains('@') {
-            lock(&self.cache).aliases.insert(reference.to_owned(), module.digest.clone());
+            self.cache.lock().aliases.insert(reference.to_owned(), module.digest.clone());
         }
         Ok(module)
     }
@@ -162,7 +161,7 @@ impl Loader {
     }
 
     fn cached(&self, digest: String, load: impl FnOnce() -> Result<Loaded, LoadError>) -> Result<Module> {
-        if let Some(module) = lock(&self.cache).modules.get(&digest) {
+        if let Some(module) = self.cache.lock().modules.get(&digest) {
             return Ok(module.clone());
         }
         let Loaded { interface, description, evaluator } = load()?;
@@ -170,7 +169,7 @@ impl Loader {
             .and_then(|value| Ok(Description::from_value(&value)?))
             .map_err(|error| ModuleError::Description(format!("{error:#}")))?;
         let module = Module { interface, digest: digest.clone(), description, evaluator };
-        Ok(lock(&self.cache).modules.entry(digest).or_insert(module).clone())
+        Ok(self.cache.lock().modules.entry(digest).or_insert(module).clone())
     }
 }
 

@@ -124,10 +124,8 @@ impl Access {
     }
 
     pub fn with_login(self, reference: &str, username: &str, password: &str) -> Result<Self, RegistryError> {
-        Ok(Self {
-            docker_config: Some(credentials::config_of(&reference.parse()?, username, password)),
-            ..self
-        })
+        let docker_config = credentials::config_of(&reference.parse()?, username, password);
+        Ok(Self { docker_config: Some(docker_config), ..self })
     }
 }
 

@@ -61,12 +61,8 @@ impl ResourceLoader {
     pub async fn load(&self, resource: &PolicyResource) -> Result<LoadedPolicy, LoadFailure> {
         let failure = |reason, cause: String, spec: &PolicySpec, module: Option<&Module>| {
             let stand_in = stand_in(spec, module, resource, &cause).map(Arc::new);
-            LoadFailure {
-                reason,
-                cause,
-                is_transient: module.is_none() && spec.module.starts_with(oci::PREFIX),
-                stand_in,
-            }
+            let is_transient = module.is_none() && spec.module.starts_with(oci::PREFIX);
+            LoadFailure { reason, cause, is_transient, stand_in }
         };
         let spec =
             read_spec(resource).map_err(|cause| failure("InvalidSpec", cause, &bare_spec(resource), None))?;
@@ -76,17 +72,16 @@ impl ResourceLoader {
         let (_turn, facts) = (SETTINGS_CHECKS.acquire().await, Facts::new(self.stated_facts.clone()));
         let policy =
             tokio::task::block_in_place(|| Policy::new(&spec, &module, &facts)).map_err(|error| {
-                let reason =
-                    if matches!(error, PolicyError::Settings(_)) { "BadSettings" } else { "InvalidSpec" };
+                let reason = match error {
+                    PolicyError::Settings(_) => "BadSettings",
+                    PolicyError::Spec(_) => "InvalidSpec",
+                };
                 failure(reason, error.to_string(), &spec, Some(&module))
             })?;
         let mut matching = json!(policy.matcher.spec);
         matching["phase"] = json!(policy.phase);
-        Ok(LoadedPolicy {
-            policy: Arc::new(policy),
-            digest: module.digest,
-            last_match: matching.to_string().into(),
-        })
+        let last_match = matching.to_string().into();
+        Ok(LoadedPolicy { policy: Arc::new(policy), digest: module.digest, last_match })
     }
 
     async fn module(&self, spec: &PolicySpec, resource: &PolicyResource) -> Result<Module> {

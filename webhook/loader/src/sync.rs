@@ -2,11 +2,9 @@
 
 use std::collections::HashMap;
 use std::hash::Hash;
-use std::sync::{Arc, Condvar, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::{Arc, OnceLock};
 
-pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
+use parking_lot::{Condvar, Mutex};
 
 /// Threads that ask for the same key at the same time share one result.
 pub struct SingleFlight<K, V>(Mutex<HashMap<K, Arc<OnceLock<V>>>>);
@@ -17,10 +15,10 @@ impl<K: Clone + Eq + Hash, V: Clone> SingleFlight<K, V> {
     }
 
     pub fn run(&self, key: K, work: impl FnOnce() -> V) -> V {
-        let result = lock(&self.0).entry(key.clone()).or_default().clone();
+        let result = self.0.lock().entry(key.clone()).or_default().clone();
         let lead = || {
             let value = work();
-            lock(&self.0).remove(&key);
+            self.0.lock().remove(&key);
             value
         };
         result.get_or_init(lead).clone()
@@ -41,15 +39,16 @@ impl Semaphore {
     }
 
     pub fn acquire(&self, count: usize) -> Permit<'_> {
-        let free = self.released.wait_while(lock(&self.free), |free| *free < count);
-        *free.unwrap_or_else(PoisonError::into_inner) -= count;
+        let mut free = self.free.lock();
+        self.released.wait_while(&mut free, |free| *free < count);
+        *free -= count;
         Permit(self, count)
     }
 }
 
 impl Drop for Permit<'_> {
     fn drop(&mut self) {
-        *lock(&self.0.free) += self.1;
+        *self.0.free.lock() += self.1;
         self.0.released.notify_all();
     }
 }

@@ -17,9 +17,9 @@ mod yaml;
 pub use document::{Document, Malformed, read_documents, read_values};
 pub use edit::{EditError, Edited};
 pub use error::SyntaxError;
-pub use locate::Step;
 pub use replace::replace_file;
-pub use text::{DecodeError, Text, decode};
+pub use text::{DecodeError, Text, decode, read_at_most};
+pub use wasmgate_sdk::abi::Step;
 
 /// How deep collections may nest.
 pub const MAX_DEPTH: usize = 128;

@@ -3,17 +3,11 @@
 use std::ops::Range;
 
 use serde_json::Value;
+use wasmgate_sdk::abi::Step;
 
 use crate::Document;
 use crate::layout::{BLANKS, next_line};
 use crate::tree::{Entry, Kind, Node, Style};
-
-/// One step of a path into a value.
-#[derive(Clone, Copy, Debug)]
-pub enum Step<'a> {
-    Key(&'a str),
-    Index(usize),
-}
 
 impl Document<'_> {
     /// The bytes of the whole text that best show `path`, or `part` of the string there.

@@ -1,5 +1,7 @@
 //! Bytes to text and back, in the encodings that kubectl accepts.
 
+use std::io::{self, Read};
+
 use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE};
 
 /// A file's text, without its byte-order mark.
@@ -16,6 +18,15 @@ pub struct Text {
 pub struct DecodeError {
     pub line: usize,
     cause: String,
+}
+
+/// Fails without reading further if there is more than `mib` MiB.
+pub fn read_at_most(source: impl Read, mib: u64) -> io::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    if source.take((mib << 20) + 1).read_to_end(&mut bytes)? as u64 > mib << 20 {
+        return Err(io::Error::other(format!("it is larger than {mib} MiB")));
+    }
+    Ok(bytes)
 }
 
 /// Decodes UTF-8, or UTF-16 that starts with a byte-order mark.

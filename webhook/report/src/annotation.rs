@@ -40,10 +40,6 @@ pub fn annotations<'a>(files: &'a [&FileReport]) -> impl Iterator<Item = Annotat
 fn relative(file: &Path, here: &Path) -> PathBuf {
     let has_detour = file.components().any(|part| part == Component::ParentDir);
     let direct = has_detour.then(|| file.canonicalize().ok()).flatten().unwrap_or_else(|| file.to_owned());
-    direct
-        .strip_prefix(here)
-        .unwrap_or(&direct)
-        .components()
-        .filter(|part| *part != Component::CurDir)
-        .collect()
+    let within = direct.strip_prefix(here).unwrap_or(&direct);
+    within.components().filter(|part| *part != Component::CurDir).collect()
 }

@@ -11,12 +11,9 @@ fn command(annotation: &Annotation) -> String {
     let mut properties = vec![format!("title={}", property(&format!("wasmgate {}", annotation.rule)))];
     if let Some(file) = &annotation.file {
         properties.push(format!("file={}", property(&file.to_string_lossy())));
-        properties.extend(
-            annotation
-                .position
-                .iter()
-                .map(|at| format!("line={},col={},endColumn={}", at.line, at.column, at.end_column())),
-        );
+        if let Some(at) = &annotation.position {
+            properties.push(format!("line={},col={},endColumn={}", at.line, at.column, at.end_column()));
+        }
     }
     format!("::{} {}::{}\n", annotation.severity, properties.join(","), data(&annotation.message))
 }

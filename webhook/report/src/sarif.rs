@@ -27,19 +27,16 @@ pub fn sarif(files: &[&FileReport]) -> String {
 }
 
 fn rule(id: &str) -> Value {
+    let of_policy = format!("A finding of the policy {id}");
     let (summary, help) = match id {
-        INPUT => ("A file could not be read in full".to_owned(), "The message names the cause."),
-        NOT_CHECKED => ("An object could not be checked".to_owned(), "The message names what was missing."),
-        UNKNOWN_KIND => {
-            ("The cluster does not serve this kind".to_owned(), "Correct it, or install its CRD.")
-        }
+        INPUT => ("A file could not be read in full", "The message names the cause."),
+        NOT_CHECKED => ("An object could not be checked", "The message names what was missing."),
+        UNKNOWN_KIND => ("The cluster does not serve this kind", "Correct it, or install its CRD."),
         UNKNOWN_FIELD => (
-            "The cluster does not know this field".to_owned(),
+            "The cluster does not know this field",
             "Correct it, or remove it with `wasmgate fix --drop-unknown`.",
         ),
-        policy => {
-            (format!("A finding of the policy {policy}"), "`wasmgate fix` makes the repairs that it can.")
-        }
+        _ => (of_policy.as_str(), "`wasmgate fix` makes the repairs that it can."),
     };
     let summary = json!({"text": summary});
     json!({"id": id, "shortDescription": summary, "fullDescription": summary, "help": {"text": help}})

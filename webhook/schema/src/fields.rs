@@ -112,9 +112,8 @@ impl Schema<'_> {
 
 /// A kustomization's patches look like manifests, and these steer the merge.
 fn is_patch_directive(key: &str) -> bool {
-    ["$patch", "$retainKeys", "$setElementOrder/", "$deleteFromPrimitiveList/"]
-        .iter()
-        .any(|it| key.starts_with(it))
+    let directives = ["$patch", "$retainKeys", "$setElementOrder/", "$deleteFromPrimitiveList/"];
+    directives.iter().any(|directive| key.starts_with(directive))
 }
 
 impl Place<'_> {

@@ -41,10 +41,8 @@ impl Unserved {
         let versions =
             Vec::from_iter(same_kind.map(|(version, _)| version.as_str()).collect::<BTreeSet<_>>());
         if !versions.is_empty() {
-            return Self {
-                key: "apiVersion",
-                hint: Some(format!("it is served in {}", versions.join(", "))),
-            };
+            let hint = format!("it is served in {}", versions.join(", "));
+            return Self { key: "apiVersion", hint: Some(hint) };
         }
         let same_group = served.iter().filter(|(other, _)| split(other).0 == split(api_version).0);
         match spelling::nearest(kind, same_group.map(|(_, kind)| kind.as_str())) {

@@ -1,9 +1,7 @@
 //! Whether an unknown field can go, and what goes with it.
 
-use std::collections::BTreeSet;
-
 use serde_json::Value;
-use wasmgate_sdk::abi::{Path, Step};
+use wasmgate_sdk::abi::{self, Action, Edit, Path, Step};
 
 use crate::fields::{Hint, Place};
 
@@ -113,14 +111,9 @@ fn tail(path: &Path) -> [&str; 3] {
 
 pub fn without<'a>(object: &Value, removals: impl Iterator<Item = &'a Removal>) -> Value {
     let mut object = object.clone();
-    let paths: BTreeSet<_> = removals.flat_map(|removal| &removal.paths).collect();
-    // From the end, so that no index moves before its turn.
-    for (last, parent) in paths.into_iter().rev().filter_map(|path| path.0.split_last()) {
-        match (object.pointer_mut(&Path(parent.to_vec()).pointer()), last) {
-            (Some(Value::Object(fields)), Step::Key(key)) => drop(fields.shift_remove(key)),
-            (Some(Value::Array(items)), Step::Index(at)) if *at < items.len() => drop(items.remove(*at)),
-            _ => {}
-        }
-    }
+    let paths = removals.flat_map(|removal| &removal.paths).filter(|path| !path.is_root());
+    let edits = paths.map(|path| Edit { path: path.clone(), action: Action::Remove }).collect();
+    // Only the removal of the root can fail.
+    let _ = abi::apply(&mut object, edits);
     object
 }

@@ -1,8 +1,9 @@
 //! The serving certificate and the CAs trusted for clients. Either can change while serving, and a
 //! bad one leaves the last good one in use.
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 
+use parking_lot::Mutex;
 use rustls::crypto::CryptoProvider;
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
@@ -44,7 +45,7 @@ impl Tls {
         }
         let key = PrivateKeyDer::from_pem_slice(key_pem).map_err(|_| TlsError::Key)?;
         let identity = CertifiedKey::from_der(chain, key, &crypto_provider())?;
-        let mut state = self.lock();
+        let mut state = self.0.lock();
         state.identity = Some(Arc::new(identity));
         state.rebuild();
         Ok(validity.not_after.timestamp())
@@ -58,30 +59,25 @@ impl Tls {
         let verifier =
             WebPkiClientVerifier::builder_with_provider(Arc::new(roots), Arc::new(crypto_provider()));
         let verifier = verifier.allow_unauthenticated().build();
-        let mut state = self.lock();
+        let mut state = self.0.lock();
         state.clients = Some(verifier.map_err(|_| TlsError::Certificate)?);
         state.rebuild();
         Ok(())
     }
 
     pub(crate) fn config(&self) -> Option<Arc<ServerConfig>> {
-        self.lock().config.clone()
-    }
-
-    fn lock(&self) -> MutexGuard<'_, State> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        self.0.lock().config.clone()
     }
 }
 
 impl State {
     fn rebuild(&mut self) {
         let Some(identity) = self.identity.clone() else { return };
+        let clients = self.clients.clone().unwrap_or_else(WebPkiClientVerifier::no_client_auth);
         let mut config = ServerConfig::builder_with_provider(Arc::new(crypto_provider()))
             .with_safe_default_protocol_versions()
             .expect("ring supports the default versions")
-            .with_client_cert_verifier(
-                self.clients.clone().unwrap_or_else(WebPkiClientVerifier::no_client_auth),
-            )
+            .with_client_cert_verifier(clients)
             .with_cert_resolver(Arc::new(SingleCertAndKey::from(identity)));
         config.alpn_protocols = vec![b"h2".to_vec(), b"http/1.1".to_vec()];
         self.config = Some(Arc::new(config));

@@ -127,10 +127,8 @@ impl Frontend {
 
     /// The host's name and the port, which in a pod is the same after a restart.
     pub fn replica_name(&self) -> String {
-        let host = rustix::system::uname()
-            .nodename()
-            .to_string_lossy()
-            .replace(|c: char| !c.is_ascii_alphanumeric(), "-");
+        let system = rustix::system::uname();
+        let host = system.nodename().to_string_lossy().replace(|c: char| !c.is_ascii_alphanumeric(), "-");
         // The end of a pod's name is what tells it from the others.
         let host = host[host.len().saturating_sub(57)..].trim_start_matches('-');
         format!("{host}-{}", self.listener.address().port()).trim_start_matches('-').to_owned()

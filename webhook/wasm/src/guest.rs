@@ -7,7 +7,7 @@ use wasmgate_core::abi::level;
 use wasmgate_core::json::Document;
 use wasmgate_core::{Budget, Failure, Input, Limits, Meter, excerpt, one_line};
 use wasmtime::{
-    AsContextMut, Caller, Engine, Error, Extern, Instance, InstancePre, Linker, Memory, Module, ModuleExport,
+    AsContextMut, Error, Extern, Instance, InstancePre, Linker, Memory, Module, ModuleExport,
     ResourceLimiter, Result, Store, Trap, UpdateDeadline, WasmParams, WasmResults, format_err,
 };
 
@@ -16,6 +16,8 @@ use crate::runtime::MAX_TABLE_ELEMENTS;
 use crate::wasi::{self, Wasi};
 
 const MAX_LOG_LINES: u32 = 20;
+
+pub type Caller<'a, T> = wasmtime::Caller<'a, Guest<T>>;
 
 /// The data of a store. `T` belongs to the ABI.
 pub struct Guest<T> {
@@ -31,11 +33,27 @@ pub struct Log {
     lines_left: u32,
 }
 
-impl<T: Send + 'static> Guest<T> {
-    pub fn store(engine: &Engine, input: &Input<'_>, abi: T) -> Store<Self> {
-        let budget = Budget::new(input);
+/// A module with its imports resolved, from which each evaluation gets an instance.
+pub struct Linked<T: 'static> {
+    instance: InstancePre<Guest<T>>,
+    memory: Option<ModuleExport>,
+}
+
+impl<T: Send + 'static> Linked<T> {
+    /// Links WASI and whatever `define` adds.
+    pub fn new(module: &Module, define: fn(&mut Linker<Guest<T>>) -> Result<()>) -> Result<Self, LoadError> {
+        let mut linker = Linker::new(module.engine());
+        let instance = wasi::define(&mut linker, module)
+            .and_then(|()| define(&mut linker))
+            .and_then(|()| linker.instantiate_pre(module))
+            .map_err(|error| LoadError::Lacking(one_line(&format!("{error:#}"), 300)))?;
+        Ok(Self { instance, memory: module.get_export_index("memory") })
+    }
+
+    pub fn store(&self, input: &Input<'_>, abi: T) -> Store<Guest<T>> {
         let log = Log { policy: input.policy.clone(), lines_left: MAX_LOG_LINES };
-        let mut store = Store::new(engine, Self { abi, wasi: Wasi::default(), budget, log, memory: None });
+        let guest = Guest { abi, wasi: Wasi::default(), budget: Budget::new(input), log, memory: None };
+        let mut store = Store::new(self.instance.module().engine(), guest);
         store.limiter(|guest| guest);
         store.set_epoch_deadline(1);
         store.epoch_deadline_callback(|store| {
@@ -46,14 +64,11 @@ impl<T: Send + 'static> Guest<T> {
         store
     }
 
-    /// A linker with WASI and whatever `define` adds.
-    pub fn linker(
-        module: &Module,
-        define: fn(&mut Linker<Self>) -> Result<()>,
-    ) -> Result<Linker<Self>, LoadError> {
-        let mut linker = Linker::new(module.engine());
-        let defined = wasi::define(&mut linker, module).and_then(|()| define(&mut linker));
-        defined.map(|()| linker).map_err(LoadError::lacking)
+    pub async fn instantiate(&self, store: &mut Store<Guest<T>>) -> Result<Instance> {
+        let instance = self.instance.instantiate_async(&mut *store).await?;
+        let memory = self.memory.and_then(|export| instance.get_module_export(&mut *store, &export));
+        store.data_mut().memory = memory.and_then(Extern::into_memory);
+        Ok(instance)
     }
 }
 
@@ -77,16 +92,6 @@ pub fn export(module: &Module, name: &str) -> Result<ModuleExport, LoadError> {
     module.get_export_index(name).ok_or_else(|| LoadError::NotAPolicy(format!("it does not export {name}")))
 }
 
-pub async fn instantiate<T: Send + 'static>(
-    linked: &InstancePre<Guest<T>>,
-    memory: &ModuleExport,
-    store: &mut Store<Guest<T>>,
-) -> Result<Instance> {
-    let instance = linked.instantiate_async(&mut *store).await?;
-    store.data_mut().memory = instance.get_module_export(&mut *store, memory).and_then(Extern::into_memory);
-    Ok(instance)
-}
-
 pub async fn call<P: WasmParams + Sync, R: WasmResults + Sync>(
     mut store: impl AsContextMut<Data: Send>,
     instance: Instance,
@@ -96,12 +101,6 @@ pub async fn call<P: WasmParams + Sync, R: WasmResults + Sync>(
     let function = instance.get_module_export(&mut store, export).and_then(Extern::into_func);
     let function = function.ok_or_else(|| format_err!("an export is not a function"))?.typed(&store)?;
     function.call_async(store, parameters).await
-}
-
-impl LoadError {
-    pub(crate) fn lacking(error: Error) -> Self {
-        Self::Lacking(one_line(&format!("{error:#}"), 300))
-    }
 }
 
 impl<T: Send> ResourceLimiter for Guest<T> {
@@ -148,17 +147,11 @@ impl View<'_> {
 }
 
 /// Borrows the caller's memory and its store's data at the same time.
-pub fn split<'a, T: 'static>(caller: &'a mut Caller<'_, Guest<T>>) -> Result<(View<'a>, &'a mut Guest<T>)> {
-    let memory = match caller.data().memory {
-        Some(memory) => memory,
-        None => {
-            let exported = caller.get_export("memory").and_then(Extern::into_memory);
-            *caller
-                .data_mut()
-                .memory
-                .insert(exported.ok_or_else(|| format_err!("the module exports no memory"))?)
-        }
-    };
+pub fn split<'a, T: 'static>(caller: &'a mut Caller<'_, T>) -> Result<(View<'a>, &'a mut Guest<T>)> {
+    // A start function runs before the instance's memory is recorded.
+    let memory = caller.data().memory.or_else(|| caller.get_export("memory")?.into_memory());
+    let memory = memory.ok_or_else(|| format_err!("the module exports no memory"))?;
+    caller.data_mut().memory = Some(memory);
     let (bytes, guest) = memory.data_and_store_mut(caller);
     Ok((View(bytes), guest))
 }

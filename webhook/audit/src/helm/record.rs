@@ -61,16 +61,13 @@ impl Record {
     pub fn manifests(&self) -> Result<Vec<Manifest>, String> {
         let rendered: Rendered =
             serde_json::from_slice(&self.json).map_err(|_| "it is not a release's JSON")?;
-        let hooks =
-            rendered.hooks.into_iter().flatten().enumerate().filter(|(_, hook)| !hook.manifest.is_empty());
-        let hooks = hooks.map(|(index, hook)| Manifest {
-            pointer: format!("/hooks/{index}/manifest"),
-            text: hook.manifest,
-        });
-        Ok([Manifest { pointer: "/manifest".to_owned(), text: rendered.manifest }]
-            .into_iter()
-            .chain(hooks)
-            .collect())
+        let mut manifests = vec![Manifest { pointer: "/manifest".to_owned(), text: rendered.manifest }];
+        for (index, Hook { manifest }) in rendered.hooks.into_iter().flatten().enumerate() {
+            if !manifest.is_empty() {
+                manifests.push(Manifest { pointer: format!("/hooks/{index}/manifest"), text: manifest });
+            }
+        }
+        Ok(manifests)
     }
 
     /// The value for [`POINTER`] with these manifests in their places and nothing else changed.

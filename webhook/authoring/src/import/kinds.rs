@@ -1,20 +1,21 @@
 //! Converts the kinds that a constraint matches to the resources that a webhook's rules match.
 
 use anyhow::{Result, bail, ensure};
+use itertools::{Itertools, iproduct};
 use serde::Deserialize;
 use serde_json::json;
 use wasmgate_core::kinds::Resource;
 use wasmgate_core::matching::{PROTECTED, Rule, RuleOperation, Scope};
 
-/// The subresources that Gatekeeper registers for: the kind of their requests, their group and their name.
-const SUBRESOURCES: [(&str, &str, &str); 7] = [
-    ("Pod", "", "pods/ephemeralcontainers"),
-    ("Pod", "", "pods/resize"),
-    ("Binding", "", "pods/binding"),
-    ("Eviction", "", "pods/eviction"),
-    ("Service", "", "services/status"),
-    ("Scale", "", "replicationcontrollers/scale"),
-    ("Scale", "apps", "*/scale"),
+/// The subresources that Gatekeeper registers for: the group and kind of their requests, and their own group and name.
+const SUBRESOURCES: [(&str, &str, &str, &str); 7] = [
+    ("", "Pod", "", "pods/ephemeralcontainers"),
+    ("", "Pod", "", "pods/resize"),
+    ("", "Binding", "", "pods/binding"),
+    ("policy", "Eviction", "", "pods/eviction"),
+    ("", "Service", "", "services/status"),
+    ("autoscaling", "Scale", "", "replicationcontrollers/scale"),
+    ("autoscaling", "Scale", "apps", "*/scale"),
 ];
 
 /// An empty list means any.
@@ -38,47 +39,32 @@ pub fn cover(entries: &[Kinds], scope: Scope) -> Result<Coverage> {
     let entries = if entries.is_empty() { &everything } else { entries };
     let mut coverage = Coverage::default();
     let mut is_exact = true;
-    for entry in entries {
-        for (group, kind) in entry.pairs() {
-            if kind.starts_with("Pod") && kind.ends_with("Options") {
-                bail!("{kind} arrives only with CONNECT; import the rest, and add a rule for it");
-            }
-            // Only Kubernetes' own plurals are known without a cluster to ask.
-            let is_known =
-                kind != "*" && group != "*" && (!group.contains('.') || group.ends_with(".k8s.io"));
-            let resource = if is_known { Resource::guess(group, kind).plural } else { "*".to_owned() };
-            if PROTECTED.iter().any(|entry| entry.covers(group, &resource)) {
-                let name = format!("{group}/{}", kind.escape_debug());
-                coverage.never_sent.push(name.trim_start_matches('/').to_owned());
-                continue;
-            }
-            is_exact &= is_known || kind == "*";
-            coverage.add(group, &resource, scope);
-            for (own_kind, parent_group, subresource) in SUBRESOURCES {
-                let own_group = match own_kind {
-                    "Eviction" => "policy",
-                    "Scale" => "autoscaling",
-                    _ => "",
-                };
-                if ["*", own_kind].contains(&kind) && ["*", own_group].contains(&group) {
-                    coverage.add(parent_group, subresource, scope);
-                }
+    for (group, kind) in entries.iter().flat_map(|it| iproduct!(names(&it.api_groups), names(&it.kinds))) {
+        if kind.starts_with("Pod") && kind.ends_with("Options") {
+            bail!("{kind} arrives only with CONNECT; import the rest, and add a rule for it");
+        }
+        // Only Kubernetes' own plurals are known without a cluster to ask.
+        let is_known = kind != "*" && group != "*" && (!group.contains('.') || group.ends_with(".k8s.io"));
+        let resource = if is_known { Resource::guess(group, kind).plural } else { "*".to_owned() };
+        if PROTECTED.iter().any(|entry| entry.covers(group, &resource)) {
+            let name = format!("{group}/{}", kind.escape_debug());
+            coverage.never_sent.push(name.trim_start_matches('/').to_owned());
+            continue;
+        }
+        is_exact &= is_known || kind == "*";
+        coverage.add(group, &resource, scope);
+        for (own_group, own_kind, parent_group, subresource) in SUBRESOURCES {
+            if ["*", own_kind].contains(&kind) && ["*", own_group].contains(&group) {
+                coverage.add(parent_group, subresource, scope);
             }
         }
     }
     ensure!(!coverage.rules.is_empty(), "no policy is ever asked about {}", coverage.never_sent.join(", "));
-    coverage.condition =
-        (!is_exact).then(|| entries.iter().map(Kinds::condition).collect::<Vec<_>>().join(" || "));
+    coverage.condition = (!is_exact).then(|| entries.iter().map(Kinds::condition).join(" || "));
     Ok(coverage)
 }
 
 impl Kinds {
-    fn pairs(&self) -> impl Iterator<Item = (&str, &str)> {
-        names(&self.api_groups)
-            .into_iter()
-            .flat_map(|group| names(&self.kinds).into_iter().map(move |it| (group, it)))
-    }
-
     fn condition(&self) -> String {
         let test = |field, list| match names(list)[..] {
             ["*"] => "true".to_owned(),

@@ -4,6 +4,7 @@ use std::path::Path;
 use std::process::Command;
 
 use anyhow::{Context, Result, bail, ensure};
+use itertools::Itertools;
 use serde::Deserialize;
 use serde_json::Value;
 use wasmgate_core::{Kind, from_value};
@@ -113,9 +114,8 @@ fn synced_kinds(annotation: &str) -> Result<Vec<Kind>> {
     let requirements: Vec<Vec<SyncSet>> = from_value(&json)?;
     let mut all = Vec::new();
     for SyncSet { groups, versions, kinds } in requirements.iter().flatten() {
-        for (group, version) in groups.iter().flat_map(|group| versions.iter().map(move |it| (group, it))) {
-            let api_version = format!("{group}/{version}");
-            all.extend(kinds.iter().map(|kind| Kind::new(api_version.trim_start_matches('/'), kind)));
+        for (group, version, kind) in itertools::iproduct!(groups, versions, kinds) {
+            all.push(Kind::new(format!("{group}/{version}").trim_start_matches('/'), kind));
         }
     }
     let is_stable = |kind: &Kind| !["alpha", "beta"].iter().any(|it| kind.group_and_version().1.contains(it));
@@ -123,8 +123,5 @@ fn synced_kinds(annotation: &str) -> Result<Vec<Kind>> {
         let rivals = all.iter().filter(|other| other.kind == kind.kind);
         is_stable(kind) || rivals.max_by_key(|other| is_stable(other)) == Some(kind)
     };
-    let mut chosen: Vec<_> = all.iter().filter(is_best).cloned().collect();
-    chosen.sort();
-    chosen.dedup();
-    Ok(chosen)
+    Ok(all.iter().filter(is_best).cloned().sorted().dedup().collect())
 }

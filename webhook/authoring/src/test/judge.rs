@@ -74,10 +74,8 @@ fn missing_messages<'a>(case: &'a Case, observed: &Observed) -> impl Iterator<It
 
 /// Returns the second run if it did not pass unchanged. The API server may send a policy its own result.
 fn unstable_rerun(observed: &Observed) -> Option<&Observed> {
-    observed
-        .again
-        .as_deref()
-        .filter(|again| matches!(again.verdict, Verdict::Changed | Verdict::Denied | Verdict::Failed))
+    let again = observed.again.as_deref()?;
+    matches!(again.verdict, Verdict::Changed | Verdict::Denied | Verdict::Failed).then_some(again)
 }
 
 fn quoted(observed: &Observed) -> impl Iterator<Item = String> {

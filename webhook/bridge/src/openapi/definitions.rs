@@ -41,15 +41,10 @@ impl Definitions {
         }
         for suffix in ["", "List"] {
             let Some(schema) = self.0.get_mut(&format!("{root}{suffix}")) else { return false };
-            let description = format!(
-                "{}. {}",
-                resource.removal_notice(),
-                schema["description"].as_str().unwrap_or_default()
-            );
-            json_patch::merge(
-                schema,
-                &json!({KIND_EXTENSION: [kind_of(resource, suffix)], "description": description}),
-            );
+            let usual = schema["description"].as_str().unwrap_or_default();
+            let description = format!("{}. {usual}", resource.removal_notice());
+            let changes = json!({KIND_EXTENSION: [kind_of(resource, suffix)], "description": description});
+            json_patch::merge(schema, &changes);
         }
         true
     }
@@ -85,9 +80,8 @@ impl<'a> Schema<'a> {
     }
 
     pub fn has_strategy(self, strategy: &str) -> bool {
-        self.node["x-kubernetes-patch-strategy"]
-            .as_str()
-            .is_some_and(|all| all.split(',').any(|it| it == strategy))
+        let strategies = self.node["x-kubernetes-patch-strategy"].as_str();
+        strategies.is_some_and(|all| all.split(',').any(|it| it == strategy))
     }
 
     pub fn merge_key(self) -> Option<&'a str> {

@@ -37,12 +37,10 @@ pub fn of(version: &str, name: &str) -> Option<Value> {
             "x-kubernetes-patch-strategy": null,
             "description": "The pods that the budget covers. An empty selector matches none.",
         }}}),
-        _ if version == AUTOSCALING_V2BETA1 => {
-            let source = name.strip_suffix("MetricSource").map(|source| flat_metric(source, "target"));
-            source.or_else(|| {
-                name.strip_suffix("MetricStatus").map(|source| flat_metric(source, "current"))
-            })??
-        }
+        _ if version == AUTOSCALING_V2BETA1 => match name.strip_suffix("MetricSource") {
+            Some(source) => flat_metric(source, "target")?,
+            None => flat_metric(name.strip_suffix("MetricStatus")?, "current")?,
+        },
         _ => return None,
     })
 }

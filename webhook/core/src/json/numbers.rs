@@ -21,12 +21,9 @@ pub fn restore_numbers(original: &Value, returned: &mut Value) {
         (Value::Array(old), Value::Array(new)) => {
             for (position, item) in new.iter_mut().enumerate() {
                 let in_place = old.get(position).filter(|old| alike(old, item));
-                let named = || {
-                    old.iter()
-                        .take(MAX_SEARCH)
-                        .find(|old| old.get("name").is_some() && old["name"] == item["name"])
-                };
-                let moved = || old.iter().take(MAX_SEARCH).find(|old| alike(old, item));
+                let nearby = || old.iter().take(MAX_SEARCH);
+                let named = || nearby().find(|old| old.get("name").is_some() && old["name"] == item["name"]);
+                let moved = || nearby().find(|old| alike(old, item));
                 if let Some(old) = in_place.or_else(moved).or_else(named).or(old.get(position)) {
                     restore_numbers(old, item);
                 }

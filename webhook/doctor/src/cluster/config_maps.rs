@@ -36,17 +36,12 @@ pub async fn check(context: &Context) -> Vec<Diagnosis> {
 
 fn dns_faults(context: &Context, config_map: &Value) -> Vec<Diagnosis> {
     let subject = ObjectReference::of(config_map);
+    let after_coredns = "Then restart CoreDNS, unless its Corefile has `reload`.";
+    let after_kubelet =
+        "Then, on each node, `wasmgate doctor --node` tells whether its own copy needs the change too.";
     let checks = [
-        (
-            &context.builtins.coredns_loop,
-            "coredns-loop",
-            "Then restart CoreDNS, unless its Corefile has `reload`.",
-        ),
-        (
-            &context.builtins.kubelet_resolv_conf,
-            "kubelet-resolv-conf",
-            "Then, on each node, `wasmgate doctor --node` tells whether its own copy needs the change too.",
-        ),
+        (&context.builtins.coredns_loop, "coredns-loop", after_coredns),
+        (&context.builtins.kubelet_resolv_conf, "kubelet-resolv-conf", after_kubelet),
     ];
     let mut found = Vec::new();
     for (builtin, cause, afterwards) in checks {
@@ -85,10 +80,8 @@ fn is_left_to_kubeadm(config_map: &Value, verdict: &Verdict) -> bool {
         let documents = wasmgate_manifest::read_values(text(&config_map["data"]["kubelet"])).ok()?;
         documents.iter().find_map(|document| document["resolvConf"].as_str().map(str::to_owned))
     };
-    setting(config_map).is_none()
-        && verdict
-            .changed_object()
-            .is_some_and(|repaired| setting(&repaired).as_deref() == Some(SYSTEMD_FILE))
+    let sets_systemd_file = |repaired: Value| setting(&repaired).as_deref() == Some(SYSTEMD_FILE);
+    setting(config_map).is_none() && verdict.changed_object().is_some_and(sets_systemd_file)
 }
 
 fn with_remedy(diagnosis: Diagnosis, context: &Context, config_map: &Value, verdict: &Verdict) -> Diagnosis {

@@ -23,13 +23,8 @@ impl Context {
         builtins: Builtins,
     ) -> Result<Self, Error> {
         let cluster = Cluster::find_without_retries(target).await?;
-        Ok(Self {
-            version: cluster.version().await?,
-            cluster,
-            namespace,
-            commands: Commands(target.clone()),
-            builtins,
-        })
+        let version = cluster.version().await?;
+        Ok(Self { cluster, version, namespace, commands: Commands(target.clone()), builtins })
     }
 
     /// Holds all the objects in memory. For a kind that may have thousands, use [`Self::walk`].

@@ -25,9 +25,8 @@ pub fn of_chain(base64: &str) -> Validity {
 type Period = std::ops::Range<OffsetDateTime>;
 
 fn periods(base64: &str) -> Vec<Period> {
-    wasmgate_certs::validity_periods(&String::from_utf8_lossy(
-        &BASE64_STANDARD.decode(base64).unwrap_or_default(),
-    ))
+    let pem = BASE64_STANDARD.decode(base64).unwrap_or_default();
+    wasmgate_certs::validity_periods(&String::from_utf8_lossy(&pem))
 }
 
 fn judge(periods: &[Period]) -> Validity {

@@ -24,22 +24,14 @@ pub fn check(path: &str, text: &str) -> Vec<Diagnosis> {
     });
     let diagnosis = |subnet: &str| {
         let quoted = Value::from(subnet).to_string();
-        let diagnosis = Diagnosis::fault(
-            "invalid-cidr",
-            format!("the subnet {quoted} is not a CIDR, so no pod gets an address"),
-        );
-        Diagnosis {
-            line: super::line_of(text, &quoted),
-            ..diagnosis
-                .in_file(path)
-                .advise("Write this node's pod range, which is usually its Node's spec.podCIDR.")
-        }
+        let message = format!("the subnet {quoted} is not a CIDR, so no pod gets an address");
+        Diagnosis::fault("invalid-cidr", message)
+            .in_file(path)
+            .at_line(super::line_of(text, &quoted))
+            .advise("Write this node's pod range, which is usually its Node's spec.podCIDR.")
     };
-    ranges
-        .filter_map(|range| range["subnet"].as_str())
-        .filter(|subnet| !is_usable(subnet))
-        .map(diagnosis)
-        .collect()
+    let subnets = ranges.filter_map(|range| range["subnet"].as_str());
+    subnets.filter(|subnet| !is_usable(subnet)).map(diagnosis).collect()
 }
 
 fn is_usable(subnet: &str) -> bool {

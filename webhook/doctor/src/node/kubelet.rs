@@ -86,36 +86,21 @@ impl Kubelet {
         }
         let chooses_itself =
             !self.is_installed() && SELF_PROBING.iter().any(|it| !root.list(it, &[""]).is_empty());
-        let mut setting = Setting {
-            path: DEFAULT_FILE.to_owned(),
-            file: None,
-            is_flag: false,
-            is_certain: !chooses_itself,
-        };
+        let (mut path, mut set_in, mut is_certain) = (DEFAULT_FILE.to_owned(), None, !chooses_itself);
         for file in &self.files {
             match parse(root, file)["resolvConf"].as_str() {
-                Some(path) => {
-                    setting = Setting {
-                        path: path.to_owned(),
-                        file: Some(file.clone()),
-                        is_certain: true,
-                        ..setting
-                    }
-                }
+                Some(stated) => (path, set_in, is_certain) = (stated.to_owned(), Some(file.clone()), true),
                 // Before `kubeadm join` the file is missing, and kubeadm has yet to choose.
-                None => setting.is_certain &= root.read(file).is_some() && !root.is_unread(file),
+                None => is_certain &= root.read(file).is_some() && !root.is_unread(file),
             }
         }
-        setting
+        Setting { path, file: set_in, is_flag: false, is_certain }
     }
 
     /// Returns `NODE` if no file gives the name.
     pub fn node_name(&self, root: &Root) -> String {
-        let name = self
-            .flag("hostname-override")
-            .map(|word| word.text.clone())
-            .or_else(|| root.read("/etc/hostname"));
-        let name = name.unwrap_or_default().trim().to_lowercase();
+        let stated = self.flag("hostname-override").map(|word| word.text.clone());
+        let name = stated.or_else(|| root.read("/etc/hostname")).unwrap_or_default().trim().to_lowercase();
         if wasmgate_core::names::is_dns_subdomain(&name) { name } else { "NODE".to_owned() }
     }
 

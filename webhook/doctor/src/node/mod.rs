@@ -87,10 +87,8 @@ impl Host {
         let default = if file.is_none() { " by default" } else { "" };
         let message = format!("the kubelet's resolvConf is {shown}{default}, {harm}");
         if !is_certain {
-            return Some(Diagnosis::not_checked(
-                "the kubelet's resolvConf",
-                format!("its own setting is unknown; if {message}"),
-            ));
+            let why = format!("its own setting is unknown; if {message}");
+            return Some(Diagnosis::not_checked("the kubelet's resolvConf", why));
         }
         let place = file.as_deref().or(kubelet.config_file());
         let cause = if self.resolv_conf.is_some() { "kubelet-resolv-conf" } else { "no-good-resolv-conf" };
@@ -102,29 +100,20 @@ impl Host {
             Some(file) => format!("Set `resolvConf: {value}` in {file}."),
             None => format!("Give the kubelet `resolvConf: {value}`, or --resolv-conf={value}."),
         };
-        Some(match &self.resolv_conf {
-            Some(good) => diagnosis.advise(set(good)).advise(RESTART),
-            None => {
-                let servers = if upstreams.is_empty() {
-                    "your network's DNS servers".into()
-                } else {
-                    upstreams.join(" and ")
-                };
-                let other_way = match state {
-                    State::Missing => {
-                        "The kubelet still needs a file. Write one with a `nameserver` line for each."
-                    }
-                    _ => {
-                        "Or write a file with a `nameserver` line for each, which also helps pods on the host network."
-                    }
-                };
-                diagnosis
-                    .advise(format!(
-                        "No file on this node will do. Set coredns-loop's `upstreams` to {servers}, as below."
-                    ))
-                    .advise(format!("{other_way} {}", set("THAT_FILE")))
+        if let Some(good) = &self.resolv_conf {
+            return Some(diagnosis.advise(set(good)).advise(RESTART));
+        }
+        let servers =
+            if upstreams.is_empty() { "your network's DNS servers".into() } else { upstreams.join(" and ") };
+        let first_way =
+            format!("No file on this node will do. Set coredns-loop's `upstreams` to {servers}, as below.");
+        let other_way = match state {
+            State::Missing => "The kubelet still needs a file. Write one with a `nameserver` line for each.",
+            _ => {
+                "Or write a file with a `nameserver` line for each, which also helps pods on the host network."
             }
-        })
+        };
+        Some(diagnosis.advise(first_way).advise(format!("{other_way} {}", set("THAT_FILE"))))
     }
 
     pub(crate) fn survey(&self) -> Vec<String> {
@@ -157,9 +146,8 @@ impl Host {
 
 /// The number of the first line that contains `part` and is not a comment.
 fn line_of(text: &str, part: &str) -> Option<usize> {
-    text.lines()
-        .position(|line| line.contains(part) && !line.trim_start().starts_with('#'))
-        .map(|index| index + 1)
+    let index = text.lines().position(|line| line.contains(part) && !line.trim_start().starts_with('#'))?;
+    Some(index + 1)
 }
 
 fn file_name(path: &str) -> &str {

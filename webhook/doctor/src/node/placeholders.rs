@@ -40,7 +40,7 @@ pub fn check(root: &Root, kubelet: &Kubelet, builtins: &Builtins) -> Vec<Diagnos
     for (name, value) in &kubelet.flags {
         let as_config = format!("kind: KubeletConfiguration\n{name}: {}\n", serde_json::json!(value.text));
         let in_flag = judge(builtins, &value.file, "flags.yaml", &as_config, Level::Warning);
-        found.extend(in_flag.into_iter().map(|diagnosis| Diagnosis { line: None, ..diagnosis }));
+        found.extend(in_flag.into_iter().map(|diagnosis| diagnosis.at_line(None)));
     }
     found
 }
@@ -51,12 +51,9 @@ fn in_final_file(builtins: &Builtins, path: &str, text: &str) -> Vec<Diagnosis> 
     let documents = wasmgate_manifest::read_values(text).unwrap_or_default();
     for variable in documents.iter().filter(|it| it.is_object()).flat_map(variables) {
         if !found.iter().any(|diagnosis| diagnosis.is_about_value(variable)) {
-            let diagnosis =
-                Diagnosis::fault("placeholder", format!("{variable} was never expanded")).in_file(path);
-            found.push(Diagnosis {
-                line: line_of(text, variable),
-                ..diagnosis.advise("Write the real value, and restart the program that reads this file.")
-            });
+            let diagnosis = Diagnosis::fault("placeholder", format!("{variable} was never expanded"))
+                .advise("Write the real value, and restart the program that reads this file.");
+            found.push(diagnosis.in_file(path).at_line(line_of(text, variable)));
         }
     }
     found
@@ -84,11 +81,9 @@ fn judge(builtins: &Builtins, path: &str, name: &str, text: &str, doubt: Level) 
     let diagnosis = |original: &wasmgate_core::Finding| {
         let before = original.span.as_ref().and_then(|span| text.get(..span.start));
         let level = if original.level == Level::Refused { Level::Error } else { doubt };
-        let diagnosis = Diagnosis::from_policy(level, "cidr-placeholder", original).in_file(path);
-        Diagnosis {
-            line: before.map(|before| 1 + before.matches('\n').count()),
-            ..diagnosis.advise("Write the real CIDR, and restart the program that reads this file. A node's pod range is usually its Node's spec.podCIDR.")
-        }
+        let line = before.map(|before| 1 + before.matches('\n').count());
+        let remedy = "Write the real CIDR, and restart the program that reads this file. A node's pod range is usually its Node's spec.podCIDR.";
+        Diagnosis::from_policy(level, "cidr-placeholder", original).in_file(path).at_line(line).advise(remedy)
     };
     verdict.findings.iter().map(diagnosis).collect()
 }

@@ -3,11 +3,12 @@
 use std::fmt;
 use std::net::IpAddr;
 
+use itertools::Itertools;
+pub use node_resolvers::DEFAULT_FILE;
 use serde::Serialize;
 
 use super::root::Root;
 
-pub const DEFAULT_FILE: &str = "/etc/resolv.conf";
 /// In order of preference. Those after the third are shown only if they exist.
 const CANDIDATES: [&str; 7] = [
     DEFAULT_FILE,
@@ -66,14 +67,8 @@ pub fn upstreams(root: &Root, candidates: &[Candidate]) -> Vec<String> {
             words.extend(values.flat_map(str::split_whitespace).map(str::to_owned));
         }
     }
-    let mut servers = Vec::new();
-    for word in words {
-        let is_real = word.parse().is_ok_and(|address: IpAddr| !is_own(address) && !address.is_multicast());
-        if is_real && !servers.contains(&word) && servers.len() < MOST_SERVERS {
-            servers.push(word);
-        }
-    }
-    servers
+    let is_real = |address: IpAddr| !is_own(address) && !address.is_multicast();
+    words.into_iter().filter(|word| word.parse().is_ok_and(is_real)).unique().take(MOST_SERVERS).collect()
 }
 
 impl Candidate {

@@ -3,7 +3,7 @@
 use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::fs;
-use std::io::{self, ErrorKind, Read};
+use std::io::{self, ErrorKind};
 use std::path::{Component, Path, PathBuf};
 
 use crate::Diagnosis;
@@ -30,12 +30,7 @@ impl Root {
             if !file.metadata()?.is_file() {
                 return Ok(String::new());
             }
-            let mut bytes = Vec::new();
-            if fs::File::open(file)?.take((LARGEST_FILE_MIB << 20) + 1).read_to_end(&mut bytes)? as u64
-                > LARGEST_FILE_MIB << 20
-            {
-                return Err(io::Error::other(format!("it is larger than {LARGEST_FILE_MIB} MiB")));
-            }
+            let bytes = wasmgate_manifest::read_at_most(fs::File::open(file)?, LARGEST_FILE_MIB)?;
             let decoded = wasmgate_manifest::decode(&bytes).map(|text| text.as_str().to_owned());
             Ok(decoded.unwrap_or_else(|_| String::from_utf8_lossy(&bytes).into_owned()))
         })

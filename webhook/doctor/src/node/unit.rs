@@ -40,10 +40,8 @@ struct Service {
 
 pub fn command_line(root: &Root) -> CommandLine {
     let mut service = Service::default();
-    let unit = FOLDERS
-        .iter()
-        .map(|folder| format!("{folder}/kubelet.service"))
-        .find(|path| root.read(path).is_some());
+    let units = FOLDERS.map(|folder| format!("{folder}/kubelet.service"));
+    let unit = units.into_iter().find(|path| root.read(path).is_some());
     let drop_ins =
         FOLDERS.iter().rev().flat_map(|folder| root.list(&format!("{folder}/kubelet.service.d"), &[".conf"]));
     let by_name: BTreeMap<_, _> = drop_ins.map(|path| (super::file_name(&path).to_owned(), path)).collect();
@@ -100,12 +98,8 @@ impl Service {
     /// set, so that it can be reported as a placeholder.
     fn expand(&self, word: &Word) -> Vec<Word> {
         if let Some(name) = word.text.strip_prefix('$').filter(|name| !name.starts_with('{')) {
-            return self
-                .variables
-                .iter()
-                .filter(|(known, _)| known == name)
-                .flat_map(|(_, value)| value.split())
-                .collect();
+            let variable = self.variables.iter().find(|(known, _)| known == name);
+            return variable.map(|(_, value)| value.split()).unwrap_or_default();
         }
         let mut expanded = word.clone();
         for (name, value) in &self.variables {

@@ -5,7 +5,7 @@ use std::collections::{BTreeSet, HashMap};
 use serde_json::Value;
 use tokio::runtime::Runtime;
 use wasmgate_cluster::{Cluster, Discovery, Error, Gap, Target};
-use wasmgate_core::{Chain, Fact, Inventory, Kind, KubeVersion, Policy, Verdict};
+use wasmgate_core::{Chain, Inventory, Kind, KubeVersion, Policy, Verdict};
 use wasmgate_schema::{Catalog, Lookup, Unserved};
 
 /// Its document is small, and describes the `metadata` that CRDs leave out.
@@ -57,15 +57,10 @@ impl Live {
 
     pub fn gaps(&self, chain: &Chain, verdict: &Verdict) -> Vec<String> {
         let known = chain.stated_facts().or(&chain.inventory().observed_facts());
-        let is_unknown = |fact: &Fact| match fact {
-            Fact::ClusterDns => known.cluster_dns.is_none(),
-            Fact::KubeVersion => known.kube_version.is_none(),
-            Fact::Nodes => known.nodes.is_none(),
-        };
         let needs = |policy: &Policy, gap: &Gap| {
             let Some(run) = verdict.runs.iter().find(|run| run.policy == policy.name) else { return false };
             match &gap.kind {
-                None => policy.facts.iter().any(is_unknown),
+                None => policy.facts.iter().any(|fact| known.lacks(*fact)),
                 // A selector fails for want of its Namespace's labels.
                 Some(kind) => {
                     policy.lookups.contains(kind) || (*kind == Kind::namespace() && run.outcome.is_failure())

@@ -115,11 +115,8 @@ impl Repository {
                     return Ok(Some(answer));
                 }
                 ensure!(answer.status.is_success(), "its token server answered: {}", answer.describe());
-                ensure!(
-                    !answer.is_cut,
-                    "its token server's answer is larger than {} KiB",
-                    MAX_TOKEN_BYTES >> 10
-                );
+                let most_kib = MAX_TOKEN_BYTES >> 10;
+                ensure!(!answer.is_cut, "its token server's answer is larger than {most_kib} KiB");
                 let token = serde_json::from_slice(&answer.body).ok().and_then(|tokens: Tokens| {
                     [tokens.token, tokens.access_token].into_iter().flatten().find(|token| !token.is_empty())
                 });

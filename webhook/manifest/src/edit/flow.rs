@@ -122,11 +122,8 @@ impl<'a> Editor<'a> {
                     }
                 };
                 if !std::mem::take(&mut is_first) {
-                    text += if index == 0 {
-                        &separator
-                    } else {
-                        &source[members[index].gap..members[index].start]
-                    };
+                    let Member { gap, start, .. } = members[index];
+                    text += if index == 0 { &separator } else { &source[gap..start] };
                 }
                 text += &member;
             }
@@ -150,14 +147,8 @@ impl<'a> Editor<'a> {
             let start = if source[token..].starts_with(',') { next_token(source, token + 1) } else { token };
             let colon = node.span.is_empty() && source[node.span.end..].starts_with(':');
             let end = node.span.end + usize::from(colon);
-            (start <= node.span.start).then(|| Member {
-                gap: std::mem::replace(&mut at, end),
-                start,
-                end,
-                name,
-                key,
-                node,
-            })
+            let gap = std::mem::replace(&mut at, end);
+            (start <= node.span.start).then_some(Member { gap, start, end, name, key, node })
         };
         children.into_iter().map(member).collect()
     }

@@ -111,11 +111,8 @@ impl<'a> Editor<'a> {
                 return Some(self.print_flow(new, &flow.at_margin()) + self.newline);
             }
             let text = self.flow_node(root, old, new, &flow.at_margin())?;
-            return Some(format!(
-                "{}{text}{}",
-                &self.source[..root.span.start],
-                &self.source[root.span.end..]
-            ));
+            let (before, after) = (&self.source[..root.span.start], &self.source[root.span.end..]);
+            return Some(format!("{before}{text}{after}"));
         }
         if self.reach == 0 { Some(self.print_root(new)) } else { self.block_root(root, old, new) }
     }
@@ -193,13 +190,10 @@ fn lost_comments(source: &str, before: &[Range<usize>], edited: &str) -> usize {
     for comment in before {
         *missing.entry(&source[comment.clone()]).or_default() += 1;
     }
-    let after = read_documents(edited).flatten().flat_map(|document| {
-        comments(document.source, &document.tree.root)
-            .into_iter()
-            .map(move |comment| &document.source[comment])
-    });
-    for comment in after {
-        missing.entry(comment).and_modify(|count| *count = count.saturating_sub(1));
+    for document in read_documents(edited).flatten() {
+        for comment in comments(document.source, &document.tree.root) {
+            missing.entry(&document.source[comment]).and_modify(|count| *count = count.saturating_sub(1));
+        }
     }
     missing.values().sum()
 }

@@ -4,7 +4,7 @@ use wasmgate_manifest::{Step, read_documents};
 fn found<'a>(text: &'a str, path: &str, part: Option<&str>) -> (usize, &'a str) {
     let document = read_documents(text).last().unwrap().unwrap();
     let steps: Vec<_> =
-        path.split('/').map(|step| step.parse().map_or(Step::Key(step), Step::Index)).collect();
+        path.split('/').map(|step| step.parse().map_or(Step::Key(step.to_owned()), Step::Index)).collect();
     let part = part.map(|part| {
         let start =
             document.value().pointer(&format!("/{path}")).unwrap().as_str().unwrap().rfind(part).unwrap();

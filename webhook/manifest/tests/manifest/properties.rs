@@ -120,7 +120,7 @@ proptest! {
                 }
             };
             for key in ["a", "b", "c", "d", "spec"] {
-                prop_assert!(source.get(document.locate(&[Step::Key(key)], Some(1..3))).is_some());
+                prop_assert!(source.get(document.locate(&[Step::Key(key.to_string())], Some(1..3))).is_some());
             }
             let new = changed(document.value(), &changes);
             if new.is_object() {

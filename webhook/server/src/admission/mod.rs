@@ -11,7 +11,6 @@ use axum::Router;
 use axum::extract::Request;
 use axum::response::{IntoResponse, Response};
 use axum::routing::post;
-use http::HeaderValue;
 use http::header::CONTENT_TYPE;
 use wasmgate_core::{Call, FailurePolicy, Kind, LiveChain, ObjectName, Phase, Review, Verdict};
 
@@ -71,8 +70,7 @@ impl Admission {
         match result {
             Ok(verdict) => {
                 log(&verdict);
-                ([(CONTENT_TYPE, HeaderValue::from_static("application/json"))], verdict.to_response())
-                    .into_response()
+                ([(CONTENT_TYPE, "application/json")], verdict.to_response()).into_response()
             }
             Err(refusal) => refusal.into_response(),
         }

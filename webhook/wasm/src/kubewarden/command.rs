@@ -3,20 +3,19 @@
 use std::sync::Arc;
 
 use wasmgate_core::{Failure, Input};
-use wasmtime::{InstancePre, Linker, Module, ModuleExport, Result};
+use wasmtime::{Linker, Module, ModuleExport, Result};
 
 use super::host::{self, Host};
 use super::metadata::Metadata;
-use super::{Kubewarden, Operation, Transport, flag};
-use crate::guest::{self, Guest};
+use super::{Kubewarden, Operation, flag};
+use crate::guest::{self, Guest, Linked};
 use crate::{LoadError, Loaded, wasi};
 
 /// Where Go and JavaScript guests import `call` from.
 const HOST_MODULES: [&str; 2] = ["host", "kubewarden:javy/host"];
 
-struct Command {
-    instance: InstancePre<Guest<Host>>,
-    memory: ModuleExport,
+pub(super) struct Command {
+    linked: Linked<Host>,
     start: ModuleExport,
 }
 
@@ -38,36 +37,31 @@ pub fn load_if_it_answers(module: &Module, metadata: &Metadata) -> Option<Loaded
     flag(answer.ok()?.root(), "valid").ok().map(|_| loaded(command, metadata))
 }
 
-fn link(module: &Module) -> Result<Kubewarden<Command>, LoadError> {
-    Ok(Kubewarden(Command {
-        instance: Guest::linker(module, define)?.instantiate_pre(module).map_err(LoadError::lacking)?,
-        memory: guest::export(module, "memory")?,
-        start: guest::export(module, "_start")?,
-    }))
+fn link(module: &Module) -> Result<Kubewarden, LoadError> {
+    let linked = Linked::new(module, define)?;
+    guest::export(module, "memory")?;
+    Ok(Kubewarden::Command(Command { linked, start: guest::export(module, "_start")? }))
 }
 
-fn loaded(command: Kubewarden<Command>, metadata: &Metadata) -> Loaded {
-    Loaded {
-        interface: "Kubewarden (WASI)",
-        description: metadata.description(),
-        evaluator: Arc::new(command),
-    }
+fn loaded(command: Kubewarden, metadata: &Metadata) -> Loaded {
+    let evaluator = Arc::new(command);
+    Loaded { interface: "Kubewarden (WASI)", description: metadata.description(), evaluator }
 }
 
-impl Transport for Command {
-    async fn call(
+impl Command {
+    pub async fn call(
         &self,
         operation: Operation,
         payload: Vec<u8>,
         input: &Input<'_>,
     ) -> Result<Vec<u8>, Failure> {
-        let mut store = Guest::store(self.instance.module().engine(), input, Host::new(input));
+        let mut store = self.linked.store(input, Host::new(input));
         store.data_mut().wasi.stdin = payload.into();
         store.data_mut().wasi.command = Some(match operation {
             Operation::Validate => "validate",
             Operation::ValidateSettings => "validate-settings",
         });
-        let result = match guest::instantiate(&self.instance, &self.memory, &mut store).await {
+        let result = match self.linked.instantiate(&mut store).await {
             Ok(instance) => guest::call(&mut store, instance, &self.start, ()).await,
             Err(error) => Err(error),
         };
@@ -76,20 +70,15 @@ impl Transport for Command {
     }
 }
 
-/// The answer is appended to stdin, and zero is success: the reverse of waPC.
 fn define(linker: &mut Linker<Guest<Host>>) -> Result<()> {
-    HOST_MODULES.into_iter().try_for_each(|module| {
-        host::define(
-            linker,
-            (module, "call"),
-            |host| host,
-            |guest, answer| {
-                let status = answer.is_err().into();
-                let bytes = answer.unwrap_or_else(String::into_bytes);
-                guest.budget.charge(bytes.len())?;
-                guest.wasi.stdin.extend(bytes);
-                Ok(status)
-            },
-        )
-    })
+    HOST_MODULES.iter().try_for_each(|module| host::define(linker, (module, "call"), |host| host, deliver))
+}
+
+/// The answer is appended to stdin, and zero is success: the reverse of waPC.
+fn deliver(guest: &mut Guest<Host>, answer: host::Answer) -> Result<u32> {
+    let status = answer.is_err().into();
+    let bytes = answer.unwrap_or_else(String::into_bytes);
+    guest.budget.charge(bytes.len())?;
+    guest.wasi.stdin.extend(bytes);
+    Ok(status)
 }

@@ -10,10 +10,10 @@ use serde_json::json;
 use wasmgate_core::abi::level;
 use wasmgate_core::json::Document;
 use wasmgate_core::{Budget, Input, Inventory, Kind, ObjectName, excerpt};
-use wasmtime::{Caller, Error, Linker, Result, bail, format_err};
+use wasmtime::{Error, Linker, Result, bail, format_err};
 
 use super::selectors::Filter;
-use crate::guest::{Guest, Log, split};
+use crate::guest::{Caller, Guest, Log, split};
 use crate::splice;
 
 /// Longer than any real query or useful log line.
@@ -46,7 +46,7 @@ pub fn define<T: 'static>(
     host: fn(&T) -> &Host,
     deliver: fn(&mut Guest<T>, Answer) -> Result<u32>,
 ) -> Result<()> {
-    let call = move |mut caller: Caller<'_, Guest<T>>, _: u32, _: u32, a, a_len, b, b_len, c, c_len| {
+    let call = move |mut caller: Caller<'_, T>, _: u32, _: u32, a, a_len, b, b_len, c, c_len| {
         let (memory, guest) = split(&mut caller)?;
         guest.budget.check_time()?;
         let payload = memory.bytes(c, c_len)?;

@@ -22,19 +22,12 @@ enum Operation {
     ValidateSettings,
 }
 
-trait Transport: Send + Sync {
-    /// Runs one operation on a new instance.
-    fn call(
-        &self,
-        operation: Operation,
-        payload: Vec<u8>,
-        input: &Input<'_>,
-    ) -> impl Future<Output = Result<Vec<u8>, Failure>> + Send;
+enum Kubewarden {
+    Wapc(wapc::Wapc),
+    Command(command::Command),
 }
 
-struct Kubewarden<T>(T);
-
-impl<T: Transport> Evaluator for Kubewarden<T> {
+impl Evaluator for Kubewarden {
     fn evaluate<'a>(&'a self, review: &'a Review, input: Input<'a>) -> PendingReply<'a> {
         Box::pin(async move {
             let answer = self.ask(Operation::Validate, payload(review, None, &input), &input).await?;
@@ -50,27 +43,25 @@ impl<T: Transport> Evaluator for Kubewarden<T> {
     }
 
     fn check_settings(&self, input: Input<'_>) -> Result<(), Failure> {
-        let answer = pollster::block_on(self.ask(
-            Operation::ValidateSettings,
-            input.settings.root().raw().to_vec(),
-            &input,
-        ))?;
-        if flag(answer.root(), "valid")? {
-            Ok(())
-        } else {
-            Err(reason(answer.root().at(&["message"])).into())
-        }
+        let settings = input.settings.root().raw().to_vec();
+        let answer = pollster::block_on(self.ask(Operation::ValidateSettings, settings, &input))?;
+        let answer = answer.root();
+        if flag(answer, "valid")? { Ok(()) } else { Err(reason(answer.at(&["message"])).into()) }
     }
 }
 
-impl<T: Transport> Kubewarden<T> {
+impl Kubewarden {
+    /// Runs one operation on a new instance.
     async fn ask(
         &self,
         operation: Operation,
         payload: Vec<u8>,
         input: &Input<'_>,
     ) -> Result<Document, Failure> {
-        let answer = self.0.call(operation, payload, input).await?;
+        let answer = match self {
+            Self::Wapc(wapc) => wapc.call(operation, payload, input).await?,
+            Self::Command(command) => command.call(operation, payload, input).await?,
+        };
         Ok(Document::parse(answer).map_err(|error| format!("its reply is {error}"))?)
     }
 

@@ -64,35 +64,29 @@ impl Inquiry<'_, '_> {
     /// wrong types in the fields that it kept. That last check tells a struct from a map that the guest
     /// filters or overwrites.
     async fn is_unknown(&self) -> Result<bool, Failure> {
-        let unnoticed = self
-            .ask(|object, place| {
-                put(object, &place.old_map, place.key, mistyped(place.value));
-                put(object, &place.old_map, STRANGER, json!(true));
-                true
-            })
-            .await?;
+        let mistype_and_add = |object: &mut Value, place: &Missing<'_>| {
+            put(object, &place.old_map, place.key, mistyped(place.value));
+            put(object, &place.old_map, STRANGER, json!(true));
+        };
+        let unnoticed = self.ask(self.places, mistype_and_add).await?;
         if unnoticed.as_ref() != Some(self.returned) {
             return Ok(false);
         }
-        let with_kept_fields_mistyped = self
-            .ask(|object, place| {
-                let kept = |key: &String| {
-                    place.new_map.find(self.returned).is_some_and(|map| map.get(key).is_some())
-                };
-                match object.pointer_mut(&place.old_map.pointer()) {
-                    Some(Value::Object(members)) if members.keys().any(kept) => {
-                        for (_, member) in members.iter_mut().filter(|(key, _)| kept(key)) {
-                            *member = if member.is_array() { json!(true) } else { json!([true]) };
-                        }
+        let mistype_kept_fields = |object: &mut Value, place: &Missing<'_>| {
+            let kept =
+                |key: &String| place.new_map.find(self.returned).is_some_and(|it| it.get(key).is_some());
+            match object.pointer_mut(&place.old_map.pointer()) {
+                Some(Value::Object(members)) if members.keys().any(kept) => {
+                    for (_, member) in members.iter_mut().filter(|(key, _)| kept(key)) {
+                        *member = if member.is_array() { json!(true) } else { json!([true]) };
                     }
-                    Some(map) => *map = json!(true),
-                    None => {}
                 }
-                // The places have the same type, so it is enough to alter the first.
-                false
-            })
-            .await?;
-        Ok(with_kept_fields_mistyped.is_none())
+                Some(map) => *map = json!(true),
+                None => {}
+            }
+        };
+        // The places have the same type, so it is enough to alter the first.
+        Ok(self.ask(&self.places[..1], mistype_kept_fields).await?.is_none())
     }
 
     /// Go's `omitempty` drops `false`, `0` and `""`, although `automountServiceAccountToken: false` is not
@@ -104,24 +98,15 @@ impl Inquiry<'_, '_> {
         let Some(filled) = filled.filter(|_| self.places.iter().all(|place| place.value == first)) else {
             return Ok(false);
         };
-        let answer = self
-            .ask(|object, place| {
-                put(object, &place.old_map, place.key, filled.clone());
-                true
-            })
-            .await?;
-        Ok(answer
-            .is_some_and(|it| self.places.iter().all(|place| place.new_path().find(&it) == Some(&filled))))
+        let fill = |object: &mut Value, at: &Missing<'_>| put(object, &at.old_map, at.key, filled.clone());
+        let Some(answer) = self.ask(self.places, fill).await? else { return Ok(false) };
+        Ok(self.places.iter().all(|place| place.new_path().find(&answer) == Some(&filled)))
     }
 
-    /// `alter` says whether to go on to the next place.
-    fn ask(&self, alter: impl Fn(&mut Value, &Missing<'_>) -> bool) -> Answer<'_> {
+    /// Asks about the original with each of these places altered.
+    fn ask(&self, places: &[Missing<'_>], alter: impl Fn(&mut Value, &Missing<'_>)) -> Answer<'_> {
         let mut object = self.original.clone();
-        for place in self.places {
-            if !alter(&mut object, place) {
-                break;
-            }
-        }
+        places.iter().for_each(|place| alter(&mut object, place));
         (self.probe)(object)
     }
 }

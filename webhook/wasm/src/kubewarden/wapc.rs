@@ -4,23 +4,22 @@ use std::sync::Arc;
 
 use wasmgate_core::abi::level;
 use wasmgate_core::{Failure, Input, excerpt};
-use wasmtime::{InstancePre, Linker, Module, ModuleExport, Result, Store, bail};
+use wasmtime::{Linker, Module, ModuleExport, Result, Store, bail};
 
 use super::host::{self, Host};
 use super::metadata::Metadata;
-use super::{Kubewarden, Operation, Transport};
-use crate::guest::{self, Guest, split};
+use super::{Kubewarden, Operation};
+use crate::guest::{self, Guest, Linked, split};
 use crate::{LoadError, Loaded, wasi};
 
 pub const ENTRY: &str = "__guest_call";
 const MODULE: &str = "wapc";
 
-type Caller<'a> = wasmtime::Caller<'a, Guest<Exchange>>;
+type Caller<'a> = crate::guest::Caller<'a, Exchange>;
 type Slot = fn(&mut Exchange) -> &mut Option<Vec<u8>>;
 
-struct Wapc {
-    instance: InstancePre<Guest<Exchange>>,
-    memory: ModuleExport,
+pub(super) struct Wapc {
+    linked: Linked<Exchange>,
     start_up: Vec<ModuleExport>,
     entry: ModuleExport,
 }
@@ -36,44 +35,41 @@ struct Exchange {
 }
 
 pub fn load(module: &Module, metadata: &Metadata) -> Result<Loaded, LoadError> {
+    let linked = Linked::new(module, define)?;
+    guest::export(module, "memory")?;
     let start_up = ["_initialize", "_start", "wapc_init"];
-    let wapc = Wapc {
-        instance: Guest::linker(module, define)?.instantiate_pre(module).map_err(LoadError::lacking)?,
-        memory: guest::export(module, "memory")?,
-        start_up: start_up.into_iter().filter_map(|name| module.get_export_index(name)).collect(),
-        entry: guest::export(module, ENTRY)?,
-    };
-    let evaluator = Arc::new(Kubewarden(wapc));
+    let start_up = start_up.into_iter().filter_map(|name| module.get_export_index(name)).collect();
+    let evaluator =
+        Arc::new(Kubewarden::Wapc(Wapc { linked, start_up, entry: guest::export(module, ENTRY)? }));
     Ok(Loaded { interface: "Kubewarden (waPC)", description: metadata.description(), evaluator })
 }
 
-impl Transport for Wapc {
-    async fn call(
+impl Wapc {
+    pub async fn call(
         &self,
         operation: Operation,
         payload: Vec<u8>,
         input: &Input<'_>,
     ) -> Result<Vec<u8>, Failure> {
+        let operation = match operation {
+            Operation::Validate => "validate",
+            Operation::ValidateSettings => "validate_settings",
+        };
         let exchange = Exchange {
             host: Host::new(input),
-            operation: match operation {
-                Operation::Validate => "validate",
-                Operation::ValidateSettings => "validate_settings",
-            },
+            operation,
             payload,
             guest_response: None,
             guest_error: None,
             host_response: None,
             host_error: None,
         };
-        let mut store = Guest::store(self.instance.module().engine(), input, exchange);
+        let mut store = self.linked.store(input, exchange);
         self.run(&mut store).await.map_err(|error| guest::failure(error, store.data()))
     }
-}
 
-impl Wapc {
     async fn run(&self, store: &mut Store<Guest<Exchange>>) -> Result<Vec<u8>> {
-        let instance = guest::instantiate(&self.instance, &self.memory, store).await?;
+        let instance = self.linked.instantiate(store).await?;
         for export in &self.start_up {
             wasi::allow_clean_exit(guest::call(&mut *store, instance, export, ()).await)?;
         }
@@ -107,16 +103,13 @@ fn define(linker: &mut Linker<Guest<Exchange>>) -> Result<()> {
     define_push(linker, "__guest_error", |exchange| &mut exchange.guest_error)?;
     define_pull(linker, "__host_response", |exchange| &mut exchange.host_response)?;
     define_pull(linker, "__host_error", |exchange| &mut exchange.host_error)?;
-    host::define(
-        linker,
-        (MODULE, "__host_call"),
-        |exchange| &exchange.host,
-        |guest, answer| {
-            guest.abi.host_error = answer.as_ref().err().map(|error| error.clone().into_bytes());
-            guest.abi.host_response = answer.ok();
-            Ok(guest.abi.host_response.is_some().into())
-        },
-    )
+    host::define(linker, (MODULE, "__host_call"), |exchange| &exchange.host, deliver)
+}
+
+fn deliver(guest: &mut Guest<Exchange>, answer: host::Answer) -> Result<u32> {
+    guest.abi.host_error = answer.as_ref().err().map(|error| error.clone().into_bytes());
+    guest.abi.host_response = answer.ok();
+    Ok(guest.abi.host_response.is_some().into())
 }
 
 fn define_push(linker: &mut Linker<Guest<Exchange>>, name: &str, slot: Slot) -> Result<()> {

@@ -1,12 +1,12 @@
 //! The code that a guest gives the report that it is making.
 
 use wasmgate_core::abi::code;
-use wasmtime::{Caller, Error, Result, format_err};
+use wasmtime::{Error, Result, format_err};
 
 use super::session::Session;
-use crate::guest::{Guest, split};
+use crate::guest::{Caller, split};
 
-pub fn read(caller: &mut Caller<'_, Guest<Session>>) -> Result<Option<String>> {
+pub fn read(caller: &mut Caller<'_, Session>) -> Result<Option<String>> {
     let Some(export) = caller.get_export(code::EXPORT) else { return Ok(None) };
     let address = export.into_global().and_then(|global| global.get(&mut *caller).i32());
     let address = address.ok_or_else(|| format_err!("{} must be a global of type i32", code::EXPORT))?;

@@ -12,56 +12,47 @@ const MODULE: &str = "wasmgate_v1";
 /// Past this size a read takes long enough that a run of them could outlast the deadline.
 const LARGE: usize = 1 << 16;
 
-type Caller<'a> = wasmtime::Caller<'a, Guest<Session>>;
+type Caller<'a> = crate::guest::Caller<'a, Session>;
 
 pub fn define(linker: &mut Linker<Guest<Session>>) -> Result<()> {
-    linker.func_wrap(MODULE, "root", |mut caller: Caller<'_>, which: u32| {
+    linker.func_wrap(MODULE, "root", |mut caller: Caller, which: u32| {
         let guest = caller.data_mut();
         guest.abi.root(which, &mut guest.budget)
     })?;
-    linker.func_wrap(MODULE, "get", |mut caller: Caller<'_>, node: u32, key: u32, length: u32| {
+    linker.func_wrap(MODULE, "get", |mut caller: Caller, node: u32, key: u32, length: u32| {
         let (memory, guest) = split(&mut caller)?;
         guest.abi.handles.get(node, memory.bytes(key, length)?, &mut guest.budget)
     })?;
-    linker
-        .func_wrap(MODULE, "first", |caller: Caller<'_>, node: u32| step(&caller, node, Node::first_child))?;
-    linker
-        .func_wrap(MODULE, "next", |caller: Caller<'_>, node: u32| step(&caller, node, Node::next_sibling))?;
+    linker.func_wrap(MODULE, "first", |caller: Caller, node: u32| step(&caller, node, Node::first_child))?;
+    linker.func_wrap(MODULE, "next", |caller: Caller, node: u32| step(&caller, node, Node::next_sibling))?;
     linker.func_wrap(MODULE, "read", read)?;
-    linker.func_wrap(MODULE, "lookup", |mut caller: Caller<'_>, query: u32, length: u32| {
+    linker.func_wrap(MODULE, "lookup", |mut caller: Caller, query: u32, length: u32| {
         let (memory, guest) = split(&mut caller)?;
         guest.budget.check_time()?;
         guest.abi.lookup(memory.bytes(query, length)?, &mut guest.budget)
     })?;
-    linker.func_wrap(
-        MODULE,
-        "edit",
-        |mut caller: Caller<'_>, action: u32, node: u32, json: u32, length: u32| {
-            let (memory, guest) = split(&mut caller)?;
-            guest.abi.edit(action, node, memory.bytes(json, length)?, &mut guest.budget)
-        },
-    )?;
+    linker.func_wrap(MODULE, "edit", edit)?;
     linker.func_wrap(MODULE, "report", report)?;
-    linker.func_wrap(MODULE, "reply", |mut caller: Caller<'_>, json: u32, length: u32| {
+    linker.func_wrap(MODULE, "reply", |mut caller: Caller, json: u32, length: u32| {
         let (memory, guest) = split(&mut caller)?;
         guest.abi.take_json_reply(memory.bytes(json, length)?, &mut guest.budget)
     })?;
-    linker.func_wrap(MODULE, "log", |mut caller: Caller<'_>, level: u32, text: u32, length: u32| {
+    linker.func_wrap(MODULE, "log", |mut caller: Caller, level: u32, text: u32, length: u32| {
         let (memory, guest) = split(&mut caller)?;
         memory.bytes(text, length).map(|text| guest.log.write(level, text))
     })?;
-    linker.func_wrap(MODULE, "fail", |mut caller: Caller<'_>, text: u32, length: u32| -> Result<()> {
+    linker.func_wrap(MODULE, "fail", |mut caller: Caller, text: u32, length: u32| -> Result<()> {
         Err(Failure::Other(excerpt(split(&mut caller)?.0.bytes(text, length)?)).into())
     })?;
     Ok(())
 }
 
-fn step<'a>(caller: &'a Caller<'_>, handle: u32, to: impl Fn(Node<'a>) -> Option<Node<'a>>) -> Result<u32> {
+fn step<'a>(caller: &'a Caller, handle: u32, to: impl Fn(Node<'a>) -> Option<Node<'a>>) -> Result<u32> {
     let from = caller.data().abi.handles.present(handle)?;
     Ok(from.and_then(|from| Some(from.handle_of(to(from.node)?))).unwrap_or(NOWHERE))
 }
 
-fn read(mut caller: Caller<'_>, form: u32, node: u32, buffer: u32, capacity: u32) -> Result<u32> {
+fn read(mut caller: Caller, form: u32, node: u32, buffer: u32, capacity: u32) -> Result<u32> {
     let (mut memory, guest) = split(&mut caller)?;
     let bytes = guest.abi.read(form, node)?;
     if bytes.len() > LARGE {
@@ -70,8 +61,13 @@ fn read(mut caller: Caller<'_>, form: u32, node: u32, buffer: u32, capacity: u32
     memory.write(buffer, &bytes[..bytes.len().min(capacity as usize)]).map(|()| bytes.len() as u32)
 }
 
+fn edit(mut caller: Caller, action: u32, node: u32, json: u32, length: u32) -> Result<()> {
+    let (memory, guest) = split(&mut caller)?;
+    guest.abi.edit(action, node, memory.bytes(json, length)?, &mut guest.budget)
+}
+
 fn report(
-    mut caller: Caller<'_>,
+    mut caller: Caller,
     kind: u32,
     node: u32,
     start: u32,
@@ -82,12 +78,6 @@ fn report(
     let code = super::code::read(&mut caller)?;
     let (memory, guest) = split(&mut caller)?;
     guest.budget.check_time()?;
-    guest.abi.report(
-        kind,
-        node,
-        start as usize..end as usize,
-        code,
-        memory.bytes(text, length)?,
-        &mut guest.budget,
-    )
+    let span = start as usize..end as usize;
+    guest.abi.report(kind, node, span, code, memory.bytes(text, length)?, &mut guest.budget)
 }

@@ -9,17 +9,16 @@ mod session;
 use std::sync::Arc;
 
 use wasmgate_core::{Evaluator, Failure, Input, PendingReply, Reply, Review};
-use wasmtime::{Extern, InstancePre, Module, ModuleExport, Store};
+use wasmtime::{Module, ModuleExport, Store};
 
-use crate::guest::{self, Guest};
+use crate::guest::{self, Guest, Linked};
 use crate::{LoadError, Loaded, sections, wasi};
 use session::Session;
 
 pub const DESCRIPTION_SECTION: &str = "wasmgate.policy";
 
 struct Native {
-    instance: InstancePre<Guest<Session>>,
-    memory: Option<ModuleExport>,
+    linked: Linked<Session>,
     entry: Entry,
 }
 
@@ -40,9 +39,7 @@ pub fn load(wasm: &[u8], module: &Module) -> Result<Loaded, LoadError> {
             return Err(LoadError::NotAPolicy("it exports neither wasmgate_evaluate nor _start".to_owned()));
         }
     };
-    let instance =
-        Guest::linker(module, imports::define)?.instantiate_pre(module).map_err(LoadError::lacking)?;
-    let native = Native { instance, memory: module.get_export_index("memory"), entry };
+    let native = Native { linked: Linked::new(module, imports::define)?, entry };
     let description = match sections::custom(wasm, DESCRIPTION_SECTION) {
         Some(text) => text.to_vec(),
         None => native.describe().map_err(LoadError::NotAPolicy)?,
@@ -91,7 +88,7 @@ impl Native {
         input: Input<'_>,
         exports: [Option<ModuleExport>; 2],
     ) -> Result<Reply, Failure> {
-        let mut store = self.store(review, &input);
+        let mut store = self.linked.store(&input, Session::new(review, &input));
         self.run(&mut store, exports).await?;
         Ok(std::mem::take(&mut store.data_mut().abi.reply))
     }
@@ -132,14 +129,10 @@ impl Native {
         let stdin =
             [br#"{"request":"#, request, br#","settings":"#, settings, br#","cluster":"#, facts, b"}\n"]
                 .concat();
-        let mut store = self.store(review, input);
+        let mut store = self.linked.store(input, Session::new(review, input));
         store.data_mut().wasi.stdin = stdin.into();
         store.data_mut().wasi.command = Some(command);
         self.run(&mut store, [None, Some(start)]).await.map(|()| store)
-    }
-
-    fn store(&self, review: Option<&Review>, input: &Input<'_>) -> Store<Guest<Session>> {
-        Guest::store(self.instance.module().engine(), input, Session::new(review, input))
     }
 
     async fn run(
@@ -148,9 +141,7 @@ impl Native {
         exports: [Option<ModuleExport>; 2],
     ) -> Result<(), Failure> {
         let calls = async {
-            let instance = self.instance.instantiate_async(&mut *store).await?;
-            let memory = self.memory.and_then(|export| instance.get_module_export(&mut *store, &export));
-            store.data_mut().memory = memory.and_then(Extern::into_memory);
+            let instance = self.linked.instantiate(store).await?;
             for export in exports.into_iter().flatten() {
                 guest::call::<(), ()>(&mut *store, instance, &export, ()).await?;
             }

@@ -136,12 +136,8 @@ impl Session {
         };
         if reports.len() < Reply::MAX_REPORTS {
             budget.charge(path.footprint())?;
-            reports.push(Report {
-                path,
-                span: (!span.is_empty()).then_some(span),
-                message: excerpt(text),
-                code,
-            });
+            let span = (!span.is_empty()).then_some(span);
+            reports.push(Report { path, span, message: excerpt(text), code });
         }
         Ok(())
     }
@@ -151,11 +147,9 @@ impl Session {
     }
 
     fn reported_path(&self, handle: u32) -> Result<Path> {
-        let subject = self.review.as_ref().and_then(Review::subject);
-        Ok(subject
-            .map(|subject| self.handles.path(subject, handle))
-            .transpose()?
-            .flatten()
-            .unwrap_or_default())
+        let Some(subject) = self.review.as_ref().and_then(Review::subject) else {
+            return Ok(Path::default());
+        };
+        Ok(self.handles.path(subject, handle)?.unwrap_or_default())
     }
 }

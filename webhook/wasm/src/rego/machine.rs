@@ -7,27 +7,26 @@ use std::time::SystemTime;
 
 use wasmgate_core::{Failure, Input, excerpt, one_line};
 use wasmtime::{
-    AsContextMut, Caller, FuncType, Instance, InstancePre, Linker, Module, ModuleExport, Result, Store,
-    StoreContextMut, Val, ValType, WasmParams, WasmResults, bail, format_err,
+    AsContextMut, FuncType, Instance, Linker, Module, ModuleExport, Result, Store, StoreContextMut, Val,
+    ValType, WasmParams, WasmResults, bail, format_err,
 };
 
 use super::builtins::{self, Builtin};
 use super::term::Term;
 use crate::LoadError;
-use crate::guest::{self, Guest, View};
+use crate::guest::{self, Caller, Guest, Linked, View};
 
 /// Rule paths, such as `policy/violation`, with their ids.
 pub type Entrypoints = BTreeMap<String, u32>;
 
 pub struct Machine {
-    instance: InstancePre<Guest<State>>,
+    linked: Linked<State>,
     program: Arc<Program>,
 }
 
 #[derive(Clone)]
 struct Program {
     builtins: HashMap<u32, Builtin>,
-    memory: ModuleExport,
     malloc: ModuleExport,
     json_parse: ModuleExport,
     json_dump: ModuleExport,
@@ -58,9 +57,9 @@ struct Running<'a> {
 impl Machine {
     pub fn link(module: &Module) -> Result<(Self, Entrypoints), LoadError> {
         let export = |name| guest::export(module, name);
+        export("memory")?;
         let mut program = Program {
             builtins: HashMap::new(),
-            memory: export("memory")?,
             malloc: export("opa_malloc")?,
             json_parse: export("opa_json_parse")?,
             json_dump: export("opa_json_dump")?,
@@ -72,8 +71,7 @@ impl Machine {
             eval: export("eval")?,
             get_result: export("opa_eval_ctx_get_result")?,
         };
-        let instance = Guest::linker(module, define)?.instantiate_pre(module).map_err(LoadError::lacking)?;
-        let machine = Self { instance, program: Arc::new(program.clone()) };
+        let machine = Self { linked: Linked::new(module, define)?, program: Arc::new(program.clone()) };
         let entrypoints = machine.table(&export("entrypoints")?)?;
         let mut lacking = Vec::new();
         for (name, id) in machine.table(&export("builtins")?)? {
@@ -83,10 +81,8 @@ impl Machine {
             }
         }
         if !lacking.is_empty() {
-            return Err(LoadError::Lacking(one_line(
-                &format!("the Rego builtin {}", lacking.join(", ")),
-                300,
-            )));
+            let cause = format!("the Rego builtin {}", lacking.join(", "));
+            return Err(LoadError::Lacking(one_line(&cause, 300)));
         }
         Ok((Self { program: Arc::new(program), ..machine }, entrypoints))
     }
@@ -121,17 +117,13 @@ impl Machine {
     }
 
     fn store(&self, input: &Input<'_>) -> Store<Guest<State>> {
-        let state = State {
-            program: self.program.clone(),
-            instance: None,
-            started: SystemTime::now(),
-            in_builtin: false,
-        };
-        Guest::store(self.instance.module().engine(), input, state)
+        let program = self.program.clone();
+        let state = State { program, instance: None, started: SystemTime::now(), in_builtin: false };
+        self.linked.store(input, state)
     }
 
     async fn start<'a>(&self, store: &'a mut Store<Guest<State>>) -> Result<Running<'a>> {
-        let instance = guest::instantiate(&self.instance, &self.program.memory, store).await?;
+        let instance = self.linked.instantiate(store).await?;
         store.data_mut().abi.instance = Some(instance);
         Running::of(store.as_context_mut())
     }
@@ -220,33 +212,23 @@ impl<'a> Running<'a> {
 }
 
 fn define(linker: &mut Linker<Guest<State>>) -> Result<()> {
-    linker.func_wrap(
-        "env",
-        "opa_abort",
-        |mut caller: Caller<'_, Guest<State>>, text: u32| -> Result<()> {
-            bail!("{}", excerpt(&Running::of(caller.as_context_mut())?.string(text)?))
-        },
-    )?;
+    linker.func_wrap("env", "opa_abort", |mut caller: Caller<'_, State>, text: u32| -> Result<()> {
+        bail!("{}", excerpt(&Running::of(caller.as_context_mut())?.string(text)?))
+    })?;
     // `opa build` takes out calls to `print`, so only OPA's own debugging reaches this.
     linker.func_wrap("env", "opa_println", |_: u32| {})?;
     for arity in 0..=4 {
         // The id and an unused context come before the arguments.
         let signature = FuncType::new(linker.engine(), vec![ValType::I32; arity + 2], [ValType::I32]);
-        linker.func_new_async(
-            "env",
-            &format!("opa_builtin{arity}"),
-            signature,
-            |mut caller, values, results| {
-                Box::new(async move {
-                    let numbers: Vec<u32> =
-                        values.iter().filter_map(Val::i32).map(i32::cast_unsigned).collect();
-                    let result =
-                        Running::of(caller.as_context_mut())?.builtin(numbers[0], &numbers[2..]).await?;
-                    results.fill(Val::I32(result.cast_signed()));
-                    Ok(())
-                })
-            },
-        )?;
+        let name = format!("opa_builtin{arity}");
+        linker.func_new_async("env", &name, signature, |mut caller, values, results| {
+            Box::new(async move {
+                let numbers: Vec<u32> = values.iter().filter_map(Val::i32).map(i32::cast_unsigned).collect();
+                let result = Running::of(caller.as_context_mut())?.builtin(numbers[0], &numbers[2..]).await?;
+                results.fill(Val::I32(result.cast_signed()));
+                Ok(())
+            })
+        })?;
     }
     Ok(())
 }

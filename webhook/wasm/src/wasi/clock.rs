@@ -1,10 +1,10 @@
 use std::sync::LazyLock;
 use std::time::{Duration, Instant, UNIX_EPOCH};
 
-use wasmtime::{Caller, Linker, Result};
+use wasmtime::{Linker, Result};
 
 use super::{INVALID, MODULE, SUCCESS};
-use crate::guest::{Guest, split};
+use crate::guest::{Caller, Guest, split};
 
 const REAL_TIME: u32 = 0;
 const MAX_SUBSCRIPTIONS: u32 = 64;
@@ -14,11 +14,11 @@ pub fn define<T: Send + 'static>(linker: &mut Linker<Guest<T>>) -> Result<()> {
     linker.func_wrap(
         MODULE,
         "clock_time_get",
-        |mut caller: Caller<'_, Guest<T>>, clock: u32, _: u64, out: u32| {
+        |mut caller: Caller<'_, T>, clock: u32, _: u64, out: u32| {
             split(&mut caller)?.0.write(out, &now(clock).to_le_bytes()).map(|()| SUCCESS)
         },
     )?;
-    linker.func_wrap(MODULE, "clock_res_get", |mut caller: Caller<'_, Guest<T>>, _: u32, out: u32| {
+    linker.func_wrap(MODULE, "clock_res_get", |mut caller: Caller<'_, T>, _: u32, out: u32| {
         split(&mut caller)?.0.write(out, &1_u64.to_le_bytes()).map(|()| SUCCESS)
     })?;
     linker
@@ -38,7 +38,7 @@ fn now(clock: u32) -> u64 {
 
 /// Reports the first subscription to come due. The streams are always ready.
 async fn poll<T: Send + 'static>(
-    mut caller: Caller<'_, Guest<T>>,
+    mut caller: Caller<'_, T>,
     (list, events, count, out): (u32, u32, u32, u32),
 ) -> Result<u32> {
     let (mut memory, guest) = split(&mut caller)?;

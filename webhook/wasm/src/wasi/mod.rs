@@ -8,9 +8,9 @@ use std::collections::VecDeque;
 
 use ring::rand::{SecureRandom, SystemRandom};
 use wasmgate_core::excerpt;
-use wasmtime::{Caller, Linker, Module, Result, Val, ValType, format_err};
+use wasmtime::{Linker, Module, Result, Val, ValType, format_err};
 
-use crate::guest::{Guest, split};
+use crate::guest::{Caller, Guest, split};
 
 const MODULE: &str = "wasi_snapshot_preview1";
 const SUCCESS: u32 = 0;
@@ -59,50 +59,34 @@ pub fn define<T: Send + 'static>(linker: &mut Linker<Guest<T>>, module: &Module)
     refuse_everything(linker, module)?;
     streams::define(linker)?;
     clock::define(linker)?;
-    linker.func_wrap(
-        MODULE,
-        "args_sizes_get",
-        |mut caller: Caller<'_, Guest<T>>, count: u32, size: u32| {
-            let (mut memory, guest) = split(&mut caller)?;
-            let lengths = || guest.wasi.arguments().map(|argument| argument.len() as u32 + 1);
-            memory.write(count, &(lengths().count() as u32).to_le_bytes())?;
-            memory.write(size, &lengths().sum::<u32>().to_le_bytes()).map(|()| SUCCESS)
-        },
-    )?;
-    linker.func_wrap(
-        MODULE,
-        "args_get",
-        |mut caller: Caller<'_, Guest<T>>, mut list: u32, mut text: u32| {
-            let (mut memory, guest) = split(&mut caller)?;
-            for argument in guest.wasi.arguments() {
-                memory.write(list, &text.to_le_bytes())?;
-                memory.write(text, &[argument.as_bytes(), b"\0"].concat())?;
-                (list, text) = (list + 4, text + argument.len() as u32 + 1);
-            }
-            Result::<u32>::Ok(SUCCESS)
-        },
-    )?;
-    linker.func_wrap(
-        MODULE,
-        "environ_sizes_get",
-        |mut caller: Caller<'_, Guest<T>>, count: u32, size: u32| {
-            let (mut memory, _) = split(&mut caller)?;
-            memory.write(count, &[0; 4]).and(memory.write(size, &[0; 4])).map(|()| SUCCESS)
-        },
-    )?;
+    linker.func_wrap(MODULE, "args_sizes_get", |mut caller: Caller<'_, T>, count: u32, size: u32| {
+        let (mut memory, guest) = split(&mut caller)?;
+        let lengths = || guest.wasi.arguments().map(|argument| argument.len() as u32 + 1);
+        memory.write(count, &(lengths().count() as u32).to_le_bytes())?;
+        memory.write(size, &lengths().sum::<u32>().to_le_bytes()).map(|()| SUCCESS)
+    })?;
+    linker.func_wrap(MODULE, "args_get", |mut caller: Caller<'_, T>, mut list: u32, mut text: u32| {
+        let (mut memory, guest) = split(&mut caller)?;
+        for argument in guest.wasi.arguments() {
+            memory.write(list, &text.to_le_bytes())?;
+            memory.write(text, &[argument.as_bytes(), b"\0"].concat())?;
+            (list, text) = (list + 4, text + argument.len() as u32 + 1);
+        }
+        Result::<u32>::Ok(SUCCESS)
+    })?;
+    linker.func_wrap(MODULE, "environ_sizes_get", |mut caller: Caller<'_, T>, count: u32, size: u32| {
+        let (mut memory, _) = split(&mut caller)?;
+        memory.write(count, &[0; 4]).and(memory.write(size, &[0; 4])).map(|()| SUCCESS)
+    })?;
     linker.func_wrap(MODULE, "environ_get", |_: u32, _: u32| SUCCESS)?;
-    linker.func_wrap(
-        MODULE,
-        "random_get",
-        |mut caller: Caller<'_, Guest<T>>, buffer: u32, length: u32| {
-            let (mut memory, guest) = split(&mut caller)?;
-            for chunk in memory.bytes_mut(buffer, length as usize)?.chunks_mut(1 << 16) {
-                guest.budget.check_time()?;
-                SystemRandom::new().fill(chunk).map_err(|_| format_err!("the host has no randomness"))?;
-            }
-            Result::<u32>::Ok(SUCCESS)
-        },
-    )?;
+    linker.func_wrap(MODULE, "random_get", |mut caller: Caller<'_, T>, buffer: u32, length: u32| {
+        let (mut memory, guest) = split(&mut caller)?;
+        for chunk in memory.bytes_mut(buffer, length as usize)?.chunks_mut(1 << 16) {
+            guest.budget.check_time()?;
+            SystemRandom::new().fill(chunk).map_err(|_| format_err!("the host has no randomness"))?;
+        }
+        Result::<u32>::Ok(SUCCESS)
+    })?;
     linker.func_wrap(MODULE, "sched_yield", || SUCCESS)?;
     linker.func_wrap(MODULE, "proc_exit", |status: u32| Result::<()>::Err(Exit(status).into()))?;
     Ok(())

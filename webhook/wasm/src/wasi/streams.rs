@@ -1,10 +1,10 @@
 use std::io::Read;
 
 use wasmgate_core::abi::level;
-use wasmtime::{Caller, Linker, Result};
+use wasmtime::{Linker, Result};
 
 use super::{BAD_DESCRIPTOR, MODULE, SUCCESS};
-use crate::guest::{Guest, View, split};
+use crate::guest::{Caller, Guest, View, split};
 
 const MAX_BUFFERS: u32 = 1024;
 const MAX_STDERR: usize = 8192;
@@ -12,20 +12,16 @@ const MAX_STDERR: usize = 8192;
 pub fn define<T: 'static>(linker: &mut Linker<Guest<T>>) -> Result<()> {
     linker.func_wrap(MODULE, "fd_read", read::<T>)?;
     linker.func_wrap(MODULE, "fd_write", write::<T>)?;
-    linker.func_wrap(
-        MODULE,
-        "fd_fdstat_get",
-        |mut caller: Caller<'_, Guest<T>>, descriptor: u32, out: u32| {
-            const CHARACTER_DEVICE: u8 = 2;
-            const READ_AND_WRITE: u8 = 0x42;
-            if descriptor > 2 {
-                return Ok(BAD_DESCRIPTOR);
-            }
-            let mut status = [0; 24];
-            (status[0], status[8]) = (CHARACTER_DEVICE, READ_AND_WRITE);
-            split(&mut caller)?.0.write(out, &status).map(|()| SUCCESS)
-        },
-    )?;
+    linker.func_wrap(MODULE, "fd_fdstat_get", |mut caller: Caller<'_, T>, descriptor: u32, out: u32| {
+        const CHARACTER_DEVICE: u8 = 2;
+        const READ_AND_WRITE: u8 = 0x42;
+        if descriptor > 2 {
+            return Ok(BAD_DESCRIPTOR);
+        }
+        let mut status = [0; 24];
+        (status[0], status[8]) = (CHARACTER_DEVICE, READ_AND_WRITE);
+        split(&mut caller)?.0.write(out, &status).map(|()| SUCCESS)
+    })?;
     let on_streams = |descriptor: u32| if descriptor <= 2 { SUCCESS } else { BAD_DESCRIPTOR };
     linker.func_wrap(MODULE, "fd_fdstat_set_flags", move |descriptor: u32, _: u32| on_streams(descriptor))?;
     linker.func_wrap(MODULE, "fd_close", on_streams)?;
@@ -33,7 +29,7 @@ pub fn define<T: 'static>(linker: &mut Linker<Guest<T>>) -> Result<()> {
 }
 
 fn read<T: 'static>(
-    mut caller: Caller<'_, Guest<T>>,
+    mut caller: Caller<'_, T>,
     descriptor: u32,
     list: u32,
     count: u32,
@@ -52,7 +48,7 @@ fn read<T: 'static>(
 }
 
 fn write<T: 'static>(
-    mut caller: Caller<'_, Guest<T>>,
+    mut caller: Caller<'_, T>,
     descriptor: u32,
     list: u32,
     count: u32,

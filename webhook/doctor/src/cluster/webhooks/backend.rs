@@ -23,19 +23,13 @@ async fn examine(
 ) -> Result<Option<Diagnosis>, Error> {
     let Service { namespace, name, port } = *wanted;
     let Some(service) = context.get("Service", namespace, name).await? else {
-        let diagnosis =
-            Diagnosis::fault("webhook-no-service", format!("its Service {namespace}/{name} does not exist"));
-        return Ok(Some(
-            diagnosis
-                .advise("Install its server again, or point clientConfig.service at the right Service.")
-                .offer(
-                    "Only if that server was uninstalled on purpose, remove the webhook that it left behind:",
-                    context.commands.patch(
-                        &hook.configuration,
-                        &json!({"webhooks": [{"name": hook.name(), "$patch": "delete"}]}),
-                    ),
-                ),
-        ));
+        let message = format!("its Service {namespace}/{name} does not exist");
+        let removal =
+            "Only if that server was uninstalled on purpose, remove the webhook that it left behind:";
+        let diagnosis = Diagnosis::fault("webhook-no-service", message)
+            .advise("Install its server again, or point clientConfig.service at the right Service.")
+            .offer(removal, hook.patch(context, "$patch", json!("delete")));
+        return Ok(Some(diagnosis));
     };
     // Such a Service has no ports or endpoints that matter, so only a probe can test it.
     if service["spec"]["type"] == "ExternalName" {
@@ -49,12 +43,8 @@ async fn examine(
         let diagnosis = Diagnosis::fault("webhook-wrong-port", message);
         return Ok(Some(match ports[..] {
             [only] => {
-                let patch =
-                    json!({"webhooks": [{"name": hook.name(), "clientConfig": {"service": {"port": only}}}]});
-                diagnosis.offer(
-                    "Call the port that the Service has:",
-                    context.commands.patch(&hook.configuration, &patch),
-                )
+                let command = hook.patch(context, "clientConfig", json!({"service": {"port": only}}));
+                diagnosis.offer("Call the port that the Service has:", command)
             }
             _ => diagnosis
                 .advise("Set clientConfig.service.port to the one that serves the webhook, or add the port."),
@@ -83,10 +73,8 @@ fn selector(service: &Value) -> Option<String> {
 }
 
 /// Accepts an EndpointSlice or Endpoints, because the API server's release and flags decide which it uses.
-async fn has_ready_endpoint(
-    context: &Context,
-    Service { namespace, name, .. }: &Service<'_>,
-) -> Result<bool, Error> {
+async fn has_ready_endpoint(context: &Context, service: &Service<'_>) -> Result<bool, Error> {
+    let Service { namespace, name, .. } = service;
     if context.version >= ENDPOINT_SLICES {
         let selector = format!("kubernetes.io/service-name={name}");
         let query = Query { namespace: Some(namespace), label_selector: Some(&selector), ..Query::default() };

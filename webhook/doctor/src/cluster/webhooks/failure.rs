@@ -44,9 +44,11 @@ pub fn explain(prober: Prober, hook: &Hook, failed: &Failed) -> Diagnosis {
             hook.url()
         ))
     } else if let Some(version) = other_review_version(hook, cause) {
-        let patch = json!({"webhooks": [{"name": hook.name(), "admissionReviewVersions": [version]}]});
         fault("webhook-review-versions", "it does not answer in the AdmissionReview version that it is sent")
-            .offer(format!("Send it {version}:"), context.commands.patch(&hook.configuration, &patch))
+            .offer(
+                format!("Send it {version}:"),
+                hook.patch(context, "admissionReviewVersions", json!([version])),
+            )
     } else if !answered.is_empty() {
         let versions: Vec<_> = answered.iter().map(|it| it.version.as_str()).collect();
         let diagnosis =

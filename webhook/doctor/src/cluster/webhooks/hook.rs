@@ -1,12 +1,12 @@
 //! One webhook of a stored configuration.
 
-use serde_json::Value;
+use serde_json::{Value, json};
 use wasmgate_cluster::ServedResource;
 use wasmgate_core::ObjectReference;
 use wasmgate_core::matching::{Operator, Rule, RuleOperation, Scope, Selector};
 
 use crate::Diagnosis;
-use crate::cluster::{items, some_of, text};
+use crate::cluster::{Context, items, some_of, text};
 
 const MOST_RESOURCES: usize = 8;
 
@@ -51,6 +51,11 @@ impl<'a> Hook<'a> {
     /// Makes a diagnosis name this webhook and its configuration.
     pub fn place(&self, diagnosis: Diagnosis) -> Diagnosis {
         Diagnosis { webhook: Some(self.name().to_owned()), ..diagnosis.about(&self.configuration) }
+    }
+
+    /// A command that sets one field of this webhook.
+    pub fn patch(&self, context: &Context, key: &str, value: Value) -> String {
+        context.commands.patch(&self.configuration, &json!({"webhooks": [{"name": self.name(), key: value}]}))
     }
 
     pub fn is_mutating(&self) -> bool {

@@ -89,12 +89,8 @@ async fn namespaces(context: &Context) -> Result<Vec<Value>, String> {
             vec![read.map_err(|error| error.to_string())?.ok_or(format!("there is no namespace {name}"))?]
         }
     };
-    namespaces.sort_by_key(|it| {
-        (
-            it["status"]["phase"] == "Terminating",
-            it["metadata"]["name"] != context.cluster.default_namespace(),
-        )
-    });
+    let own = context.cluster.default_namespace();
+    namespaces.sort_by_key(|it| (it["status"]["phase"] == "Terminating", it["metadata"]["name"] != own));
     Ok(namespaces)
 }
 
@@ -166,10 +162,9 @@ fn conclude(context: &Context, hook: &Hook, diagnosis: Diagnosis) -> Diagnosis {
         diagnosis.impact = Some(Impact::FailsOpen);
     } else {
         diagnosis.impact = Some(Impact::Blocks(hook.reach()));
-        let patch = json!({"webhooks": [{"name": hook.name(), "failurePolicy": "Ignore"}]});
         let stopgap =
             "If writes cannot wait, let them pass unchecked while it fails, and set Fail again afterwards:";
-        diagnosis = diagnosis.offer(stopgap, context.commands.patch(&hook.configuration, &patch));
+        diagnosis = diagnosis.offer(stopgap, hook.patch(context, "failurePolicy", json!("Ignore")));
     }
     if !hook.is_wasmgate() && diagnosis.blocks().is_none() {
         diagnosis.finding.level = Level::Warning;

@@ -210,10 +210,8 @@ impl<'a> Prober<'a> {
             |hook: &Hook| ["?", "/?"].iter().any(|end| cause.contains(&format!("{}{end}", hook.url())));
         let is_asked = |hook: &Hook| hook.names(resource);
         let by_address = self.hooks.iter().filter(is_named).any(is_quoted);
-        self.hooks
-            .iter()
-            .filter(is_named)
-            .filter(move |hook| if by_address { is_quoted(hook) } else { is_asked(hook) })
+        let fits = move |hook: &&Hook| if by_address { is_quoted(hook) } else { is_asked(hook) };
+        self.hooks.iter().filter(is_named).filter(fits)
     }
 }
 
