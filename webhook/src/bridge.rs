@@ -52,13 +52,14 @@ pub async fn run(args: Args) -> Result<()> {
     let cluster = Cluster::find(&target).await?;
     let bridge = Arc::new(Bridge::new(Relay::find(&target).await?, converter, &families));
     let mut frontend = Frontend::bind(&args.frontend, BRIDGE_NAME).await?;
-    frontend.spawn(bridge.clone().trust_front_proxy(cluster.clone(), frontend.tls.clone()).await?);
+    frontend.spawn(bridge.clone().trust_front_proxy(cluster, frontend.tls.clone()).await?);
 
     let (publish, mut versions) = watch::channel(Vec::new());
     let (surveying, health) = (bridge.clone(), frontend.health.clone());
     frontend.spawn(async move { surveying.survey(|offered| drop(publish.send_replace(offered))).await });
     let (give_up, gave_up) = oneshot::channel();
     if args.register {
+        let cluster = Cluster::find_without_retries(&target).await?;
         let (endpoint, ca_bundle) = (frontend.endpoint.clone(), frontend.ca_bundle.clone());
         let own_namespace = args.frontend.namespace();
         let unavailable_time = Duration::from_secs(args.unavailable_seconds.into());
