@@ -43,10 +43,10 @@ lint: wasm-target
 	$(cargo) clippy --workspace --all-targets --locked -- -D warnings
 	$(guests) lint $(CARGO)
 
-# The tests' own build, so that `make demo` and `make test` share one compile.
+# With --workspace the dependencies get the tests' features, so `make test` shares this compile.
 demo: wasm-target
 	scripts/tools demo
-	$(cargo) test --workspace --locked --test e2e --no-run
+	$(cargo) build --workspace --locked --bin wasmgate
 	KEEP="$(KEEP)" demo/run "$${CARGO_TARGET_DIR:-target}/debug/wasmgate"
 
 bench: build
