@@ -8,7 +8,7 @@ use clap::{Args, Subcommand, ValueEnum};
 use wasmgate_authoring::{
     self as authoring, CaseResult, ManifestOptions, Manifests, NAMESPACE, Status, Tester,
 };
-use wasmgate_core::{Kind, Registry, one_line};
+use wasmgate_core::{GroupVersionKind, Registry, one_line};
 use wasmgate_loader::{Loader, Source};
 
 use crate::output::{print, print_to_stderr};
@@ -128,7 +128,7 @@ pub struct ImportArgs {
     out: Option<PathBuf>,
     /// A kind for data.inventory, such as networking.k8s.io/v1/Ingress [default: the template's requires-sync-data]
     #[arg(long, value_name = "APIVERSION/KIND", value_parser = parse_kind)]
-    lookup: Vec<Kind>,
+    lookup: Vec<GroupVersionKind>,
     /// The OPA program that compiles the Rego
     #[arg(long, default_value = "opa", value_name = "PROGRAM")]
     opa: PathBuf,
@@ -266,10 +266,10 @@ fn note(text: &str) {
     print_to_stderr(&format!("note: {text}\n"));
 }
 
-fn parse_kind(text: &str) -> Result<Kind> {
+fn parse_kind(text: &str) -> Result<GroupVersionKind> {
     let (api_version, kind) =
         text.rsplit_once('/').context("expected such as v1/Service or apps/v1/Deployment")?;
-    Ok(Kind::new(api_version, kind))
+    Ok(GroupVersionKind::new(api_version, kind))
 }
 
 impl RegistryArgs {

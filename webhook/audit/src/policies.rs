@@ -7,7 +7,7 @@ use std::sync::Arc;
 use serde_json::Value;
 use wasmgate_cluster::{Cluster, Discovery, Gap};
 use wasmgate_core::matching::{Rule, RuleOperation};
-use wasmgate_core::{Chain, Inventory, Kind, KubeVersion, Policy, RequestBuilder};
+use wasmgate_core::{Chain, GroupVersionKind, Inventory, KubeVersion, Policy, RequestBuilder};
 use wasmgate_loader::{Config, Loader, ResourceLoader, in_order};
 
 use crate::removed::{RemovedApis, is_legacy_apis};
@@ -124,7 +124,8 @@ impl Policies {
         let Some(kind) = &gap.kind else { return listener(Event::not_checked(&gap.what, &gap.error)) };
         let needs_it = |policy: &Arc<Policy>| {
             policy.lookups.contains(kind)
-                || (*kind == Kind::namespace() && self.chain(vec![policy.clone()]).needs_namespaces())
+                || (*kind == GroupVersionKind::namespace()
+                    && self.chain(vec![policy.clone()]).needs_namespaces())
         };
         let (dropped, kept): (Vec<_>, Vec<_>) = self.in_force.iter().cloned().partition(needs_it);
         self.in_force = kept;

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use kube::api::DynamicObject;
 use kube::{Api, Client, Config};
-use wasmgate_core::{Kind, KubeVersion};
+use wasmgate_core::{GroupVersionKind, KubeVersion};
 
 use crate::{Target, api_resource};
 
@@ -100,7 +100,7 @@ impl Cluster {
     }
 
     /// An `Api` for a kind whose plural is the usual one. For any other kind, use [`Self::discover`].
-    pub fn api(&self, kind: &Kind, namespace: Option<&str>) -> Api<DynamicObject> {
+    pub fn api(&self, kind: &GroupVersionKind, namespace: Option<&str>) -> Api<DynamicObject> {
         let resource = api_resource(&kind.api_version, &kind.kind);
         match namespace {
             Some(namespace) => Api::namespaced_with(self.client.clone(), namespace, &resource),

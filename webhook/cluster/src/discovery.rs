@@ -10,10 +10,10 @@ use itertools::Itertools;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::APIGroup;
 use kube::Api;
 use kube::api::{ApiResource, DynamicObject};
-use kube::core::{GroupVersion, GroupVersionKind};
+use kube::core::GroupVersion;
 use kube::discovery::{ApiCapabilities, Scope, pinned_group, verbs};
 use tokio::sync::Semaphore;
-use wasmgate_core::Kind;
+use wasmgate_core::GroupVersionKind;
 use wasmgate_core::kinds::{Resource, group_and_version};
 
 use crate::client::{absent_if_missing, retry_while_busy};
@@ -42,7 +42,7 @@ pub struct Discovery {
 pub fn api_resource(api_version: &str, kind: &str) -> ApiResource {
     let (group, version) = group_and_version(api_version);
     let plural = Resource::guess(group, kind).plural;
-    ApiResource::from_gvk_with_plural(&GroupVersionKind::gvk(group, version, kind), &plural)
+    ApiResource::from_gvk_with_plural(&GroupVersion::gv(group, version).with_kind(kind), &plural)
 }
 
 /// The name that RBAC and kubectl use, such as `deployments.apps`.
@@ -67,7 +67,7 @@ impl Cluster {
     }
 
     /// An `Api` for any kind, in all namespaces. Returns `None` while the cluster does not serve the kind.
-    pub async fn discover(&self, kind: &Kind) -> Result<Option<Api<DynamicObject>>, Error> {
+    pub async fn discover(&self, kind: &GroupVersionKind) -> Result<Option<Api<DynamicObject>>, Error> {
         let mut served = self.served_in(&kind.api_version).await?.into_iter().flatten();
         Ok(served.find(|it| it.is(kind)).map(|it| Api::all_with(self.client(), &it.resource)))
     }
@@ -112,7 +112,7 @@ impl Discovery {
     }
 
     /// The resource that stores a kind, if there is one. Fails if the kind's API version did not answer.
-    pub fn resolve(&self, kind: &Kind) -> Result<Option<&ServedResource>, Error> {
+    pub fn resolve(&self, kind: &GroupVersionKind) -> Result<Option<&ServedResource>, Error> {
         match self.failures.iter().find(|(api_version, _)| *api_version == kind.api_version) {
             Some((_, error)) => Err(error.clone()),
             None => Ok(self.resources.iter().find(|it| it.is(kind) && it.is_stored())),
@@ -120,7 +120,7 @@ impl Discovery {
     }
 
     /// Unlike [`Self::resolve`], this also counts kinds that are never stored, such as TokenReview.
-    pub fn serves(&self, kind: &Kind) -> bool {
+    pub fn serves(&self, kind: &GroupVersionKind) -> bool {
         self.resources.iter().any(|it| it.is(kind))
     }
 }
@@ -145,7 +145,7 @@ impl ServedResource {
         [verbs::LIST, verbs::CREATE].iter().all(|verb| self.capabilities.supports_operation(verb))
     }
 
-    fn is(&self, kind: &Kind) -> bool {
+    fn is(&self, kind: &GroupVersionKind) -> bool {
         self.api_version == kind.api_version && self.kind == kind.kind
     }
 

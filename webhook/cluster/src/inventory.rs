@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::Value;
-use wasmgate_core::{Chain, Fact, Inventory, Kind, ObjectName};
+use wasmgate_core::{Chain, Fact, GroupVersionKind, Inventory, ObjectName};
 
 use crate::observer::{Need, dns_address, needs, node_facts};
 use crate::{Cluster, Discovery, Error, PolicyResource, Query, WasmPolicy, api_resource};
@@ -12,7 +12,7 @@ use crate::{Cluster, Discovery, Error, PolicyResource, Query, WasmPolicy, api_re
 pub struct Gap {
     pub what: String,
     /// Absent for a fact.
-    pub kind: Option<Kind>,
+    pub kind: Option<GroupVersionKind>,
     pub error: Error,
 }
 
@@ -81,14 +81,17 @@ impl Cluster {
     /// Reads only this Namespace, so that the user needs no right to list them all.
     async fn read_namespace(&self, name: &str, inventory: &Inventory) -> Result<(), Error> {
         let entry = |namespace: Value| (ObjectName::new("", name), namespace.to_string().into());
-        inventory.replace(&Kind::namespace(), self.namespace(name).await?.map(entry).into_iter().collect());
+        inventory.replace(
+            &GroupVersionKind::namespace(),
+            self.namespace(name).await?.map(entry).into_iter().collect(),
+        );
         Ok(())
     }
 
     async fn read_kind(
         &self,
         discovery: &Discovery,
-        kind: &Kind,
+        kind: &GroupVersionKind,
         inventory: &Inventory,
     ) -> Result<(), Error> {
         let mut objects = BTreeMap::new();
@@ -108,7 +111,7 @@ impl Cluster {
     async fn each_of_kind(
         &self,
         discovery: &Discovery,
-        kind: &Kind,
+        kind: &GroupVersionKind,
         take: impl FnMut(Value),
     ) -> Result<(), Error> {
         match discovery.resolve(kind)? {

@@ -8,7 +8,7 @@ use itertools::Itertools;
 use serde_json::Value;
 use tokio::sync::watch;
 use tokio::task::JoinHandle;
-use wasmgate_core::{Chain, Fact, Inventory, Kind, NODE_ANNOTATION_PREFIX, NodeFacts, Policy};
+use wasmgate_core::{Chain, Fact, GroupVersionKind, Inventory, NODE_ANNOTATION_PREFIX, NodeFacts, Policy};
 
 use crate::{Cluster, Error, Update, reflect};
 
@@ -26,12 +26,12 @@ pub struct Observer {
 }
 
 /// Why each kind that cannot be listed cannot.
-type Unreadable = HashMap<Kind, String>;
+type Unreadable = HashMap<GroupVersionKind, String>;
 
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub(crate) enum Need {
     Fact(Fact),
-    Objects(Kind),
+    Objects(GroupVersionKind),
 }
 
 struct Watch {
@@ -97,7 +97,7 @@ pub(crate) fn needs(chain: &Chain) -> Vec<Need> {
     let is_unstated = |fact: &Fact| chain.stated_facts().lacks(*fact);
     let facts = chain.policies().iter().flat_map(|policy| policy.facts.iter().copied()).filter(is_unstated);
     let lookups = chain.policies().iter().flat_map(|policy| policy.lookups.iter().cloned());
-    let kinds = lookups.chain(chain.needs_namespaces().then(Kind::namespace));
+    let kinds = lookups.chain(chain.needs_namespaces().then(GroupVersionKind::namespace));
     facts.map(Need::Fact).chain(kinds.map(Need::Objects)).unique().collect()
 }
 
@@ -141,7 +141,7 @@ async fn observe_version(cluster: &Cluster, inventory: &Inventory, tried: impl F
 }
 
 async fn observe_nodes(cluster: &Cluster, inventory: &Inventory, tried: impl Fn()) {
-    let (kind, mut nodes) = (Kind::new("v1", "Node"), BTreeMap::new());
+    let (kind, mut nodes) = (GroupVersionKind::new("v1", "Node"), BTreeMap::new());
     let report = |update: Update<NodeFacts>| {
         let is_heartbeat = matches!(&update, Update::Put(name, facts) if nodes.get(name) == Some(facts));
         if !is_heartbeat && !matches!(update, Update::Failed(_)) {
@@ -167,7 +167,7 @@ pub(crate) fn node_facts(node: Value) -> NodeFacts {
 
 /// The Service is `kube-dns` almost everywhere, whichever server stands behind it.
 async fn observe_dns(cluster: &Cluster, inventory: &Inventory, tried: impl Fn()) {
-    let (kind, mut services) = (Kind::new("v1", "Service"), BTreeMap::new());
+    let (kind, mut services) = (GroupVersionKind::new("v1", "Service"), BTreeMap::new());
     let report = |update: Update<_>| {
         update.apply_to(&mut services);
         inventory.observe(|facts| facts.cluster_dns = services.values().copied().next().flatten());
@@ -184,7 +184,7 @@ pub(crate) fn dns_address(service: Value) -> Option<std::net::IpAddr> {
 async fn observe_objects(
     cluster: &Cluster,
     inventory: &Inventory,
-    kind: &Kind,
+    kind: &GroupVersionKind,
     listed: impl Fn(Option<&Error>),
 ) {
     let api = loop {

@@ -10,7 +10,7 @@ use kube::api::{DynamicObject, TypeMeta};
 use kube::runtime::utils::ResetTimerBackoff;
 use kube::runtime::watcher::{self, Event, ExponentialBackoff, watcher};
 use serde_json::Value;
-use wasmgate_core::{Kind, ObjectName};
+use wasmgate_core::{GroupVersionKind, ObjectName};
 
 use crate::Error;
 
@@ -45,7 +45,7 @@ impl<T> Update<T> {
 /// `keep` reduces each object as it arrives, so a large listing is never held whole, as kube's store would hold it.
 pub async fn reflect<T>(
     api: Api<DynamicObject>,
-    kind: &Kind,
+    kind: &GroupVersionKind,
     only_name: Option<&str>,
     keep: impl Fn(Value) -> T,
     mut report: impl FnMut(Update<T>),

@@ -6,7 +6,7 @@ use http::{Request, Response};
 use kube::Client;
 use kube::client::Body;
 use serde_json::Value;
-use wasmgate_core::{Kind, ObjectName};
+use wasmgate_core::{GroupVersionKind, ObjectName};
 
 use crate::{Cluster, Error, Target, api_resource};
 use crate::{Update, reflect};
@@ -44,7 +44,7 @@ impl Cluster {
 
     /// Reports each version of that data. A deletion is ignored, because the API server writes it again.
     pub async fn follow_front_proxy(self, report: impl Fn(BTreeMap<String, String>)) {
-        let kind = Kind::new("v1", "ConfigMap");
+        let kind = GroupVersionKind::new("v1", "ConfigMap");
         let on_update = |update| match update {
             Update::All(all) => all.into_values().for_each(&report),
             Update::Put(_, data) => report(data),

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use crate::matching::{MatchCondition, Rule, Selector};
-use crate::{DecodeError, Kind};
+use crate::{DecodeError, GroupVersionKind};
 
 pub const ABI_VERSION: u32 = 1;
 
@@ -24,7 +24,7 @@ pub struct Description {
     /// Help for each setting.
     pub settings: Map<String, Value>,
     pub facts: Vec<Fact>,
-    pub lookups: Vec<Kind>,
+    pub lookups: Vec<GroupVersionKind>,
     pub existing_faults: ExistingFaults,
     pub node_files: bool,
 }

@@ -5,7 +5,7 @@ use std::pin::Pin;
 use std::sync::Arc;
 
 use crate::json::Document;
-use crate::{Edit, Inventory, Kind, Limits, Meter, Path, Review};
+use crate::{Edit, GroupVersionKind, Inventory, Limits, Meter, Path, Review};
 
 pub type PendingReply<'a> = Pin<Box<dyn Future<Output = Result<Reply, Failure>> + Send + 'a>>;
 
@@ -22,7 +22,7 @@ pub struct Input<'a> {
     pub policy: &'a Arc<str>,
     pub settings: &'a Arc<Document>,
     pub facts: &'a Arc<Document>,
-    pub lookups: &'a Arc<[Kind]>,
+    pub lookups: &'a Arc<[GroupVersionKind]>,
     pub inventory: &'a Arc<Inventory>,
     pub limits: Limits,
     pub meter: &'a Arc<Meter>,

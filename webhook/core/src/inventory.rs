@@ -14,7 +14,7 @@ use crate::ClusterFacts;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Deserialize, JsonSchema, Serialize)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
-pub struct Kind {
+pub struct GroupVersionKind {
     pub api_version: String,
     pub kind: String,
 }
@@ -34,7 +34,7 @@ pub struct Inventory(RwLock<State>);
 
 #[derive(Default)]
 struct State {
-    kinds: HashMap<Kind, Objects>,
+    kinds: HashMap<GroupVersionKind, Objects>,
     /// If set, a kind that is missing from `kinds` has no objects. Otherwise its objects are unknown.
     complete: bool,
     watching: bool,
@@ -43,9 +43,9 @@ struct State {
 
 #[derive(Debug, PartialEq, thiserror::Error)]
 #[error("{0} has not been read from a cluster; wasmgate needs --register and the right to list and watch it")]
-pub struct UnreadKind(pub Kind);
+pub struct UnreadKind(pub GroupVersionKind);
 
-impl Kind {
+impl GroupVersionKind {
     pub fn new(api_version: &str, kind: &str) -> Self {
         Self { api_version: api_version.to_owned(), kind: kind.to_owned() }
     }
@@ -79,7 +79,9 @@ impl Inventory {
     pub fn of_objects<'a>(objects: impl IntoIterator<Item = &'a Value>, default_namespace: &str) -> Self {
         let mut state = State { complete: true, ..State::default() };
         for object in objects {
-            let (Some(kind), Some(name)) = (Kind::of(object), object["metadata"]["name"].as_str()) else {
+            let (Some(kind), Some(name)) =
+                (GroupVersionKind::of(object), object["metadata"]["name"].as_str())
+            else {
                 continue;
             };
             let namespaced = crate::kinds::Resource::guess(kind.group_and_version().0, &kind.kind).namespaced;
@@ -91,11 +93,15 @@ impl Inventory {
         Self(RwLock::new(state))
     }
 
-    pub fn get(&self, kind: &Kind, name: &ObjectName) -> Result<Option<Bytes>, UnreadKind> {
+    pub fn get(&self, kind: &GroupVersionKind, name: &ObjectName) -> Result<Option<Bytes>, UnreadKind> {
         self.with_objects(kind, |objects| objects.get(name).cloned())
     }
 
-    pub fn list(&self, kind: &Kind, namespace: Option<&str>) -> Result<Vec<(ObjectName, Bytes)>, UnreadKind> {
+    pub fn list(
+        &self,
+        kind: &GroupVersionKind,
+        namespace: Option<&str>,
+    ) -> Result<Vec<(ObjectName, Bytes)>, UnreadKind> {
         self.with_objects(kind, |objects| {
             let from = objects.range(ObjectName::new(namespace.unwrap_or_default(), "")..);
             let within = from.take_while(|(name, _)| namespace.is_none_or(|wanted| name.namespace == wanted));
@@ -113,12 +119,12 @@ impl Inventory {
     }
 
     /// Stores a whole listing, after which the kind is known.
-    pub fn replace(&self, kind: &Kind, objects: Objects) {
+    pub fn replace(&self, kind: &GroupVersionKind, objects: Objects) {
         self.0.write().kinds.insert(kind.clone(), objects);
     }
 
     /// Stores one object, or removes it if there is no JSON. It does nothing until the kind has been listed.
-    pub fn update(&self, kind: &Kind, name: ObjectName, json: Option<Bytes>) {
+    pub fn update(&self, kind: &GroupVersionKind, name: ObjectName, json: Option<Bytes>) {
         if let Some(objects) = self.0.write().kinds.get_mut(kind) {
             match json {
                 Some(json) => objects.insert(name, json),
@@ -127,7 +133,7 @@ impl Inventory {
         }
     }
 
-    pub fn forget(&self, kind: &Kind) {
+    pub fn forget(&self, kind: &GroupVersionKind) {
         self.0.write().kinds.remove(kind);
     }
 
@@ -145,7 +151,11 @@ impl Inventory {
         }
     }
 
-    fn with_objects<T>(&self, kind: &Kind, read: impl FnOnce(&Objects) -> T) -> Result<T, UnreadKind> {
+    fn with_objects<T>(
+        &self,
+        kind: &GroupVersionKind,
+        read: impl FnOnce(&Objects) -> T,
+    ) -> Result<T, UnreadKind> {
         let state = self.0.read();
         match state.kinds.get(kind) {
             Some(objects) => Ok(read(objects)),
@@ -155,7 +165,7 @@ impl Inventory {
     }
 }
 
-impl fmt::Display for Kind {
+impl fmt::Display for GroupVersionKind {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(out, "{} {}", self.api_version, self.kind)
     }

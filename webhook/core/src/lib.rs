@@ -31,7 +31,7 @@ pub use description::{ABI_VERSION, Description, DescriptionError, ExistingFaults
 pub use evaluator::{Evaluator, Failure, Input, PendingReply, Reply, Report};
 pub use facts::{ClusterFacts, Facts, InvalidVersion, KubeVersion, NODE_ANNOTATION_PREFIX, NodeFacts};
 pub use finding::{Detail, EditSummary, Excerpt, Finding, Level, ObjectReference, Phrasing};
-pub use inventory::{Inventory, Kind, ObjectName, UnreadKind};
+pub use inventory::{GroupVersionKind, Inventory, ObjectName, UnreadKind};
 pub use meter::Meter;
 pub use policy::{Module, Policy, PolicyError};
 pub use review::{Operation, RequestBuilder, Review, ReviewError};

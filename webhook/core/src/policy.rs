@@ -10,8 +10,8 @@ use crate::chain::SLOTS_PER_POLICY;
 use crate::json::Document;
 use crate::matching::{Match, Matcher, Rule};
 use crate::{
-    Description, Evaluator, ExistingFaults, Fact, Facts, Failure, FailurePolicy, Input, Inventory, Kind,
-    Limits, Meter, Mode, PendingReply, Phase, PolicySpec, Review,
+    Description, Evaluator, ExistingFaults, Fact, Facts, Failure, FailurePolicy, GroupVersionKind, Input,
+    Inventory, Limits, Meter, Mode, PendingReply, Phase, PolicySpec, Review,
 };
 
 #[derive(Clone)]
@@ -31,7 +31,7 @@ pub struct Policy {
     pub phase: Phase,
     pub matcher: Matcher,
     pub facts: Vec<Fact>,
-    pub lookups: Arc<[Kind]>,
+    pub lookups: Arc<[GroupVersionKind]>,
     pub(crate) existing_faults: ExistingFaults,
     pub(crate) limits: Limits,
     pub(crate) has_stock_matching: bool,

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 
 use crate::json::{Document, Node, ParseError};
 use crate::kinds::{Resource, group_and_version};
-use crate::{API_GROUP, Edit, Kind, Path, abi};
+use crate::{API_GROUP, Edit, GroupVersionKind, Path, abi};
 
 #[derive(Clone)]
 pub struct Review {
@@ -220,7 +220,7 @@ impl Attributes {
 /// The group, version and resource of a review that was written by hand without them.
 fn guess_resource(request: Node<'_>) -> Option<(String, String, String)> {
     let object = request.at(&["object"]).or(request.at(&["oldObject"]))?;
-    let kind = Kind::new(&object.str_at(&["apiVersion"])?, &object.str_at(&["kind"])?);
+    let kind = GroupVersionKind::new(&object.str_at(&["apiVersion"])?, &object.str_at(&["kind"])?);
     let (group, version) = kind.group_and_version();
     Some((group.to_owned(), version.to_owned(), Resource::guess(group, &kind.kind).plural))
 }

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use crate::matching::{MatchCondition, Rule, Selector};
-use crate::{ExistingFaults, Kind, Phase};
+use crate::{ExistingFaults, GroupVersionKind, Phase};
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
@@ -30,7 +30,7 @@ pub struct PolicySpec {
     pub namespace_selector: Option<Selector>,
     pub object_selector: Option<Selector>,
     pub match_conditions: Option<Vec<MatchCondition>>,
-    pub lookups: Option<Vec<Kind>>,
+    pub lookups: Option<Vec<GroupVersionKind>>,
     pub existing_faults: Option<ExistingFaults>,
 }
 

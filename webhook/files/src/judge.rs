@@ -7,8 +7,8 @@ use serde_json::Value;
 use wasmgate_core::kinds::Resource;
 use wasmgate_core::objects::{self, Object};
 use wasmgate_core::{
-    Chain, Finding, Inventory, Kind, Level, ObjectReference, Path, RequestBuilder, Review, ReviewError,
-    Verdict,
+    Chain, Finding, GroupVersionKind, Inventory, Level, ObjectReference, Path, RequestBuilder, Review,
+    ReviewError, Verdict,
 };
 use wasmgate_manifest::Document;
 use wasmgate_report::{FileFinding, FileReport, Remark, code};
@@ -176,7 +176,7 @@ impl Judge<'_> {
     }
 
     fn admit(&self, object: &Value) -> Result<Verdict, ReviewError> {
-        let resource = Kind::of(object)
+        let resource = GroupVersionKind::of(object)
             .and_then(|kind| self.resources.get(&(kind.group_and_version().0, kind.kind.as_str())).cloned());
         let request =
             RequestBuilder { default_namespace: self.namespace, resource, ..RequestBuilder::create(object) };

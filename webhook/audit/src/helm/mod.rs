@@ -8,7 +8,7 @@ use json_patch::jsonptr::Pointer;
 use json_patch::{Patch, PatchOperation, ReplaceOperation};
 use serde_json::Value;
 use wasmgate_cluster::{ApiResource, Discovery};
-use wasmgate_core::{Kind, ObjectReference, objects};
+use wasmgate_core::{GroupVersionKind, ObjectReference, objects};
 use wasmgate_manifest::{Document, read_documents};
 
 use self::record::{Manifest, Record};
@@ -94,7 +94,7 @@ impl Inspection<'_> {
         let mut converted = Vec::new();
         for object in objects::within(document.value()) {
             // Helm itself skips a document with no type.
-            let Some(old) = Kind::of(&object.value) else { continue };
+            let Some(old) = GroupVersionKind::of(&object.value) else { continue };
             let verdict = self.policies.removed.judge(&object.value).map_err(|error| error.to_string())?;
             let mut findings =
                 AuditFinding::all_in(&verdict, &ObjectReference::of(&object.value), Origin::HelmRelease);
@@ -121,14 +121,19 @@ impl Inspection<'_> {
     }
 
     /// Returns the object to put into the record. The error is the remedy, where `--fix` must leave the record alone.
-    fn conversion(&self, old: &Kind, manifest: &Value, new: Option<Value>) -> Result<Value, String> {
+    fn conversion(
+        &self,
+        old: &GroupVersionKind,
+        manifest: &Value,
+        new: Option<Value>,
+    ) -> Result<Value, String> {
         // While the old version is served, an upgrade to the old chart would work. Helm could then take
         // the converted object for another one, which the chart has dropped, and delete it.
         if !matches!(self.discovery.resolve(old), Ok(None)) {
             return Err(format!("{UPGRADE}, while the cluster still serves {}", old.api_version));
         }
         let is_served = |new: &Value| {
-            Kind::of(new).is_some_and(|kind| matches!(self.discovery.resolve(&kind), Ok(Some(_))))
+            GroupVersionKind::of(new).is_some_and(|kind| matches!(self.discovery.resolve(&kind), Ok(Some(_))))
         };
         match new.filter(is_served) {
             None => Err(format!(

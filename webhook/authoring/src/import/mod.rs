@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 use serde_json::{Value, json};
-use wasmgate_core::{Kind, objects, one_line};
+use wasmgate_core::{GroupVersionKind, objects, one_line};
 use wasmgate_loader::Loader;
 
 use crate::{Error, Manifests, check_name, manifest, to_yaml, write_file};
@@ -32,7 +32,7 @@ struct ImportedModule {
 
 /// The file `-` is standard input. `lookups` are the kinds in `data.inventory`; without any, each template's
 /// annotation names them. `opa` is the program that compiles Rego.
-pub fn import(files: &[PathBuf], lookups: &[Kind], opa: &Path) -> Result<Import, Error> {
+pub fn import(files: &[PathBuf], lookups: &[GroupVersionKind], opa: &Path) -> Result<Import, Error> {
     let mut objects = Vec::new();
     for file in files {
         objects.extend(read_objects(file).with_context(|| file.display().to_string())?);
@@ -50,10 +50,10 @@ fn read_objects(file: &Path) -> Result<Vec<Value>> {
     Ok(documents.iter().flat_map(objects::within).map(|object| object.value.into_owned()).collect())
 }
 
-fn convert(objects: &[Value], lookups: &[Kind], opa: &Path) -> Result<Import> {
+fn convert(objects: &[Value], lookups: &[GroupVersionKind], opa: &Path) -> Result<Import> {
     let (mut templates, mut constraints) = (BTreeMap::new(), Vec::new());
     for object in objects {
-        let kind = Kind::of(object).context("an object has no apiVersion or kind")?;
+        let kind = GroupVersionKind::of(object).context("an object has no apiVersion or kind")?;
         match (kind.group_and_version().0, kind.kind.as_str()) {
             ("templates.gatekeeper.sh", "ConstraintTemplate") => {
                 let defined = object["spec"]["crd"]["spec"]["names"]["kind"].as_str();

@@ -7,7 +7,7 @@ use anyhow::{Context, Result, bail, ensure};
 use itertools::Itertools;
 use serde::Deserialize;
 use serde_json::Value;
-use wasmgate_core::{Kind, from_value};
+use wasmgate_core::{GroupVersionKind, from_value};
 use wasmgate_loader::{read_module, unpack};
 use wasmgate_wasm::Bundle;
 
@@ -19,7 +19,7 @@ const SYNC_ANNOTATION: &str = "metadata.gatekeeper.sh/requires-sync-data";
 const EXTRA_INPUTS: [&str; 2] = ["namespaceObject", "_unstable"];
 
 pub struct Template<'a> {
-    pub lookups: Vec<Kind>,
+    pub lookups: Vec<GroupVersionKind>,
     /// The schema of a constraint's parameters.
     pub schema: &'a Value,
     source: Source,
@@ -40,7 +40,7 @@ struct SyncSet {
 }
 
 impl<'a> Template<'a> {
-    pub fn read(object: &'a Value, stated_lookups: &[Kind]) -> Result<Self> {
+    pub fn read(object: &'a Value, stated_lookups: &[GroupVersionKind]) -> Result<Self> {
         let items = |list: &'a Value| list.as_array().into_iter().flatten();
         let target = items(&object["spec"]["targets"]).find(|target| target["target"] == TARGET);
         let target = target.with_context(|| format!("it has no target {TARGET}"))?;
@@ -109,17 +109,18 @@ fn code_lines(rego: &str) -> impl Iterator<Item = &str> {
 
 /// The annotation lists every version that would do, removed ones too, and a lookup of a version that is
 /// not served fails. So each kind gets its stable versions, or its last one if it has none.
-fn synced_kinds(annotation: &str) -> Result<Vec<Kind>> {
+fn synced_kinds(annotation: &str) -> Result<Vec<GroupVersionKind>> {
     let json = serde_json::from_str(annotation.trim().trim_matches('"'))?;
     let requirements: Vec<Vec<SyncSet>> = from_value(&json)?;
     let mut all = Vec::new();
     for SyncSet { groups, versions, kinds } in requirements.iter().flatten() {
         for (group, version, kind) in itertools::iproduct!(groups, versions, kinds) {
-            all.push(Kind::new(format!("{group}/{version}").trim_start_matches('/'), kind));
+            all.push(GroupVersionKind::new(format!("{group}/{version}").trim_start_matches('/'), kind));
         }
     }
-    let is_stable = |kind: &Kind| !["alpha", "beta"].iter().any(|it| kind.group_and_version().1.contains(it));
-    let is_best = |kind: &&Kind| {
+    let is_stable =
+        |kind: &GroupVersionKind| !["alpha", "beta"].iter().any(|it| kind.group_and_version().1.contains(it));
+    let is_best = |kind: &&GroupVersionKind| {
         let rivals = all.iter().filter(|other| other.kind == kind.kind);
         is_stable(kind) || rivals.max_by_key(|other| is_stable(other)) == Some(kind)
     };

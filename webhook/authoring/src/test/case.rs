@@ -7,8 +7,8 @@ use anyhow::{Context, Result, bail, ensure};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 use wasmgate_core::{
-    Chain, ClusterFacts, Facts, Inventory, Kind, Module, Operation, Outcome, Phrasing, Policy, PolicySpec,
-    RequestBuilder, Review, from_value,
+    Chain, ClusterFacts, Facts, GroupVersionKind, Inventory, Module, Operation, Outcome, Phrasing, Policy,
+    PolicySpec, RequestBuilder, Review, from_value,
 };
 use wasmgate_loader::read_one_document;
 
@@ -156,7 +156,7 @@ fn inline(object: &mut Value, folder: &Path) -> Result<()> {
         let read = || read_one_document(&std::fs::read(&file)?);
         *object = read().with_context(|| file.display().to_string())?;
     }
-    ensure!(object.is_null() || Kind::of(object).is_some(), "it needs an apiVersion and a kind");
+    ensure!(object.is_null() || GroupVersionKind::of(object).is_some(), "it needs an apiVersion and a kind");
     Ok(())
 }
 

@@ -16,7 +16,7 @@ use kube::{Api, Resource, ResourceExt};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 use tokio::sync::watch;
-use wasmgate_core::Kind;
+use wasmgate_core::GroupVersionKind;
 use wasmgate_core::kinds::group_and_version;
 
 use crate::client::absent_if_missing;
@@ -184,7 +184,7 @@ impl Cluster {
 
 /// Notifies of the first listing and of each change to the bridge's own APIServices.
 async fn watch_for_mark(cluster: &Cluster, unregistered: watch::Sender<bool>) {
-    let kind = Kind::new(&APIService::api_version(&()), "APIService");
+    let kind = GroupVersionKind::new(&APIService::api_version(&()), "APIService");
     let keep = |service: Value| serde_json::from_value(service).ok().filter(is_ours).map(|it| is_marked(&it));
     let report = |update| match update {
         Update::Put(_, None) | Update::Gone(_, None) => {}

@@ -8,7 +8,9 @@ use schemars::{JsonSchema, Schema};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use wasmgate_core::matching::{MatchCondition, Rule, Selector};
-use wasmgate_core::{ExistingFaults, FailurePolicy, Kind, Limits, Mode, Phase, PolicySpec, Registry};
+use wasmgate_core::{
+    ExistingFaults, FailurePolicy, GroupVersionKind, Limits, Mode, Phase, PolicySpec, Registry,
+};
 
 pub use stored::{CONFIG_MAP_PREFIX, ModuleBytes, ModuleReference, PolicyResource};
 
@@ -74,7 +76,7 @@ pub struct WasmPolicySpec {
     /// As in a webhook configuration. Overrides the module's own.
     pub match_conditions: Option<Vec<MatchCondition>>,
     /// The kinds that the policy may read. Overrides the module's own.
-    pub lookups: Option<Vec<Kind>>,
+    pub lookups: Option<Vec<GroupVersionKind>>,
     /// What an UPDATE gets for a fault that the stored object already has. Overrides the module's own.
     pub existing_faults: Option<ExistingFaults>,
 }
@@ -105,8 +107,8 @@ pub struct Condition {
 }
 
 impl WasmPolicy {
-    pub fn gvk() -> Kind {
-        Kind::new("wasmgate.dev/v1", "WasmPolicy")
+    pub fn gvk() -> GroupVersionKind {
+        GroupVersionKind::new("wasmgate.dev/v1", "WasmPolicy")
     }
 }
 

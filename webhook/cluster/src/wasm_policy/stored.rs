@@ -6,7 +6,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use serde::Deserialize;
 use serde_json::Value;
 use wasmgate_core::names::is_dns_subdomain;
-use wasmgate_core::{Kind, ObjectName};
+use wasmgate_core::{GroupVersionKind, ObjectName};
 
 use super::WasmPolicyStatus;
 use crate::Cluster;
@@ -56,7 +56,7 @@ impl PolicyResource {
         let mut resource = Self::new(policy);
         if let Some(reference) = resource.module_reference() {
             let ObjectName { namespace, name } = &reference.config_map;
-            let api = cluster.api(&Kind::new("v1", "ConfigMap"), Some(namespace));
+            let api = cluster.api(&GroupVersionKind::new("v1", "ConfigMap"), Some(namespace));
             let found = cluster.send(api.get_opt(name)).await.map_err(|error| error.to_string());
             resource.module =
                 Some(found.and_then(|found| reference.module_in(found.as_ref().map(|it| &it.data))));

@@ -10,7 +10,7 @@ use tokio::sync::watch;
 use tokio::task::JoinSet;
 use wasmgate_certs::{Bundle, Plan};
 use wasmgate_cluster::{Cluster, Error, NAME, Update, reflect};
-use wasmgate_core::Kind;
+use wasmgate_core::GroupVersionKind;
 
 use super::{ENTRIES, entries, from_entries};
 
@@ -28,7 +28,7 @@ pub struct SharedSecret {
 impl SharedSecret {
     pub fn watch(cluster: Cluster, namespace: &str, name: &str) -> Self {
         let (notify, changes) = watch::channel(());
-        let kind = Kind::new("v1", "Secret");
+        let kind = GroupVersionKind::new("v1", "Secret");
         let (untyped, only_name) = (cluster.api(&kind, Some(namespace)), name.to_owned());
         let report = move |update| _ = notify.send_if_modified(|()| !matches!(update, Update::Failed(_)));
         let mut watch = JoinSet::new();

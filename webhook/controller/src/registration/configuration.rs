@@ -8,7 +8,7 @@ use kube::Api;
 use kube::api::{DeleteParams, DynamicObject, ObjectMeta, Patch, PatchParams, Preconditions, TypeMeta};
 use serde_json::json;
 use wasmgate_cluster::{Cluster, Error, NAME, UNREGISTERED};
-use wasmgate_core::{Kind, Phase};
+use wasmgate_core::{GroupVersionKind, Phase};
 
 use crate::{is_ours, own_metadata};
 
@@ -54,7 +54,7 @@ impl Configuration {
     }
 
     pub fn to_object(&self, phase: Phase) -> DynamicObject {
-        let Kind { api_version, kind } = kind(phase);
+        let GroupVersionKind { api_version, kind } = kind(phase);
         let types = Some(TypeMeta { api_version, kind });
         DynamicObject { types, metadata: self.metadata.clone(), data: json!({"webhooks": self.webhooks}) }
     }
@@ -68,18 +68,18 @@ impl Configuration {
     }
 }
 
-pub fn kind(phase: Phase) -> Kind {
+pub fn kind(phase: Phase) -> GroupVersionKind {
     let kind = match phase {
         Phase::Mutating => "MutatingWebhookConfiguration",
         Phase::Validating => "ValidatingWebhookConfiguration",
     };
-    Kind::new("admissionregistration.k8s.io/v1", kind)
+    GroupVersionKind::new("admissionregistration.k8s.io/v1", kind)
 }
 
 /// For an object that should go when the registration does.
 pub async fn owner_reference(cluster: &Cluster) -> Option<OwnerReference> {
     let uid = Configuration::get(cluster, Phase::Mutating).await.ok()??.metadata.uid?;
-    let Kind { api_version, kind } = kind(Phase::Mutating);
+    let GroupVersionKind { api_version, kind } = kind(Phase::Mutating);
     Some(OwnerReference { api_version, kind, name: NAME.to_owned(), uid, ..OwnerReference::default() })
 }
 

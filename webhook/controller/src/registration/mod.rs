@@ -15,7 +15,7 @@ use serde_json::Value;
 use tokio::sync::watch;
 use tokio::task::JoinSet;
 use wasmgate_cluster::{Cluster, Endpoint, Error, NAME, ReconcileLoop, UNREGISTERED, Update, reflect};
-use wasmgate_core::{Chain, Kind, KubeVersion, Phase};
+use wasmgate_core::{Chain, GroupVersionKind, KubeVersion, Phase};
 
 use crate::replicas::Replicas;
 pub(crate) use configuration::owner_reference;
@@ -192,7 +192,7 @@ async fn watch_configuration(cluster: Cluster, phase: Phase, unregistered: watch
 
 /// Each API group has an APIService, custom ones too.
 async fn watch_api_groups(cluster: Cluster, notify: watch::Sender<bool>) {
-    let kind = Kind::new("apiregistration.k8s.io/v1", "APIService");
+    let kind = GroupVersionKind::new("apiregistration.k8s.io/v1", "APIService");
     let report = |update| _ = notify.send_if_modified(|_| !matches!(update, Update::Failed(_)));
     reflect(cluster.api(&kind, None), &kind, None, drop, report).await;
 }

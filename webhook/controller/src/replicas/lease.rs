@@ -7,7 +7,7 @@ use kube::api::{DeleteParams, ListParams, ObjectMeta, Patch, PatchParams, PostPa
 use serde_json::{Map, Value, json};
 use tokio::sync::SetOnce;
 use wasmgate_cluster::{Cluster, Error, NAME, Update, reflect};
-use wasmgate_core::Kind;
+use wasmgate_core::GroupVersionKind;
 
 use super::{Record, Records};
 use crate::registration::owner_reference;
@@ -66,7 +66,7 @@ impl SharedLease {
     }
 
     pub async fn follow(&self, mut report: impl FnMut(Contents)) {
-        let kind = Kind::new("coordination.k8s.io/v1", "Lease");
+        let kind = GroupVersionKind::new("coordination.k8s.io/v1", "Lease");
         let api = self.cluster.api(&kind, Some(self.namespace.wait().await));
         let keep =
             |mut lease: Value| contents(serde_json::from_value(lease["metadata"].take()).unwrap_or_default());

@@ -6,7 +6,7 @@ use serde_json::Value;
 use tokio::sync::{mpsc, oneshot, watch};
 use tokio::task::{AbortHandle, JoinSet};
 use wasmgate_cluster::{Cluster, ModuleBytes, ModuleReference, PolicyResource, Update, WasmPolicy, reflect};
-use wasmgate_core::{Kind, ObjectName};
+use wasmgate_core::{GroupVersionKind, ObjectName};
 
 use super::definition::ensure_crd;
 
@@ -111,7 +111,8 @@ impl Feed {
 }
 
 async fn follow_module(cluster: Cluster, reference: ModuleReference, events: mpsc::UnboundedSender<Event>) {
-    let (kind, ObjectName { namespace, name }) = (Kind::new("v1", "ConfigMap"), &reference.config_map);
+    let (kind, ObjectName { namespace, name }) =
+        (GroupVersionKind::new("v1", "ConfigMap"), &reference.config_map);
     let bytes = |config_map: Value| reference.module_in(Some(&config_map));
     let report = |update| _ = events.send(Event::Module(reference.clone(), update));
     reflect(cluster.api(&kind, Some(namespace)), &kind, Some(name), bytes, report).await;

@@ -18,7 +18,9 @@ use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use std::time::Instant;
 
 use crate::matching::is_protected;
-use crate::{ClusterFacts, Facts, FailurePolicy, Inventory, Kind, Phase, Policy, Review, Verdict};
+use crate::{
+    ClusterFacts, Facts, FailurePolicy, GroupVersionKind, Inventory, Phase, Policy, Review, Verdict,
+};
 use by_resource::ByResource;
 use conflicts::{History, RecentEdits};
 pub use finalizers::FINALIZER_BOOKKEEPING;
@@ -67,7 +69,7 @@ impl Chain {
         let observed = inventory.observed_facts();
         let facts = Arc::new(Facts::new(stated.or(&observed)));
         let needs_namespaces = policies.iter().any(|policy| {
-            policy.matcher.needs_namespace_labels() || policy.lookups.contains(&Kind::namespace())
+            policy.matcher.needs_namespace_labels() || policy.lookups.contains(&GroupVersionKind::namespace())
         });
         Self {
             by_resource: ByResource::new(&policies),

@@ -12,7 +12,7 @@ use std::sync::OnceLock;
 use serde::Serialize;
 
 use crate::json::{Document, Node};
-use crate::{Inventory, Kind, ObjectName, Operation, Review};
+use crate::{GroupVersionKind, Inventory, ObjectName, Operation, Review};
 use condition::Conditions;
 pub use condition::MatchCondition;
 pub(crate) use protected::is_protected;
@@ -138,7 +138,10 @@ impl<'a> NamespaceOf<'a> {
     /// Without a cluster an unknown Namespace has no labels. With one, guessing could let a request past a policy.
     fn get(&self, name: &str) -> Result<Option<Node<'_>>, String> {
         let fetch = || {
-            Document::parse(self.inventory.get(&Kind::namespace(), &ObjectName::new("", name)).ok()??).ok()
+            Document::parse(
+                self.inventory.get(&GroupVersionKind::namespace(), &ObjectName::new("", name)).ok()??,
+            )
+            .ok()
         };
         match self.object.get_or_init(fetch) {
             None if self.inventory.is_watching() => {

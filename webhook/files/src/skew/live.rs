@@ -5,7 +5,7 @@ use std::collections::{BTreeSet, HashMap};
 use serde_json::Value;
 use tokio::runtime::Runtime;
 use wasmgate_cluster::{Cluster, Discovery, Error, Gap, Target};
-use wasmgate_core::{Chain, Inventory, Kind, KubeVersion, Policy, Verdict};
+use wasmgate_core::{Chain, GroupVersionKind, Inventory, KubeVersion, Policy, Verdict};
 use wasmgate_schema::{Catalog, Lookup, Unserved};
 
 /// Its document is small, and describes the `metadata` that CRDs leave out.
@@ -17,7 +17,7 @@ pub struct Live {
     discovery: Discovery,
     gaps: Vec<Gap>,
     /// Whether each kind is served.
-    kinds: HashMap<Kind, Result<bool, Error>>,
+    kinds: HashMap<GroupVersionKind, Result<bool, Error>>,
     /// The v3 documents asked for, by apiVersion.
     documents: HashMap<String, Result<(), Error>>,
     v2: Option<Result<(), Error>>,
@@ -48,7 +48,7 @@ impl Live {
         self.gaps = self.runtime.block_on(self.cluster.take_inventory(chain, &self.discovery, within));
         let inputs = Inventory::of_objects(objects.iter().copied(), namespace);
         let lookups = chain.policies().iter().flat_map(|policy| policy.lookups.iter());
-        for kind in lookups.chain([&Kind::namespace()]) {
+        for kind in lookups.chain([&GroupVersionKind::namespace()]) {
             for (name, json) in inputs.list(kind, None).unwrap_or_default() {
                 chain.inventory().update(kind, name, Some(json));
             }
@@ -63,7 +63,8 @@ impl Live {
                 None => policy.facts.iter().any(|fact| known.lacks(*fact)),
                 // A selector fails for want of its Namespace's labels.
                 Some(kind) => {
-                    policy.lookups.contains(kind) || (*kind == Kind::namespace() && run.outcome.is_failure())
+                    policy.lookups.contains(kind)
+                        || (*kind == GroupVersionKind::namespace() && run.outcome.is_failure())
                 }
             }
         };
@@ -74,7 +75,11 @@ impl Live {
             .collect()
     }
 
-    pub fn find<'c>(&mut self, kind: &Kind, catalog: &'c mut Catalog) -> Result<Lookup<'c>, String> {
+    pub fn find<'c>(
+        &mut self,
+        kind: &GroupVersionKind,
+        catalog: &'c mut Catalog,
+    ) -> Result<Lookup<'c>, String> {
         if !self.kinds.contains_key(kind) {
             let is_served = self.learn(kind, catalog);
             self.kinds.insert(kind.clone(), is_served);
@@ -97,7 +102,7 @@ impl Live {
     }
 
     /// Adds the kind's schema to the catalog, and returns whether it is served.
-    fn learn(&mut self, kind: &Kind, catalog: &mut Catalog) -> Result<bool, Error> {
+    fn learn(&mut self, kind: &GroupVersionKind, catalog: &mut Catalog) -> Result<bool, Error> {
         if !catalog.has_crd(&kind.api_version, &kind.kind) {
             let stored = self.discovery.resolve(kind)?;
             if !self.discovery.serves(kind) {

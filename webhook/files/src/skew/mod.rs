@@ -7,7 +7,7 @@ use std::path::PathBuf;
 
 use serde_json::Value;
 use wasmgate_cluster::Target;
-use wasmgate_core::{Chain, Detail, Finding, Kind, KubeVersion, Level, Path, Verdict, one_line};
+use wasmgate_core::{Chain, Detail, Finding, GroupVersionKind, KubeVersion, Level, Path, Verdict, one_line};
 use wasmgate_report::code;
 use wasmgate_schema::{Catalog, Lookup, Unknown, Unserved, impossible_kind, is_only_a_file, without};
 
@@ -96,7 +96,7 @@ impl Skew {
     }
 
     pub(crate) fn compare(&mut self, object: &Value) -> Comparison {
-        let Some(kind) = Kind::of(object).filter(|_| !is_only_a_file(object)) else {
+        let Some(kind) = GroupVersionKind::of(object).filter(|_| !is_only_a_file(object)) else {
             return Comparison::default();
         };
         let release =
@@ -148,7 +148,7 @@ fn fields(object: &Value, unknown: &[Unknown], owner: &str, drops: bool) -> Comp
     Comparison { findings: unknown.iter().map(finding).collect(), rest }
 }
 
-fn unknown_kind(denial: &str, kind: &Kind, Unserved { key, hint }: Unserved) -> Comparison {
+fn unknown_kind(denial: &str, kind: &GroupVersionKind, Unserved { key, hint }: Unserved) -> Comparison {
     let hint = hint.map(|hint| format!("; {hint}")).unwrap_or_default();
     let message = format!("{denial} {}{hint}", one_line(&kind.to_string(), MAX_NAME));
     let finding = at(Path::from_keys(&[key]), code::UNKNOWN_KIND, Level::Refused, &message);

@@ -12,7 +12,7 @@ use axum::extract::Request;
 use axum::response::{IntoResponse, Response};
 use axum::routing::post;
 use http::header::CONTENT_TYPE;
-use wasmgate_core::{Kind, LiveChain, ObjectName, Phase, Review, Verdict};
+use wasmgate_core::{GroupVersionKind, LiveChain, ObjectName, Phase, Review, Verdict};
 
 use crate::{Metrics, Peer};
 use background::Background;
@@ -89,7 +89,7 @@ impl Admission {
         let chain = soon(|| self.chain.get()).await.ok_or(Refusal::Starting)?;
         if chain.needs_namespaces() && !review.namespace().is_empty() {
             // A Namespace made a moment ago may still be on its way through the watch.
-            let (kind, name) = (Kind::namespace(), ObjectName::new("", review.namespace()));
+            let (kind, name) = (GroupVersionKind::namespace(), ObjectName::new("", review.namespace()));
             soon(|| (chain.inventory().get(&kind, &name) != Ok(None)).then_some(())).await;
         }
         let call = chain.call_at(phase, head.uri.path());

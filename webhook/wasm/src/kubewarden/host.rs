@@ -9,7 +9,7 @@ use serde::Deserialize;
 use serde_json::json;
 use wasmgate_core::abi::level;
 use wasmgate_core::json::Document;
-use wasmgate_core::{Budget, Input, Inventory, Kind, ObjectName, excerpt};
+use wasmgate_core::{Budget, GroupVersionKind, Input, Inventory, ObjectName, excerpt};
 use wasmtime::{Error, Linker, Result, bail, format_err};
 
 use super::selectors::Filter;
@@ -23,7 +23,7 @@ const MAX_PAYLOAD: usize = 64 << 10;
 pub type Answer = std::result::Result<Vec<u8>, String>;
 
 pub struct Host {
-    lookups: Arc<[Kind]>,
+    lookups: Arc<[GroupVersionKind]>,
     inventory: Arc<Inventory>,
 }
 
@@ -139,8 +139,8 @@ impl Host {
         Ok(Ok(list))
     }
 
-    fn declared(&self, query: &Query) -> Result<Kind> {
-        let kind = Kind::new(&query.api_version, &query.kind);
+    fn declared(&self, query: &Query) -> Result<GroupVersionKind> {
+        let kind = GroupVersionKind::new(&query.api_version, &query.kind);
         if !self.lookups.contains(&kind) {
             bail!("it looked up {kind}, which is not listed under `lookups`");
         }

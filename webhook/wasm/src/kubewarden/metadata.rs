@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use serde::Deserialize;
 use serde_json::{Value, json};
-use wasmgate_core::{ABI_VERSION, Kind, Phase, from_value};
+use wasmgate_core::{ABI_VERSION, GroupVersionKind, Phase, from_value};
 
 use crate::{LoadError, sections};
 
@@ -18,7 +18,7 @@ pub struct Metadata {
     policy_type: Option<String>,
     rules: Vec<Value>,
     mutating: bool,
-    context_aware_resources: Option<Vec<Kind>>,
+    context_aware_resources: Option<Vec<GroupVersionKind>>,
     annotations: Option<HashMap<String, String>>,
 }
 

@@ -8,7 +8,8 @@ use serde::Deserialize;
 use wasmgate_core::abi::{NOWHERE, action, form, report, root};
 use wasmgate_core::json::{Document, Node};
 use wasmgate_core::{
-    Action, Budget, Edit, Input, Inventory, Kind, ObjectName, Path, Reply, Report, Review, excerpt,
+    Action, Budget, Edit, GroupVersionKind, Input, Inventory, ObjectName, Path, Reply, Report, Review,
+    excerpt,
 };
 use wasmtime::{Result, bail, format_err};
 
@@ -22,7 +23,7 @@ pub struct Session {
     request: u32,
     settings: u32,
     facts: u32,
-    lookups: Arc<[Kind]>,
+    lookups: Arc<[GroupVersionKind]>,
     inventory: Arc<Inventory>,
 }
 
@@ -77,7 +78,7 @@ impl Session {
     pub fn lookup(&mut self, query: &[u8], budget: &mut Budget) -> Result<u32> {
         let query: Query =
             serde_json::from_slice(query).map_err(|error| format_err!("a lookup is malformed: {error}"))?;
-        let kind = Kind { api_version: query.api_version, kind: query.kind };
+        let kind = GroupVersionKind { api_version: query.api_version, kind: query.kind };
         if !self.lookups.contains(&kind) {
             bail!("it looked up {kind}, which is not listed under `lookups`");
         }
