@@ -104,10 +104,13 @@ spec:
                 description: The limits of one evaluation.
                 properties:
                   memoryMiB:
+                    description: The module's memory, and what the host holds for
+                      it. The default is 64.
                     maximum: 1024
                     minimum: 1
                     type: integer
                   timeMs:
+                    description: Processor time in milliseconds. The default is 2000.
                     maximum: 9000
                     minimum: 1
                     type: integer
@@ -231,6 +234,7 @@ spec:
                     description: The PEM certificates of a private CA.
                     type: string
                   plainHttp:
+                    description: Whether the registry is reached without TLS.
                     type: boolean
                   pullSecret:
                     description: A kubernetes.io/dockerconfigjson Secret in wasmgate's
