@@ -136,10 +136,10 @@ fn a_looping_corefile_gets_the_upstreams_and_facts_arrive_by_watch() {
         json!({"upstreams": ["192.0.2.53", "192.0.2.54"], "trustOsImage": true}),
         json!({}),
     );
-    let cured = corefile("192.0.2.53 192.0.2.54");
+    let fixed = corefile("192.0.2.53 192.0.2.54");
 
     // The first is a CREATE, and the rest are UPDATEs.
-    assert_eq!(repaired(&cluster, &coredns("127.0.0.53"), "coredns-loop", COREFILE), cured);
+    assert_eq!(repaired(&cluster, &coredns("127.0.0.53"), "coredns-loop", COREFILE), fixed);
     assert_eq!(
         repaired(&cluster, &coredns("127.0.0.1 192.0.2.9"), "coredns-loop", COREFILE),
         corefile("192.0.2.9")
@@ -149,22 +149,22 @@ fn a_looping_corefile_gets_the_upstreams_and_facts_arrive_by_watch() {
     assert_untouched(cluster.apply(&own_service, DRY_RUN), &own_service);
     let service = json!({"metadata": {"name": "kube-dns"}, "spec": {"clusterIP": "10.96.7.53", "ports": [{"port": 53}]}});
     cluster.create("/api/v1/namespaces/kube-system/services", &service);
-    wait_for_preview(&cluster, &own_service, COREFILE, |text| text == cured);
-    assert_eq!(repaired(&cluster, &own_service, "coredns-loop", COREFILE), cured);
+    wait_for_preview(&cluster, &own_service, COREFILE, |text| text == fixed);
+    assert_eq!(repaired(&cluster, &own_service, "coredns-loop", COREFILE), fixed);
 
     let stock = coredns("/etc/resolv.conf");
     assert_untouched(cluster.apply(&stock, DRY_RUN), &stock);
     add_node(&cluster, "old", "Ubuntu 16.04.7 LTS");
-    wait_for_preview(&cluster, &stock, COREFILE, |text| text == cured);
-    assert_eq!(repaired(&cluster, &stock, "coredns-loop", COREFILE), cured);
+    wait_for_preview(&cluster, &stock, COREFILE, |text| text == fixed);
+    assert_eq!(repaired(&cluster, &stock, "coredns-loop", COREFILE), fixed);
 
     cluster.kubectl(&["delete", "node/old", "service/kube-dns", "-n", "kube-system"]).run().success();
-    wait_for_preview(&cluster, &stock, COREFILE, |text| text != cured);
-    wait_for_preview(&cluster, &own_service, COREFILE, |text| text != cured);
+    wait_for_preview(&cluster, &stock, COREFILE, |text| text != fixed);
+    wait_for_preview(&cluster, &own_service, COREFILE, |text| text != fixed);
 }
 
 #[test]
-fn settings_cure_the_coredns_pod_and_name_the_kubelets_file() {
+fn settings_fix_the_coredns_pod_and_name_the_kubelets_file() {
     let cluster = ControlPlane::start(Kubernetes::V1_34);
     let coredns = json!({"upstreams": ["192.0.2.53"], "curePod": true});
     let _server = register(&cluster, coredns, json!({"path": "/etc/kubernetes/resolv.conf"}));
@@ -264,11 +264,11 @@ fn an_update_is_refused_only_for_a_fault_that_it_brings_in() {
     }
 
     assert_refused(&cluster, &cni("old", "${OTHER_CIDR}"), &["cidr-placeholders", "${OTHER_CIDR}"]);
-    let mended = cni("old", "10.244.0.0/16");
-    assert_untouched(cluster.apply(&mended, &[]), &mended);
+    let expanded = cni("old", "10.244.0.0/16");
+    assert_untouched(cluster.apply(&expanded, &[]), &expanded);
     assert_refused(&cluster, &cni("old", "${POD_CIDR}"), &["cidr-placeholders", "${POD_CIDR}"]);
 
-    // With no upstreams there is no cure to offer.
+    // With no upstreams there is no remedy to offer.
     assert_refused(&cluster, &coredns("127.0.0.53"), &["coredns-loop", "127.0.0.53", "upstreams"]);
     cluster.kubectl(&["delete", "configmap/coredns", "-n", "kube-system"]).run().success();
     assert_refused(&cluster, &coredns("127.0.0.1"), &["coredns-loop", "127.0.0.1", "upstreams"]);

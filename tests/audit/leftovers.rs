@@ -158,6 +158,7 @@ pub fn a_last_applied_annotation_is_fixed_by_its_remedy(cluster: &ControlPlane) 
 
     for finding in output.json()["findings"].as_array().unwrap() {
         assert_eq!(finding["origin"], "last-applied");
+        assert_eq!(finding["code"], "converted");
         let remedy = finding["cure"].as_str().unwrap().rsplit('`').nth(1).unwrap();
         let script = format!(r#"kubectl() {{ "$K" "$@"; }}; wasmgate() {{ "$W" "$@"; }}; {remedy}"#);
         // Her own kubeconfig gives no rights, so the remedy works only through the audit's.

@@ -117,6 +117,7 @@ fn finding_json(AuditFinding { finding, origin, release, remedy, diff }: &AuditF
         "object": finding.object,
         "release": release,
         "policy": finding.policy.as_deref(),
+        "code": finding.code,
         "path": (!finding.path.is_root()).then(|| finding.path.to_string()),
         "message": finding.text(Phrasing::Stored),
         "cure": remedy,
