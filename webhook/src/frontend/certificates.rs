@@ -22,7 +22,7 @@ pub struct Args {
     cert_dir: Option<PathBuf>,
     /// A Secret in --namespace through which replicas share certificates that renew themselves. One
     /// that holds someone else's certificate is served as it is
-    #[arg(long, value_name = "NAME", conflicts_with = "cert_dir", value_parser = dns_subdomain)]
+    #[arg(long, value_name = "NAME", conflicts_with = "cert_dir", value_parser = secret_name)]
     cert_secret: Option<String>,
     /// How long a self-managed CA is valid, from 3s to 100y
     #[arg(long, value_name = "TIME", default_value = "10y", value_parser = lifetime)]
@@ -30,6 +30,10 @@ pub struct Args {
     /// How long a self-managed serving certificate is valid; it never outlives its CA
     #[arg(long, value_name = "TIME", default_value = "90d", value_parser = lifetime)]
     cert_lifetime: Duration,
+}
+
+fn secret_name(text: &str) -> Result<String, String> {
+    dns_subdomain(text).map_err(|error| format!("{error}; its namespace goes in --namespace"))
 }
 
 impl Args {
