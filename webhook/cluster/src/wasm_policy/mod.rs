@@ -1,4 +1,5 @@
 //! The WasmPolicy resource. Its CRD is generated from these types, and their comments are its descriptions.
+#![allow(clippy::duplicated_attributes, reason = "kube takes one printcolumn for each column")]
 
 mod stored;
 

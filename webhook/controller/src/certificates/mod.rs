@@ -39,6 +39,7 @@ pub enum Source {
     Secret { cluster: Cluster, namespace: String, name: String },
 }
 
+#[allow(clippy::large_enum_variant, reason = "a process has one")]
 enum Store {
     Memory,
     Folder(PathBuf, FileWatch),

@@ -147,7 +147,7 @@ impl Entry {
     /// How the latest version loaded, if it has been tried.
     fn result(&self) -> Option<Result<&LoadedPolicy, &LoadFailure>> {
         let (tried, result) = self.last_attempt.as_ref()?;
-        tried.is_same_version(&self.latest).then(|| result.as_ref())
+        tried.is_same_version(&self.latest).then_some(result.as_ref())
     }
 
     fn serving(&self) -> Option<(i64, Arc<Policy>)> {
