@@ -9,10 +9,13 @@ matchConditions:
   - name: corefile-or-coredns-pod
     expression: >-
       request.kind.kind == 'Pod'
-      ? (has(object.metadata) && has(object.metadata.labels) && object.metadata.labels != null
+      ? (has(object.metadata) && type(object.metadata) == map
+      && has(object.metadata.labels) && type(object.metadata.labels) == map
       && 'k8s-app' in object.metadata.labels && object.metadata.labels['k8s-app'] in ['kube-dns', 'coredns'])
-      : (has(object.data) && object.data != null && ('Corefile' in object.data
-      || (has(object.metadata) && has(object.metadata.name) && object.metadata.name.contains('coredns'))))
+      : (has(object.data) && type(object.data) == map && ('Corefile' in object.data
+      || (has(object.metadata) && type(object.metadata) == map
+      && has(object.metadata.name) && type(object.metadata.name) == string
+      && object.metadata.name.contains('coredns'))))
 settings:
   upstreams: Up to 15 resolvers that replace a looping target, as IP, IP:PORT or tls://IP.
   trustOsImage: Judge a node's resolv.conf by its OS when it has no wasmgate.dev/resolv-conf annotation.

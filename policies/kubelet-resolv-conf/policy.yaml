@@ -16,7 +16,9 @@ matchConditions:
   - name: kubelet-config
     expression: >-
       request.kind.kind != 'ConfigMap'
-      || (has(object.metadata) && has(object.metadata.name) && object.metadata.name.startsWith('kubelet-config'))
+      || (has(object.metadata) && type(object.metadata) == map
+      && has(object.metadata.name) && type(object.metadata.name) == string
+      && object.metadata.name.startsWith('kubelet-config'))
 settings:
   path: The absolute path of a good resolv.conf that every node has. It is injected where none is set.
   trustOsImage: Judge a node's files by its OS when it has no wasmgate.dev/resolv-conf annotation.

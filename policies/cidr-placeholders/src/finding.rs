@@ -36,6 +36,8 @@ pub struct Finding {
     /// Whether the value has the shape of a CIDR, whatever its key is.
     pub shaped: bool,
     pub in_command_line: bool,
+    /// Whether the place takes an IP address and not a CIDR.
+    pub is_address: bool,
 }
 
 /// The findings in one string.
@@ -51,7 +53,15 @@ impl Findings {
             return None;
         }
         let key = name::tail(name::base(key), 48).chars().filter(|c| !c.is_control()).collect();
-        self.0.push(Finding { span, key, flaw, doubt: None, shaped: false, in_command_line: false });
+        self.0.push(Finding {
+            span,
+            key,
+            flaw,
+            doubt: None,
+            shaped: false,
+            in_command_line: false,
+            is_address: false,
+        });
         self.0.last_mut()
     }
 
@@ -81,24 +91,29 @@ impl Finding {
     }
 
     pub fn message(&self, scope: Scope) -> String {
+        let wanted = if self.is_address { "address" } else { "CIDR" };
         let problem = match self.flaw {
             Flaw::Token | Flaw::StandIn => " holds an unexpanded placeholder; ",
+            Flaw::Hole if self.is_address => " holds an address with a part missing; ",
             Flaw::Hole => " holds a CIDR with a part missing; ",
             Flaw::Empty => " is empty, which IPAM refuses; ",
             Flaw::BareWord => " seems to hold a placeholder; ",
         };
-        let remedy = match self.doubt {
-            Some(Doubt::Application) => "write the real CIDR, unless the program that reads this expands it",
-            Some(Doubt::Entrypoint) => "write the real CIDR, unless a shell or the entrypoint expands it",
-            Some(Doubt::Installer) => "write the real CIDR, unless the CNI installer replaces it",
-            Some(Doubt::Operator) => "write the real CIDR, unless the variable is in the container's env",
-            Some(Doubt::Identifier) => "write the subnet's real CIDR, ID or name",
-            None if scope.from_stored_template => {
-                "write the real CIDR in the template that this was made from"
-            }
-            None if self.flaw == Flaw::BareWord || scope.is_node_file => "write the real CIDR",
-            None => "write the real CIDR, or annotate with wasmgate.dev/allow-cidr-placeholders: \"true\"",
+        let proviso = match self.doubt {
+            Some(Doubt::Application) => ", unless the program that reads this expands it",
+            Some(Doubt::Entrypoint) => ", unless a shell or the entrypoint expands it",
+            Some(Doubt::Installer) => ", unless the CNI installer replaces it",
+            Some(Doubt::Operator) => ", unless the variable is in the container's env",
+            Some(Doubt::Identifier) => ", ID or name",
+            None if scope.from_stored_template => " in the template that this was made from",
+            None if self.flaw == Flaw::BareWord || scope.is_node_file => "",
+            None => ", or annotate with wasmgate.dev/allow-cidr-placeholders: \"true\"",
         };
-        [if self.key.is_empty() { "this" } else { &self.key }, problem, remedy].concat()
+        let write = if self.doubt == Some(Doubt::Identifier) {
+            "write the subnet's real "
+        } else {
+            "write the real "
+        };
+        [if self.key.is_empty() { "this" } else { &self.key }, problem, write, wanted, proviso].concat()
     }
 }

@@ -1,6 +1,6 @@
 //! Quick tests that let most objects skip the full scan.
 
-/// False only if `text` names no slot and has nothing shaped like an address with a token in it.
+/// False only if `text` names no slot, has no string that starts with a token, and has nothing shaped like a flawed address.
 /// It may be given JSON, where `<` can be spelled as an escape.
 pub fn may_hold_cidr(text: &str) -> bool {
     let bytes = text.as_bytes();
@@ -24,7 +24,7 @@ pub fn may_hold_cidr(text: &str) -> bool {
 }
 
 const BLOCK: usize = 8;
-const PATTERNS: usize = 9;
+const PATTERNS: usize = 14;
 /// The first three bytes of each pattern that [`starts_suspect`] accepts. An empty string allows any byte.
 const OPENINGS: [[&str; 3]; PATTERNS] = [
     ["c", "i", "d"],
@@ -36,9 +36,14 @@ const OPENINGS: [[&str; 3]; PATTERNS] = [
     ["0123456789", "./", "${<_%\\"],
     [".", "0123456789${<_%\\", ""],
     [":", ":", ""],
+    ["r", "i", "p"],
+    ["l", "i", "p"],
+    ["d", "n", "s"],
+    ["\"", "${<_%\\", ""],
+    ["0123456789", ".", ".\""],
 ];
 /// For each byte, bit `PATTERNS * position + opening` is set if the byte is allowed at that position of that opening.
-static STEPS: [u32; 256] = {
+static STEPS: [u64; 256] = {
     let mut steps = [0; 256];
     let mut cell = 0;
     while cell < 256 * 3 * PATTERNS {
@@ -49,7 +54,7 @@ static STEPS: [u32; 256] = {
             fits |= choices[choice] | 0x20 == byte as u8 | 0x20;
             choice += 1;
         }
-        steps[byte] |= (fits as u32) << bit;
+        steps[byte] |= (fits as u64) << bit;
         cell += 1;
     }
     steps
@@ -59,6 +64,12 @@ fn starts_suspect(bytes: &[u8], at: usize) -> bool {
     let Some(three) = bytes[at..].first_chunk::<3>() else { return false };
     let word =
         |word: &str| bytes[at..].get(..word.len()).is_some_and(|b| b.eq_ignore_ascii_case(word.as_bytes()));
+    let follows = |start: &str| {
+        bytes[..at].iter().rev().take(start.len()).map(|byte| byte | 0x20).eq(start.bytes().rev())
+    };
+    if three[0] == b'"' {
+        return matches!(three[1..], [b'$' | b'<' | b'%', _] | [b'{', b'{'] | [b'_', b'_'] | [b'\\', b'u']);
+    }
     // Setting this bit lowers a letter's case, and leaves digits and `./:` as they are.
     match (three[0] | 0x20, three[1] | 0x20) {
         (b'c', b'i') => word("cidr"),
@@ -67,6 +78,10 @@ fn starts_suspect(bytes: &[u8], at: usize) -> bool {
         (b'i', b'p') => word("ipam") || word("ipblock"),
         (b'a', b'd') => word("addresses"),
         (b'n', b'e') => word("network") && !bytes[..at].ends_with(b"host"),
+        (b'r', b'i') => word("rip") && follows("balance"),
+        (b'l', b'i') => word("lips") && follows("externa"),
+        (b'd', b'n') => word("dns") && (follows("cluster") || follows("cluster-")),
+        (b'0'..=b'9', b'.') if matches!(three[2], b'.' | b'"') => true,
         (b'0'..=b'9', b'.' | b'/') if opens_token(three[2]) => true,
         (b'.', b'0'..=b'9') => ends_like_cidr(&bytes[at + 1..]),
         (b':', b':') => true,
@@ -82,6 +97,9 @@ pub fn may_be_flawed(text: &str) -> bool {
             .bytes()
             .any(|byte| opens_token(byte) || matches!(byte, b'/' | b'"' | b'\'' | b',' | b']' | b'}'))
         || text.contains("..")
+        || text.starts_with(['.', '-'])
+        || text.trim_end().ends_with(['.', '-'])
+        || text.contains("-.")
         || text.contains("x.x")
 }
 
@@ -109,7 +127,10 @@ mod tests {
 
     #[test]
     fn the_table_misses_nothing_at_any_offset() {
-        let words = "cidr Subnet RANGE ipam ipBlock addresses network .0/ .10/".split(' ').map(String::from);
+        let words =
+            "cidr Subnet RANGE ipam ipBlock addresses network .0/ .10/ balancerIP externalIPs cluster-dns"
+                .split(' ')
+                .map(String::from);
         let printable = || r#"019.:/$<{[_%\"a "#.chars().map(String::from);
         let pairs = printable().flat_map(|first| printable().map(move |second| first.clone() + &second));
         for text in words.chain(pairs.flat_map(|pair| ["", "1", "."].map(|lead| format!("{lead}{pair}x")))) {

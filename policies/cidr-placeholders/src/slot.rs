@@ -1,4 +1,4 @@
-//! Which places hold a CIDR.
+//! Which places hold a CIDR or an IP address.
 
 use crate::name;
 
@@ -9,6 +9,10 @@ pub enum Slot {
     Subnet,
     /// The subnet of a CNI's IPAM, which is the only slot that must not be empty.
     IpamSubnet,
+    /// One of MetalLB's CIDRs or ranges.
+    Pool,
+    /// An IP address that the cluster's own components read.
+    Address,
 }
 
 /// The enclosing keys that make an ordinary key, such as `range`, a slot.
@@ -35,8 +39,9 @@ impl Context {
         match key {
             "subnet" if self.ipam => Some(Slot::IpamSubnet),
             "range" | "dst" | "address" if self.ipam => Some(Slot::Cidr),
+            "gateway" | "gw" | "rangeStart" | "rangeEnd" if self.ipam => Some(Slot::Address),
             "except" if self.ip_block => Some(Slot::Cidr),
-            "addresses" if self.metallb => Some(Slot::Cidr),
+            "addresses" if self.metallb => Some(Slot::Pool),
             "Network" | "IPv6Network" if self.flannel => Some(Slot::Cidr),
             _ => by_name(key),
         }
@@ -51,7 +56,21 @@ pub fn by_name(key: &str) -> Option<Slot> {
     if name::ends_with_any(key, "subnet subnets") {
         return Some(Slot::Subnet);
     }
+    if name::ends_with_any(key, "loadbalancerip loadbalancerips lbipamips externalips clusterdns") {
+        return Some(Slot::Address);
+    }
     (name::ends_with_any(key, CIDRS) && !name::ends_with_any(key, OTHERS)).then_some(Slot::Cidr)
+}
+
+/// Whether a field's name suggests an IP address. Its reader is unknown, and may expand a token.
+pub fn suggests_address(key: &str) -> bool {
+    const ENDINGS: &str =
+        "ipaddress ipaddresses ipblocks peeraddress advertiseaddress nameservers dnsservers routerid";
+    // A whole word, so that `skip` and `ownership` do not count.
+    let last_word = key.rsplit(['-', '_', '.']).next().unwrap_or(key);
+    name::is_any(last_word, "ip ips vip vips ipv4 ipv6 nets notnets")
+        || ["IP", "IPs", "Ip", "Ips"].iter().any(|ending| key.ends_with(ending))
+        || name::ends_with_any(key, ENDINGS)
 }
 
 /// The slot that the word after `--flag` fills.

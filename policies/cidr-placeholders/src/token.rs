@@ -14,7 +14,7 @@ pub fn end_of(text: &[u8], at: usize) -> Option<usize> {
         [b'{', b'{', ..] => balanced(rest, b'{', b'}')?,
         [b'$', name @ ..] => 1 + identifier(name)?,
         [b'%', name @ ..] => identifier(name).filter(|length| name.get(*length) == Some(&b'%'))? + 2,
-        [b'<', first, ..] if first.is_ascii_alphabetic() || matches!(first, b'%' | b'_') => {
+        [b'<', first, ..] if first.is_ascii_alphanumeric() || matches!(first, b'%' | b'_') => {
             let close = 1 + rest[1..].iter().position(|byte| matches!(byte, b'<' | b'>' | b'\n' | b'"'))?;
             (rest[close] == b'>').then_some(close + 1)?
         }

@@ -1,5 +1,8 @@
 //! Finds the flaws in one scalar. Spans are relative to its start.
 
+use std::net::IpAddr;
+use std::ops::Range;
+
 use crate::finding::{Doubt, Findings, Flaw};
 use crate::slot::{self, Slot};
 use crate::{name, token};
@@ -12,6 +15,10 @@ pub fn in_slot(text: &str, key: &str, slot: Slot) -> Findings {
     let mut found = Findings::default();
     if slot == Slot::IpamSubnet && text.trim().is_empty() {
         found.add(0..text.len(), key, Flaw::Empty);
+    }
+    if let Some(hole) = broken_range(text, slot) {
+        found.add(hole, key, Flaw::Hole);
+        return found;
     }
     let mut comment_end = 0;
     for (position, span) in token::split(text, ITEM_SEPARATORS).enumerate() {
@@ -27,7 +34,44 @@ pub fn in_slot(text: &str, key: &str, slot: Slot) -> Findings {
             found.absorb(in_item(item, key, slot), span.start);
         }
     }
+    found.0.iter_mut().for_each(|finding| finding.is_address = slot == Slot::Address);
     found
+}
+
+/// The flaws in a field whose name only suggests an address. Text such as a URL is left alone.
+pub fn in_likely_address(text: &str, key: &str) -> Findings {
+    let is_part = |byte: &u8| byte.is_ascii_hexdigit() || b"./:, ".contains(byte) || *byte == MASK;
+    if !mask(text).iter().all(is_part) {
+        return Findings::default();
+    }
+    let mut found = in_slot(text, key, Slot::Address);
+    found.0.iter_mut().for_each(|finding| finding.doubt = Some(Doubt::Application));
+    found
+}
+
+/// The first range, such as `192.0.2.10-`, that has lost an end or a part of one.
+fn broken_range(text: &str, slot: Slot) -> Option<Range<usize>> {
+    let mut start = 0;
+    text.split(',').find_map(|range| {
+        let span = start..start + range.len();
+        start = span.end + 1;
+        let ends: [_; 2] = range.split_once('-')?.into();
+        let ends = ends.map(|end| end.trim_matches(' '));
+        let is_broken = |end: &&str| end.is_empty() || is_partial_address(end);
+        let is_end = |end: &&str| is_broken(end) || end.parse::<IpAddr>().is_ok();
+        // Elsewhere a lone dash may mean "none", and one before a space may open a YAML list.
+        let is_range = slot == Slot::Pool || range.trim() != "-" && !range.trim_start().starts_with("- ");
+        (is_range && ends.iter().all(is_end) && ends.iter().any(is_broken)).then_some(span)
+    })
+}
+
+/// Whether this is an IPv4 address with an empty octet, such as `.200` or `192.168.1.`.
+fn is_partial_address(text: &str) -> bool {
+    let mut octets = text.split('.');
+    text.bytes().any(|byte| byte.is_ascii_digit())
+        && octets.clone().count() <= 4
+        && octets.clone().any(str::is_empty)
+        && octets.all(|octet| octet.is_empty() || is_octet(octet.as_bytes()))
 }
 
 fn in_item(item: &str, key: &str, slot: Slot) -> Findings {
@@ -40,7 +84,8 @@ fn in_item(item: &str, key: &str, slot: Slot) -> Findings {
             finding.doubt = (is_name || is_id).then_some(Doubt::Identifier);
         }
     }
-    if found.0.is_empty() && is_hole(item) {
+    let takes_address = matches!(slot, Slot::Pool | Slot::Address);
+    if found.0.is_empty() && (is_hole(item) || takes_address && is_partial_address(item)) {
         found.add(0..item.len(), key, Flaw::Hole);
     } else if found.0.is_empty() && is_bare_word(item) {
         found.add(0..item.len(), key, Flaw::BareWord);

@@ -8,7 +8,7 @@ use crate::container::{self, Environment, Fate, Reader};
 use crate::finding::{Doubt, Finding, Flaw};
 use crate::scope::{self, Scope};
 use crate::slot::{self, Context};
-use crate::{document, name, token};
+use crate::{document, name, token, value};
 
 /// At most this many denials are reported, and as many warnings.
 const MOST_REPORTS: usize = 50;
@@ -114,7 +114,14 @@ impl Walk {
     #[inline(never)]
     fn string(&mut self, node: Node, place: Place) {
         let text = node.string().unwrap_or_default();
-        for mut finding in document::examine(&text, place.key, place.context).0 {
+        let mut found = document::examine(&text, place.key, place.context);
+        // Programs often expand their own variables and config files.
+        let is_field =
+            place.environment.is_none() && !place.context.feeds_container && !self.scope.is_config_map;
+        if found.0.is_empty() && is_field && slot::suggests_address(place.key) {
+            found = value::in_likely_address(&text, place.key);
+        }
+        for mut finding in found.0 {
             match self.fate(&text, &finding, place) {
                 Fate::Expanded => continue,
                 Fate::Uncertain(doubt) => finding.doubt = finding.doubt.or(Some(doubt)),

@@ -7,3 +7,5 @@ pub const FILE_NOT_IN_POD: &str = "file-not-in-pod";
 pub const UNUSABLE_UPSTREAM: &str = "unusable-upstream";
 pub const INVALID_SYNTAX: &str = "invalid-syntax";
 pub const TOO_LARGE: &str = "too-large";
+pub const PLACEHOLDER: &str = "unexpanded-placeholder";
+pub const NO_UPSTREAM: &str = "no-upstream";

@@ -151,11 +151,14 @@ impl<'a> Graph<'a> {
         name: &str,
         leads_out: &BTreeSet<&Endpoint>,
     ) -> Result<'static, Option<Step<'a>>> {
-        let Some(route) = self.servers.route(socket, name, self.budget)? else { return Ok(None) };
-        let edges = &self.edges[route.forward];
-        self.budget.spend(4 * edges.len())?;
-        let edge = edges.iter().find(|edge| !leads_out.contains(edge.socket));
-        Ok(edge.map(|&edge| Step { forward: route.forward, narrowness: route.narrowness, edge }))
+        for route in self.servers.route(socket, name, self.budget)? {
+            let edges = &self.edges[route.forward];
+            self.budget.spend(4 * edges.len())?;
+            if let Some(&edge) = edges.iter().find(|edge| !leads_out.contains(edge.socket)) {
+                return Ok(Some(Step { forward: route.forward, narrowness: route.narrowness, edge }));
+            }
+        }
+        Ok(None)
     }
 
     /// Removes the step of the cycle whose removal changes the least. On a tie, it removes the last.

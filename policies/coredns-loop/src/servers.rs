@@ -5,6 +5,7 @@ use std::net::IpAddr;
 
 use crate::address::{DNS_PORT, Endpoint, Host, Transport, split_port};
 use crate::corefile::{Block, Budget, Directive, Result, Statement, Token};
+use crate::rewrite::Renames;
 use crate::zone;
 
 /// The budget charged for keeping one zone or one listener in memory.
@@ -28,6 +29,8 @@ pub struct Forward<'a> {
     pub targets: &'a [Token<'a>],
     pub is_in_private_zone: bool,
     scope: Scope,
+    /// Whether some answers make it hand the query to the next `forward`.
+    passes_on: bool,
 }
 
 #[derive(Default)]
@@ -38,14 +41,6 @@ struct Server {
     renames: Renames,
     has_view: bool,
     lookup_cost: usize,
-}
-
-#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
-enum Renames {
-    #[default]
-    Nothing,
-    SomeNames,
-    MaybeEverything,
 }
 
 struct Scope {
@@ -93,25 +88,30 @@ impl<'a> Servers<'a> {
         }
     }
 
-    /// Returns the `forward` that is certain to handle names in the zone `name` that arrive at `socket`.
-    pub fn route(&self, socket: &Endpoint, name: &str, budget: &Budget) -> Result<'static, Option<Route>> {
+    /// Returns each `forward` that is certain to handle names in the zone `name` that arrive at `socket`.
+    pub fn route(&self, socket: &Endpoint, name: &str, budget: &Budget) -> Result<'static, Vec<Route>> {
         budget.spend(10 + name.len() / 2)?;
         let found = self.sockets.get(socket).and_then(|servers| {
             zone::ancestors(name).find_map(|zone| Some((zone, &self.servers[*servers.get(zone)?])))
         });
-        let Some((zone, server)) = found else { return Ok(None) };
+        let Some((zone, server)) = found else { return Ok(Vec::new()) };
         budget.spend(server.lookup_cost)?;
         // A `rewrite` of some names cannot divert every query for the root zone, but it may divert all those of a
         // smaller zone.
         let harmless = if name == zone::ROOT { Renames::SomeNames } else { Renames::Nothing };
         let is_answered = server.answered.iter().any(|scope| scope.closest(name).is_some());
         if server.has_view || server.renames > harmless || is_answered {
-            return Ok(None);
+            return Ok(Vec::new());
         }
-        Ok(server.forwards.iter().find_map(|&forward| {
-            let from = self.forwards[forward].scope.closest(name)?;
-            Some(Route { forward, narrowness: from.len().max(zone.len()) })
-        }))
+        let mut routes = Vec::new();
+        for &forward in &server.forwards {
+            let Some(from) = self.forwards[forward].scope.closest(name) else { continue };
+            routes.push(Route { forward, narrowness: from.len().max(zone.len()) });
+            if !self.forwards[forward].passes_on {
+                break;
+            }
+        }
+        Ok(routes)
     }
 
     fn add(&mut self, block: &Block<'a>, budget: &Budget) -> Result<'static, ()> {
@@ -151,7 +151,7 @@ impl<'a> Servers<'a> {
                     server.lookup_cost += self.forwards[position].scope.size();
                     server.forwards.push(position);
                 }
-                "rewrite" => server.renames = server.renames.max(Renames::by(directive.line)),
+                "rewrite" => server.renames = server.renames.max(Renames::by(directive)),
                 "view" => server.has_view = true,
                 _ => {
                     if let Some(scope) = self.answered_by(directive, budget)? {
@@ -175,7 +175,9 @@ impl<'a> Servers<'a> {
                 except: self.note_zones(except, budget)?,
             };
             budget.spend(words.len() * ENTRY_COST)?;
-            self.forwards.push(Forward { targets: &words[2..], is_in_private_zone: false, scope });
+            let passes_on =
+                directive.options.iter().any(|option| matches!(option.name(), "next" | "next_on_nodata"));
+            self.forwards.push(Forward { targets: &words[2..], is_in_private_zone: false, scope, passes_on });
         }
         Ok(position)
     }
@@ -222,18 +224,6 @@ impl Scope {
 
     fn size(&self) -> usize {
         1 + self.zones.len() + self.except.len()
-    }
-}
-
-impl Renames {
-    fn by(rewrite: Statement) -> Self {
-        let mut arguments = rewrite.arguments().skip_while(|word| ["stop", "continue"].contains(word));
-        match (arguments.next(), arguments.next(), arguments.next()) {
-            (Some("edns0" | "ttl" | "rcode"), ..) => Self::Nothing,
-            (Some("name"), Some("regex"), _) | (Some("name"), _, Some(".")) => Self::MaybeEverything,
-            (Some("name" | "type" | "class" | "cname"), ..) => Self::SomeNames,
-            _ => Self::MaybeEverything,
-        }
     }
 }
 

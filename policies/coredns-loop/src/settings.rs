@@ -1,13 +1,11 @@
 use std::net::IpAddr;
 
+use node_resolvers::MOST_UPSTREAMS;
 use serde::Deserialize;
 use wasmgate_sdk::Node;
 
 use crate::address::{DNS_PORT, Endpoint, Host, Transport};
 use crate::code;
-
-/// CoreDNS does not start with more targets in one `forward`.
-const MOST_TARGETS: usize = 15;
 
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields, rename_all = "camelCase")]
@@ -29,8 +27,8 @@ pub(crate) struct Upstream {
 
 impl wasmgate_sdk::Settings for Settings {
     fn check(&self, cluster: Node) -> Result<(), String> {
-        if self.upstreams.len() > MOST_TARGETS {
-            return Err(format!("upstreams: CoreDNS takes at most {MOST_TARGETS}"));
+        if self.upstreams.len() > MOST_UPSTREAMS {
+            return Err(format!("upstreams: CoreDNS takes at most {MOST_UPSTREAMS}"));
         }
         if let Some(upstream) = self.upstreams.iter().find(|upstream| upstream.is(cluster_dns(cluster))) {
             return Err(format!("upstreams: {} is the cluster DNS address, which would loop", upstream.text));
@@ -62,7 +60,7 @@ impl Upstream {
         (self.endpoint.transport == Transport::Dns && self.endpoint.port == DNS_PORT).then_some(self.address)
     }
 
-    fn is(&self, address: Option<IpAddr>) -> bool {
+    pub fn is(&self, address: Option<IpAddr>) -> bool {
         address == Some(self.address)
     }
 }

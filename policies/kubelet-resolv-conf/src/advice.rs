@@ -31,6 +31,8 @@ pub enum Readers {
 pub struct Adviser<'a> {
     path: Option<&'a str>,
     nodes: Nodes,
+    /// The nodes as their OS suggests, which is enough for a warning.
+    hints: Nodes,
     readers: Readers,
     facts_apply: bool,
 }
@@ -40,6 +42,7 @@ impl<'a> Adviser<'a> {
         Self {
             path: settings.path.as_deref(),
             nodes: Nodes::read(request.cluster(), settings.trust_os_image),
+            hints: Nodes::read(request.cluster(), true),
             readers,
             facts_apply: readers != Readers::AnotherCluster || settings.trust_os_image,
         }
@@ -53,12 +56,14 @@ impl<'a> Adviser<'a> {
         let known_good = self.path.or(common);
         let change = |code, path, reason| Advice::Change { code, path, reason };
         match current {
-            None if self.path.is_some() => {
-                change(code::UNSET, self.path, "resolvConf is now the configured path")
-            }
+            None if self.path.is_some() => change(code::UNSET, self.path, "the policy has a path"),
             None if common.is_some() => {
-                change(code::UNSET, common, "resolvConf now names the nodes' real servers")
+                change(code::UNSET, common, "another file lists the nodes' real servers")
             }
+            None if self.facts_apply && self.nodes.lack_a_common_remedy() => Advice::Warn {
+                code: code::NODES_DISAGREE,
+                message: "a kubelet hands out a loopback resolver, but no one resolv.conf is good on every node; set resolvConf on each node",
+            },
             None => Advice::Keep,
             Some(_) if current == known_good => Advice::Keep,
             Some("") => Advice::Warn {
@@ -78,6 +83,20 @@ impl<'a> Adviser<'a> {
                 Advice::Warn {
                     code: code::LOOPBACK,
                     message: "on some nodes this file names a loopback resolver, so CoreDNS may loop; unset it or name the file with the real servers",
+                }
+            }
+            Some(DEFAULT_FILE) if self.facts_apply && self.hints.some_need_another_file() => Advice::Warn {
+                code: code::LOOPBACK,
+                message: "on some nodes' OS this file usually names a loopback resolver, so CoreDNS may loop; unset it, or enable the node agent to find out",
+            },
+            Some(path)
+                if is_systemd_file(path)
+                    && self.readers == Readers::EveryNode
+                    && self.hints.some_lack_systemd_file() =>
+            {
+                Advice::Warn {
+                    code: code::MISSING,
+                    message: "some nodes' OS usually lacks this file, and such a node starts no pods; unset it, or enable the node agent to find out",
                 }
             }
             Some(_) => Advice::Keep,

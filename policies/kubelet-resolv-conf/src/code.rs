@@ -8,3 +8,4 @@ pub const LOOPBACK: &str = "resolv-conf-loopback";
 pub const MISSPELT_KEY: &str = "misspelt-key";
 pub const INVALID_SYNTAX: &str = "invalid-syntax";
 pub const TOO_LARGE: &str = "too-large";
+pub const NODES_DISAGREE: &str = "nodes-disagree";

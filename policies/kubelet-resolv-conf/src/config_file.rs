@@ -73,7 +73,8 @@ fn check(request: Request, file: Node, adviser: &Adviser, effect: &str) {
                 return file.with_code(code).warn_part(span, &format!("{remedy} yourself: {obstacle}"));
             };
             file.set(edited);
-            file.with_code(code).explain(&format!("{reason}; {effect}"));
+            let new_value = path.unwrap_or("unset");
+            file.with_code(code).explain(&format!("{reason}, so {KEY} is now {new_value}; {effect}"));
         }
     }
 }

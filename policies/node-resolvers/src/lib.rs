@@ -1,5 +1,7 @@
 //! Code that the two DNS policies share, mainly about which resolv.conf is usable on each node.
 
+use std::net::IpAddr;
+
 use wasmgate_sdk::{Node, Request};
 
 /// The file that the kubelet reads unless it is told otherwise.
@@ -8,12 +10,35 @@ pub const DEFAULT_FILE: &str = "/etc/resolv.conf";
 pub const SYSTEMD_FILE: &str = "/run/systemd/resolve/resolv.conf";
 
 const ANNOTATION: &str = "wasmgate.dev/resolv-conf";
+/// The node agent publishes these three: the good file, its servers, and whether the kubelet hands out a loop.
+pub const AGENT_FILE: &str = "wasmgate.dev/agent-resolv-conf";
+pub const AGENT_UPSTREAMS: &str = "wasmgate.dev/agent-upstreams";
+pub const AGENT_LOOPS: &str = "wasmgate.dev/agent-loops";
 const LONGEST_PATH: usize = 4095;
+/// CoreDNS does not start with more targets in one `forward`.
+pub const MOST_UPSTREAMS: usize = 15;
 
 /// The cluster's Linux nodes. Without facts the list is empty, and every method returns false or `None`.
 pub struct Nodes {
     linux: Vec<Resolver>,
+    /// What the agent says about each of them.
+    reports: Vec<Option<AgentReport>>,
     has_windows: bool,
+}
+
+struct AgentReport {
+    upstreams: Vec<IpAddr>,
+    loops: bool,
+}
+
+/// What the node agents say about the real DNS servers.
+pub enum Upstreams {
+    /// No node has the agent.
+    Unknown,
+    /// Every node lists these. One node can therefore take a server away, but cannot add one.
+    Agreed(Vec<IpAddr>),
+    SomeNodesSilent,
+    NoneInCommon,
 }
 
 enum Resolver {
@@ -30,16 +55,53 @@ impl Nodes {
     pub fn read(cluster: Node, trust_os_image: bool) -> Self {
         let (windows, linux): (Vec<_>, Vec<_>) =
             cluster.get("nodes").children().partition(|node| is_windows(*node));
-        let linux = linux.into_iter().map(|node| Resolver::of(node, trust_os_image)).collect();
-        Self { linux, has_windows: !windows.is_empty() }
+        Self {
+            reports: linux.iter().map(|node| AgentReport::of(*node)).collect(),
+            linux: linux.into_iter().map(|node| Resolver::of(node, trust_os_image)).collect(),
+            has_windows: !windows.is_empty(),
+        }
+    }
+
+    pub fn upstreams(&self) -> Upstreams {
+        let reports: Vec<_> = self.reports.iter().flatten().collect();
+        let Some(first) = reports.first() else { return Upstreams::Unknown };
+        if reports.len() < self.reports.len() {
+            return Upstreams::SomeNodesSilent;
+        }
+        let is_common = |server: &&IpAddr| reports.iter().all(|report| report.upstreams.contains(server));
+        let common: Vec<_> = first.upstreams.iter().filter(is_common).copied().collect();
+        if common.is_empty() { Upstreams::NoneInCommon } else { Upstreams::Agreed(common) }
+    }
+
+    /// Whether some kubelet gives CoreDNS a resolv.conf that leads back to it. The agent has seen that file, so
+    /// its word comes first.
+    pub fn some_hand_out_a_loop(&self) -> bool {
+        self.each().any(|(resolver, report)| match report {
+            Some(report) => report.loops,
+            None => matches!(resolver, Resolver::NoGoodFile),
+        })
+    }
+
+    pub fn all_hand_out_real_servers(&self) -> bool {
+        let hands_out_real_servers = |(resolver, report): (&Resolver, Option<&AgentReport>)| {
+            report.map_or_else(|| resolver.has_good(DEFAULT_FILE), |report| !report.loops)
+        };
+        !self.linux.is_empty() && self.each().all(hands_out_real_servers)
+    }
+
+    /// Whether a kubelet is known to hand out a loop, while no one file is known to be good on every node.
+    pub fn lack_a_common_remedy(&self) -> bool {
+        self.reports.iter().flatten().any(|report| report.loops)
+            && self.some_need_another_file()
+            && self.common_file().is_none()
+    }
+
+    fn each(&self) -> impl Iterator<Item = (&Resolver, Option<&AgentReport>)> {
+        self.linux.iter().zip(self.reports.iter().map(Option::as_ref))
     }
 
     pub fn are_all_windows(&self) -> bool {
         self.has_windows && self.linux.is_empty()
-    }
-
-    pub fn some_have_no_good_file(&self) -> bool {
-        self.linux.iter().any(|node| matches!(node, Resolver::NoGoodFile))
     }
 
     pub fn some_need_another_file(&self) -> bool {
@@ -54,21 +116,13 @@ impl Nodes {
         self.all(Resolver::lacks_systemd_file)
     }
 
-    pub fn all_have_good(&self, path: &str) -> bool {
-        self.all(|node| match node {
-            Resolver::GoodFile(good) => good == path,
-            Resolver::BothFilesGood => path == DEFAULT_FILE || path == SYSTEMD_FILE,
-            Resolver::Unknown | Resolver::NoGoodFile => false,
-        })
-    }
-
     /// The file that some node needs in place of the default, if it is good on every node.
     pub fn common_file(&self) -> Option<&str> {
         let needed = self.linux.iter().find_map(|node| match node {
             Resolver::GoodFile(path) if path != DEFAULT_FILE => Some(path.as_str()),
             _ => None,
         });
-        needed.filter(|path| self.all_have_good(path))
+        needed.filter(|path| self.all(|node| node.has_good(path)))
     }
 
     fn all(&self, test: impl Fn(&Resolver) -> bool) -> bool {
@@ -76,9 +130,21 @@ impl Nodes {
     }
 }
 
+impl AgentReport {
+    fn of(node: Node) -> Option<Self> {
+        let annotations = node.get("annotations");
+        let upstreams = annotations.get(AGENT_UPSTREAMS).string()?;
+        let upstreams = upstreams.split(',').filter_map(|server| server.parse().ok()).take(MOST_UPSTREAMS);
+        Some(Self { upstreams: upstreams.collect(), loops: annotations.get(AGENT_LOOPS).is("true") })
+    }
+}
+
 impl Resolver {
     fn of(node: Node, trust_os_image: bool) -> Self {
-        match node.get("annotations").get(ANNOTATION).string() {
+        let annotations = node.get("annotations");
+        // The agent names both files where both are good.
+        match annotations.get(ANNOTATION).string().or_else(|| annotations.get(AGENT_FILE).string()) {
+            Some(paths) if paths.split(' ').eq([DEFAULT_FILE, SYSTEMD_FILE]) => Self::BothFilesGood,
             Some(word) if word == "none" => Self::NoGoodFile,
             Some(path) if check_path(&path).is_ok() => Self::GoodFile(path),
             None if trust_os_image => Self::usual_on(&node.get("osImage").string().unwrap_or_default()),
@@ -102,6 +168,14 @@ impl Resolver {
             _ if is("Flatcar") => Self::GoodFile(SYSTEMD_FILE.into()),
             _ if ENTERPRISE_LINUX.into_iter().any(is) => Self::GoodFile(DEFAULT_FILE.into()),
             _ => Self::Unknown,
+        }
+    }
+
+    fn has_good(&self, path: &str) -> bool {
+        match self {
+            Self::GoodFile(good) => good == path,
+            Self::BothFilesGood => path == DEFAULT_FILE || path == SYSTEMD_FILE,
+            Self::Unknown | Self::NoGoodFile => false,
         }
     }
 

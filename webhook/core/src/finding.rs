@@ -202,7 +202,10 @@ impl Finding {
             EditSummary::Fields(paths) => {
                 let places: Vec<_> = paths.iter().map(|path| self.place(path, phrasing)).collect();
                 let separator = if self.message.is_empty() { "" } else { ": " };
-                format!("{}{separator}{}", places.join(", "), self.message)
+                let text = format!("{}{separator}{}", places.join(", "), self.message);
+                let shows_value =
+                    !new.is_empty() && !matches!(phrasing, Phrasing::Fault | Phrasing::NodeFile);
+                if shows_value { format!("{text} (new value: {new})") } else { text }
             }
         }
     }

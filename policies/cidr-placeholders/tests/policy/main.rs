@@ -1,5 +1,6 @@
 //! The policy function, run natively.
 
+mod addresses;
 mod containers;
 mod fields;
 mod files;

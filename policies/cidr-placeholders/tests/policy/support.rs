@@ -2,7 +2,7 @@ use wasmgate_sdk::testing::{Case, Finding, Verdict};
 use wasmgate_sdk::{Value, json};
 
 /// Every form of token.
-pub const TOKENS: [&str; 18] = [
+pub const TOKENS: [&str; 20] = [
     "${POD_CIDR}",
     "${POD_CIDR:-10.244.0.0/16}",
     "${POD_CIDR:-${FALLBACK}}",
@@ -14,6 +14,8 @@ pub const TOKENS: [&str; 18] = [
     "{{ pods | default('x', true) }}",
     "<pod-cidr>",
     "<your pod network>",
+    "<01-blue-cidr>",
+    "<1st network>",
     "<no value>",
     "<nil>",
     "<%= @pods %>",

@@ -50,6 +50,7 @@ impl<'a> File<'a> {
 pub struct Block<'a> {
     /// As in `example.org:53`.
     pub keys: Vec<&'a str>,
+    pub key_tokens: &'a [Token<'a>],
     pub directives: Vec<Directive<'a>>,
 }
 
@@ -92,7 +93,7 @@ impl<'a> Reader<'a> {
         for file in ending(".override") {
             directives.extend(self.directives(self.tokens(file)?)?);
         }
-        self.blocks.push(Block { keys: vec![".:53"], directives });
+        self.blocks.push(Block { keys: vec![".:53"], key_tokens: &[], directives });
         Ok(self.blocks)
     }
 
@@ -110,7 +111,11 @@ impl<'a> Reader<'a> {
                 let body = statement.server_body()?.unwrap_or_else(|| std::mem::take(&mut rest));
                 let keys = statement.words.iter().map(|key| key.text.trim_end_matches(','));
                 let keys = keys.filter(|key| !key.is_empty()).collect();
-                self.blocks.push(Block { keys, directives: self.directives(body)? });
+                self.blocks.push(Block {
+                    keys,
+                    key_tokens: statement.words,
+                    directives: self.directives(body)?,
+                });
             }
         }
         Ok(())

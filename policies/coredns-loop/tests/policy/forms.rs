@@ -75,6 +75,9 @@ fn every_shape_of_loop_is_repaired_in_place() {
         ".:53 {\n hosts {\n  127.0.0.1 a.test\n  fallthrough\n }\n forward . <127.0.0.1>\n}",
         ".:53 {\n template IN HINFO . {\n  rcode NXDOMAIN\n }\n forward . <127.0.0.1>\n}",
         ".:53 {\n rewrite name a.test b.test\n forward . <127.0.0.1>\n}",
+        ".:53 {\n rewrite stop {\n  name exact a.test b.test\n  answer auto\n }\n forward . <127.0.0.1>\n}",
+        ".:53 {\n rewrite {\n  name regex (.*)\\.corp\\.test {1}.svc\n }\n forward . <127.0.0.1>\n}",
+        ".:53 {\n forward . 192.0.2.7 {\n  next NXDOMAIN\n }\n forward . <127.0.0.1>\n}",
         "corp.test {\n forward . 192.0.2.7\n}\n. {\n forward . <127.0.0.1>\n}",
     ] {
         assert_repair(marked, UPSTREAMS);
@@ -110,6 +113,9 @@ fn look_alikes_are_left_alone() {
         "corp.test {\n forward . 10.150.0.1\n}\n. {\n forward . /etc/resolv.conf\n}",
         "old.test {\n rewrite name suffix old.test new.test\n forward . 127.0.0.1\n}\n. {\n forward . 192.0.2.7\n}",
         ". {\n rewrite stop {\n  name regex (.*) {1}.corp.test\n }\n forward . 127.0.0.1\n}",
+        ". {\n rewrite name regex corp|.* a.test\n forward . 127.0.0.1\n}",
+        ". {\n rewrite name regex (corp)?[a-z]*ab?.* a.test\n forward . 127.0.0.1\n}",
+        ". {\n forward . 192.0.2.7\n forward . 127.0.0.1\n}",
         ". {\n view a {\n  expr true\n }\n forward . 192.0.2.7\n}\n. {\n forward . 127.0.0.1\n}",
         ".:53 {\n bind 169.254.20.10\n forward . 10.96.0.10 127.0.0.53\n}",
         ".:53 {\n bind eth0 {$IP}\n forward . 127.0.0.1 {$OTHER}\n}",

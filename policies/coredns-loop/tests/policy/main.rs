@@ -1,5 +1,7 @@
+mod agents;
 mod forms;
 mod objects;
+mod placeholders;
 mod properties;
 mod samples;
 mod settings;

@@ -54,7 +54,44 @@ fn the_systemd_file_is_named_only_when_every_linux_node_has_it() {
 #[test]
 fn the_os_is_not_trusted_by_default() {
     assert_becomes(None, None, |case| on(&[UBUNTU], case).settings(json!({})));
-    assert_becomes(Some(SYSTEMD_FILE), Some(SYSTEMD_FILE), |case| on(&[ROCKY], case).settings(json!({})));
+}
+
+#[test]
+fn an_untrusted_os_gives_a_warning_and_no_edit() {
+    for (os_image, path, expected) in [
+        (UBUNTU, DEFAULT_FILE, "warned"),
+        (ROCKY, SYSTEMD_FILE, "warned"),
+        (DEBIAN, DEFAULT_FILE, "unchanged"),
+    ] {
+        let verdict = evaluate(on(&[os_image], create(Some(path))).settings(json!({})));
+        assert_eq!(outcome(&verdict), expected, "{os_image}");
+    }
+}
+
+fn with_agents(files: &[&str], case: Case) -> Case {
+    let node = |file| {
+        json!({"osImage": UBUNTU, "annotations": {
+            "wasmgate.dev/agent-resolv-conf": file,
+            "wasmgate.dev/agent-upstreams": "192.0.2.1",
+            "wasmgate.dev/agent-loops": "true",
+        }})
+    };
+    case.cluster(json!({"nodes": files.iter().map(node).collect::<Vec<_>>()}))
+}
+
+#[test]
+fn a_file_that_every_agent_names_is_used() {
+    let both = format!("{DEFAULT_FILE} {SYSTEMD_FILE}");
+    assert_becomes(None, Some(SYSTEMD_FILE), |case| with_agents(&[SYSTEMD_FILE, &both], case));
+    let message = &evaluate(with_agents(&[SYSTEMD_FILE], create(None))).explanations[0].message;
+    assert!(message.contains(SYSTEMD_FILE), "{message}");
+}
+
+#[test]
+fn one_agent_cannot_choose_the_file_for_all() {
+    let verdict = evaluate(with_agents(&[SYSTEMD_FILE, "/tmp/mine.conf"], create(None)));
+    assert_eq!(outcome(&verdict), "warned");
+    assert!(verdict.warnings[0].message.contains("no one resolv.conf is good on every node"));
 }
 
 #[test]

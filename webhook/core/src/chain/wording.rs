@@ -6,6 +6,7 @@ use crate::{Detail, EditSummary, Excerpt, Failure, Finding, Level, Mode, Path, P
 
 const MAX_PLACES: usize = 3;
 const MAX_EXPLANATIONS: usize = 100;
+const MAX_SHORT_VALUE: usize = 64;
 const MAX_UNEXPLAINED: usize = 8;
 /// The fields of a Secret that may be quoted.
 const PUBLIC_FIELDS: [&[&str]; 3] = [&["metadata", "labels"], &["metadata", "name"], &["type"]];
@@ -65,6 +66,7 @@ impl<'a> Wording<'a> {
                 findings.push(Finding {
                     code: code.clone().map(Into::into),
                     message: message.clone(),
+                    value: self.short_value(&covered),
                     ..edit
                 });
                 unexplained.retain(|change| !change.path.overlaps(path));
@@ -75,6 +77,14 @@ impl<'a> Wording<'a> {
         findings.extend(listed.iter().map(|change| self.describe(change)));
         findings.extend(rest.first().map(|first| self.edit(&first.path, summarise(rest))));
         findings
+    }
+
+    /// The new value, if there is just one and a warning can show it whole. An `env` value is often a credential.
+    fn short_value(&self, changes: &[&Change]) -> Option<Excerpt> {
+        let [Change { path, new: Some(new), .. }] = changes else { return None };
+        let json = new.to_string();
+        let is_shown = json.len() <= MAX_SHORT_VALUE && !path.to_string().contains(".env");
+        Some(self.excerpt(path, &json)).filter(|excerpt| is_shown && *excerpt != Excerpt::Hidden)
     }
 
     fn describe(&self, change: &Change) -> Finding {

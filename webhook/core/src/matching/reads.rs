@@ -104,10 +104,15 @@ fn path_of(expression: &IdedExpr) -> Option<Vec<&str>> {
     }
 }
 
-/// `has(PATH)`, `'key' in PATH` and `PATH == null` do not look inside a map that they find.
+/// `has(PATH)`, `type(PATH)`, `'key' in PATH` and `PATH == null` do not look inside a map that they find.
 fn path_tested_for_presence(expression: &IdedExpr) -> Option<Vec<&str>> {
     if let Expr::Select(select) = &expression.expr {
         return path_to_member(&select.operand, &select.field);
+    }
+    if let Expr::Call(call) = &expression.expr
+        && let ("type", [operand]) = (call.func_name.as_str(), &call.args[..])
+    {
+        return path_of(operand);
     }
     match binary_call(expression)? {
         (operators::IN, key, map) => path_to_member(map, string_literal(key)?),
