@@ -4,6 +4,7 @@ summary: Converts objects of removed API versions to the newest version that the
 phase: mutating
 facts: [kubeVersion]
 existingFaults: warn
+allManifests: true
 settings:
   convertTo: Convert to exactly this GROUP/VERSION, older or newer, whatever the cluster serves.
 rules:

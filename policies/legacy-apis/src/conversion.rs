@@ -14,6 +14,8 @@ pub struct Conversion {
     pub to: &'static Version,
     /// Under `convertTo` the object may be only the part that a server-side apply owns.
     pub may_be_partial: bool,
+    /// A patch gains no defaults, which would override the object that it is applied to.
+    pub is_patch: bool,
     /// A stored object must survive a round trip, and the API server forgives faults that it already has.
     pub is_stored: bool,
     /// The reasons why no valid result exists, each with its place in the input.
@@ -22,15 +24,16 @@ pub struct Conversion {
 }
 
 impl Conversion {
-    pub fn upgrade(from: &'static Version, to: &'static Version) -> Self {
-        Self { from, to, may_be_partial: false, is_stored: false, faults: Vec::new(), warnings: Vec::new() }
+    pub fn upgrade(from: &'static Version, to: &'static Version, is_patch: bool) -> Self {
+        let (faults, warnings) = (Vec::new(), Vec::new());
+        Self { from, to, may_be_partial: false, is_patch, is_stored: false, faults, warnings }
     }
 
     pub fn exact(from: &'static Version, to: &'static Version, object: Node) -> Self {
         Self {
             may_be_partial: true,
             is_stored: object.at("metadata.uid").exists(),
-            ..Self::upgrade(from, to)
+            ..Self::upgrade(from, to, false)
         }
     }
 
@@ -71,7 +74,7 @@ impl Conversion {
 
     /// The object converts, but the new version would not let it be created.
     pub fn invalid(&mut self, place: Node, message: impl Into<String>) {
-        if !self.is_stored {
+        if !self.is_stored && !self.is_patch {
             self.refuse(place, message);
         }
     }

@@ -1,10 +1,12 @@
 //! Converts objects of removed API versions to the newest version that the cluster serves.
 
+mod availability;
 mod catalog;
 mod code;
 mod conversion;
 mod draft;
 mod kinds;
+mod removed_fields;
 mod target;
 
 use serde::Deserialize;
@@ -26,7 +28,7 @@ pub struct Settings {
 impl wasmgate_sdk::Settings for Settings {
     fn check(&self, _cluster: Node) -> Result<(), String> {
         match &self.convert_to {
-            Some(name) if !catalog::knows_version(name) => Err(format!(
+            Some(name) if !catalog::converts_to(name) => Err(format!(
                 "convertTo: no kind converts to {name:?}; give a GROUP/VERSION such as networking.k8s.io/v1"
             )),
             _ => Ok(()),
@@ -36,18 +38,37 @@ impl wasmgate_sdk::Settings for Settings {
 
 pub fn evaluate(request: Request, settings: &Settings) -> Result<(), String> {
     let object = request.object();
-    let Some((family, from)) = catalog::find(object) else { return Ok(()) };
-    let is_current = from.removed.is_none();
-    if is_current && settings.convert_to.is_none() && !kinds::ingress::is_half_migrated(object) {
+    let Some((kind, api_version)) = object.get("kind").string().zip(object.get("apiVersion").string()) else {
         return Ok(());
+    };
+    let found = catalog::find(&kind, &api_version);
+    if let Some(name) = &settings.convert_to {
+        let found =
+            found.filter(|(family, _)| family.is_converted() && !was_written_in_another_version(request));
+        return found.map_or(Ok(()), |(family, from)| convert_exactly(object, family, from, name));
     }
-    if was_written_in_another_version(request) {
-        return Ok(());
+    if let Some((family, from)) = found
+        && (from.removed.is_some() || kinds::ingress::is_half_migrated(object))
+        && !was_written_in_another_version(request)
+    {
+        upgrade(request, family, from)?;
     }
-    match &settings.convert_to {
-        Some(name) => convert_exactly(object, family, from, name),
-        None => upgrade(request, family, from),
+    // What an API server sends is in a version that it serves, and has only fields that it knows.
+    if !request.get("options").get("kind").exists() {
+        let release = target::release(request).unwrap_or(Release::NEWEST);
+        // kustomize ignores the type of a patch that has a target.
+        if !is_patch(request) {
+            availability::check(object, &kind, &api_version, release);
+        }
+        if found.is_some() {
+            removed_fields::check(object, &kind, release);
+        }
     }
+    Ok(())
+}
+
+fn is_patch(request: Request) -> bool {
+    request.get("options").get("patch").is_true()
 }
 
 /// With `matchPolicy: Equivalent` the API server converts a write to a version that the rules list.
@@ -60,17 +81,28 @@ fn was_written_in_another_version(request: Request) -> bool {
 fn upgrade(request: Request, family: &Family, from: &'static Version) -> Result<(), String> {
     let object = request.object();
     let target = Target::of(request, from);
-    let to = target.newest(family, from);
-    if let Some(advice) = family.advice.filter(|_| to.is_none_or(|to| to == from)) {
-        let message = format!("Kubernetes {} removed this kind; {advice}", family.last_removal());
-        target.report(object.get("kind").with_code(code::REMOVED_KIND), &message);
+    let to = family.newest(target.release, from);
+    if let Some(advice) =
+        family.advice.filter(|_| to.is_none_or(|to| to == from) && from.since <= target.release)
+    {
+        let has_successor =
+            catalog::families_of(&object.get("kind").string().unwrap_or_default()).count() > 1;
+        let (what, key, code) = match has_successor {
+            true => ("version", "apiVersion", code::CANNOT_CONVERT),
+            false => ("kind", "kind", code::REMOVED_KIND),
+        };
+        let message = format!(
+            "Kubernetes {} removed this {what}; {advice}",
+            from.removed.filter(|_| has_successor).unwrap_or(family.last_removal())
+        );
+        target.report(object.get(key).with_code(code), &message);
         return Ok(());
     }
     let Some(to) = to.filter(|to| *to != from || kinds::ingress::is_half_migrated(object)) else {
         return Ok(());
     };
 
-    let mut conversion = Conversion::upgrade(from, to);
+    let mut conversion = Conversion::upgrade(from, to, is_patch(request));
     let converted = conversion.run(family, object)?;
     if !conversion.faults.is_empty() {
         for (place, message) in &conversion.faults {

@@ -44,14 +44,13 @@ const KINDS: [(Family, &str, &str); 9] = [
 pub static RESOURCES: LazyLock<Vec<Resource>> = LazyLock::new(|| {
     let of_kind = |(family, kind, plural)| {
         let versions = legacy_apis::versions_of(kind);
-        versions.iter().filter_map(move |version| {
-            let (old, current) = (version.name, versions.last()?.name);
+        let current = versions.last().map(|version| version.name);
+        versions.into_iter().filter_map(move |version| {
+            let (old, current) = (version.name, current?);
             Some(Resource { family, kind, plural, old, current, removed_in: version.removed? })
         })
     };
-    // The policy converts this pair because manifests use it, but no cluster ever served it.
-    let never_served = ("ReplicaSet", APPS_V1BETA1);
-    KINDS.into_iter().flat_map(of_kind).filter(|it| (it.kind, it.old) != never_served).collect()
+    KINDS.into_iter().flat_map(of_kind).collect()
 });
 
 pub fn resources(families: &[Family]) -> Vec<&'static Resource> {

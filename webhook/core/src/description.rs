@@ -27,6 +27,9 @@ pub struct Description {
     pub lookups: Vec<GroupVersionKind>,
     pub existing_faults: ExistingFaults,
     pub node_files: bool,
+    /// Whether `check` and `fix` show it every manifest, and not only those that its rules take.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub all_manifests: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Deserialize, JsonSchema, Serialize)]

@@ -90,12 +90,16 @@ impl Policy {
             object_selector: spec.object_selector.as_ref().unwrap_or(&own.object_selector).clone(),
             match_conditions: spec.match_conditions.as_ref().unwrap_or(&own.match_conditions).clone(),
         };
+        // An entry with rules or settings has given the module another job.
+        let all_manifests = own.all_manifests
+            && spec.rules.is_none()
+            && spec.settings.as_ref().is_none_or(|settings| settings.is_empty());
         Ok(Self {
             name: spec.name.as_str().into(),
             mode: spec.mode,
             failure_policy: spec.effective_failure_policy(),
             phase: spec.phase.unwrap_or(own.phase),
-            matcher: Matcher::new(matching, own.node_files).map_err(PolicyError::Spec)?,
+            matcher: Matcher::new(matching, own.node_files, all_manifests).map_err(PolicyError::Spec)?,
             facts: own.facts.clone(),
             lookups: spec.lookups.as_ref().unwrap_or(&own.lookups).as_slice().into(),
             existing_faults: spec.existing_faults.unwrap_or(own.existing_faults),

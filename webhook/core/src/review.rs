@@ -19,6 +19,7 @@ pub struct Review {
     /// outer `None` means that there is no such object.
     labels: [Option<Option<u32>>; 2],
     pub(crate) attributes: Arc<Attributes>,
+    pub(crate) is_manifest: bool,
 }
 
 /// The parts of a request that rules match on. No edit changes them.
@@ -72,7 +73,12 @@ impl Review {
             let object = document.node(request)?.at(&[key])?;
             Some(object.at(&["metadata", "labels"]).map(Node::index))
         });
-        Self { document: Arc::new(document), request, labels, attributes }
+        Self { document: Arc::new(document), request, labels, attributes, is_manifest: false }
+    }
+
+    /// Marks the object as one that no API server has accepted, so that its version and fields may be any.
+    pub fn of_a_manifest(self) -> Self {
+        Self { is_manifest: true, ..self }
     }
 
     /// Makes a review of a node's file, such as a Corefile. Only policies that ask for node files see it. The file's
@@ -147,7 +153,10 @@ impl Review {
             return Err("the edited object is not a map".to_owned());
         }
         let document = part.replaced_with(&value).map_err(|error| format!("the edited object is {error}"))?;
-        Ok(Self::indexed(self.request, document, self.attributes.clone()))
+        Ok(Self {
+            is_manifest: self.is_manifest,
+            ..Self::indexed(self.request, document, self.attributes.clone())
+        })
     }
 
     /// Makes a request that writes the stored object, to learn which faults a policy already finds in it.

@@ -7,6 +7,8 @@ pub mod endpoint_slice;
 pub mod event;
 pub mod flow_control;
 pub mod ingress;
+pub mod job;
+pub mod rbac;
 pub mod signing_request;
 pub mod webhooks;
 pub mod workload;

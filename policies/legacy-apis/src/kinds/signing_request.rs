@@ -25,7 +25,7 @@ pub fn convert(request: &mut Draft, conversion: &mut Conversion) {
 
 fn convert_usages(request: &mut Draft, conversion: &mut Conversion) {
     let usages = request.input.at("spec.usages");
-    if !usages.exists() {
+    if !usages.exists() && !conversion.is_patch {
         return request.put("spec.usages", ["digital signature", "key encipherment"]);
     }
     let (mut seen, mut distinct) = (BTreeSet::new(), Vec::new());

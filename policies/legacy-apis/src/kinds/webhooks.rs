@@ -6,6 +6,9 @@ use crate::conversion::Conversion;
 use crate::draft::Draft;
 
 pub fn convert(configuration: &mut Draft, conversion: &mut Conversion) {
+    if conversion.is_patch {
+        return;
+    }
     let mut names = BTreeSet::new();
     for mut webhook in configuration.items("webhooks") {
         webhook.put_if_missing("failurePolicy", "Ignore");

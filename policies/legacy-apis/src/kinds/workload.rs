@@ -43,7 +43,8 @@ fn is_early(version: &str) -> bool {
 /// A patch or a partial apply must gain no defaults: they would override the rest of the object.
 fn is_whole(workload: &Draft, conversion: &Conversion) -> bool {
     let containers = workload.input.at("spec.template.spec.containers");
-    containers.children().any(|container| container.get("image").exists())
+    !conversion.is_patch
+        && containers.children().any(|container| container.get("image").exists())
         && !(conversion.may_be_partial && workload.is_blank("spec.template.metadata.labels"))
 }
 

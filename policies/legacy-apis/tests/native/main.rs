@@ -3,8 +3,10 @@
 mod crd;
 mod ingress;
 mod other_kinds;
+mod patches;
 mod round_trip;
 mod targets;
+mod unserved;
 mod workloads;
 
 use wasmgate_sdk::testing::{Case, Verdict};

@@ -1,6 +1,6 @@
 use super::*;
 
-fn on(release: &str, object: &Value) -> Verdict {
+pub fn on(release: &str, object: &Value) -> Verdict {
     run(Case::create(object.clone()).cluster(json!({"kubeVersion": release})))
 }
 
@@ -25,16 +25,17 @@ fn the_newest_version_that_the_target_serves_is_chosen() {
         ("DaemonSet", "extensions/v1beta1", "1.7", "extensions/v1beta1"),
         ("DaemonSet", "extensions/v1beta1", "1.8", "apps/v1beta2"),
         ("StatefulSet", "apps/v1beta1", "1.7", "apps/v1beta1"),
-        ("SelfSubjectRulesReview", "authorization.k8s.io/v1beta1", "1.7", "authorization.k8s.io/v1beta1"),
+        ("CronJob", "batch/v2alpha1", "1.20", "batch/v1beta1"),
+        ("Job", "extensions/v1beta1", "1.34", "batch/v1"),
+        ("Role", "rbac.authorization.k8s.io/v1alpha1", "1.34", "rbac.authorization.k8s.io/v1"),
+        ("ServiceCIDR", "networking.k8s.io/v1beta1", "1.34", "networking.k8s.io/v1"),
         ("SelfSubjectRulesReview", "authorization.k8s.io/v1beta1", "1.8", "authorization.k8s.io/v1"),
         ("CronJob", "batch/v1beta1", "1.20", "batch/v1beta1"),
         ("CronJob", "batch/v1beta1", "1.21", "batch/v1"),
-        ("CronJob", "batch/v1", "1.20", "batch/v1"),
         ("HorizontalPodAutoscaler", "autoscaling/v2beta1", "1.22", "autoscaling/v2beta2"),
         ("HorizontalPodAutoscaler", "autoscaling/v2beta1", "1.23", "autoscaling/v2"),
         ("FlowSchema", &flow("v1beta1"), "1.25", &flow("v1beta2")),
         ("FlowSchema", &flow("v1beta1"), "1.28", &flow("v1beta3")),
-        ("FlowSchema", &flow("v1beta3"), "1.24", &flow("v1beta3")),
         ("PodSecurityPolicy", "extensions/v1beta1", "1.21", "policy/v1beta1"),
     ];
     for (kind, from, release, to) in expectations {

@@ -9,7 +9,7 @@ use crate::{Policy, Review};
 pub(super) struct ByResource {
     named: HashMap<String, Vec<Arc<Policy>>>,
     any_other: Vec<Arc<Policy>>,
-    node_files: Vec<Arc<Policy>>,
+    all: Vec<Arc<Policy>>,
 }
 
 impl ByResource {
@@ -22,12 +22,12 @@ impl ByResource {
         for resource in policies.iter().flat_map(|policy| resources(policy)) {
             named.entry(resource.to_owned()).or_insert_with(|| taking(resource));
         }
-        Self { named, any_other: taking("*"), node_files: policies.to_vec() }
+        Self { named, any_other: taking("*"), all: policies.to_vec() }
     }
 
     pub fn candidates(&self, review: &Review) -> &[Arc<Policy>] {
-        if review.attributes.node_file {
-            return &self.node_files;
+        if review.attributes.node_file || review.is_manifest {
+            return &self.all;
         }
         self.named.get(review.resource()).unwrap_or(&self.any_other)
     }

@@ -37,6 +37,7 @@ pub struct Matcher {
     pub spec: Match,
     pub(crate) conditions: Conditions,
     node_files: bool,
+    all_manifests: bool,
 }
 
 /// The request's Namespace, fetched at most once however many selectors ask.
@@ -46,7 +47,7 @@ pub(crate) struct NamespaceOf<'a> {
 }
 
 impl Matcher {
-    pub(crate) fn new(spec: Match, node_files: bool) -> Result<Self, String> {
+    pub(crate) fn new(spec: Match, node_files: bool, all_manifests: bool) -> Result<Self, String> {
         for (key, rules) in [("rules", &spec.rules), ("excludeRules", &spec.exclude_rules)] {
             for (index, rule) in rules.iter().enumerate() {
                 rule.check().map_err(|cause| format!("{key}[{index}].{cause}"))?;
@@ -55,7 +56,7 @@ impl Matcher {
         spec.namespace_selector.check().map_err(|cause| format!("namespaceSelector.{cause}"))?;
         spec.object_selector.check().map_err(|cause| format!("objectSelector.{cause}"))?;
         let conditions = Conditions::compile(&spec.match_conditions)?;
-        Ok(Self { spec, conditions, node_files })
+        Ok(Self { spec, conditions, node_files, all_manifests })
     }
 
     /// The part of matching that no edit can change.
@@ -64,7 +65,8 @@ impl Matcher {
         if review.attributes.node_file {
             self.node_files
         } else {
-            any(&self.spec.rules) && !any(&self.spec.exclude_rules)
+            ((self.all_manifests && review.is_manifest) || any(&self.spec.rules))
+                && !any(&self.spec.exclude_rules)
         }
     }
 

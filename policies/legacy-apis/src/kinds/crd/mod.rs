@@ -23,7 +23,7 @@ pub fn convert(definition: &mut Draft, conversion: &mut Conversion) {
     check_approval(definition, conversion);
     let Some(mut spec) = definition.child("spec") else { return };
     let keeps_unknown = spec.get("preserveUnknownFields").is_none_or(|keeps| keeps != false);
-    if keeps_unknown {
+    if keeps_unknown && !conversion.is_patch {
         spec.take("preserveUnknownFields");
         conversion.warn(
             spec.input.get("preserveUnknownFields"),
@@ -36,9 +36,14 @@ pub fn convert(definition: &mut Draft, conversion: &mut Conversion) {
         convert_details(&mut version, "schema", keeps_unknown, conversion);
     }
     list_versions(&mut spec, conversion);
-    share_out(&mut spec, conversion);
-    require_schemas(&mut spec, keeps_unknown, conversion);
-    spec.put_if_missing("scope", "Namespaced");
+    // A patch without versions has nowhere to put what they share.
+    if spec.has("versions") || !conversion.is_patch {
+        share_out(&mut spec, conversion);
+        require_schemas(&mut spec, keeps_unknown, conversion);
+    }
+    if !conversion.is_patch {
+        spec.put_if_missing("scope", "Namespaced");
+    }
     if let Some(mut between_versions) = spec.child("conversion") {
         nest_webhook(&mut between_versions, conversion);
     }
@@ -90,14 +95,16 @@ fn share_out(spec: &mut Draft, conversion: &mut Conversion) {
         let place = spec.input.get(key);
         let is_blank = spec.is_blank(key);
         let Some(shared) = spec.take(key).filter(|_| !is_blank) else { continue };
-        if versions(spec).count().saturating_mul(shared.to_string().len()) > LARGEST_COPY {
+        let count = versions(spec).count();
+        if count > 1 && count.saturating_mul(shared.to_string().len()) > LARGEST_COPY {
             conversion
                 .refuse(place, "v1 needs a copy in each version, which is too large; serve fewer versions");
             continue;
         }
-        for mut version in versions(spec) {
+        // The last version takes the original, since a schema can fill most of the memory.
+        for (mut version, shared) in versions(spec).zip(std::iter::repeat_n(shared, count)) {
             if version.is_blank(key_in_version) {
-                version.put(key_in_version, shared.clone());
+                version.put(key_in_version, shared);
             } else if version.get(key_in_version) != Some(&shared) {
                 conversion.refuse(place, "a version has its own, which differs; move this into the versions");
                 break;

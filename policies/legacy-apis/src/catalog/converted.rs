@@ -1,123 +1,11 @@
-//! Which versions each kind has had, and which Kubernetes releases serve them.
+//! The kinds that this policy converts.
 
-use std::fmt;
-
-use wasmgate_sdk::Node;
-
-use crate::conversion::Conversion;
-use crate::draft::Draft;
+use super::{Family, Version, both_ways, current, never_served, old, opt_in, renamed, retired, upwards};
 use crate::kinds;
-
-/// Kinds that went through the same versions.
-pub struct Family {
-    kinds: &'static [&'static str],
-    /// Oldest first.
-    pub versions: &'static [Version],
-    pub convert: fn(&mut Draft, &mut Conversion),
-    /// Whether `convert` also goes from a newer version to an older one.
-    pub is_reversible: bool,
-    /// What to use instead of a kind that has no successor.
-    pub advice: Option<&'static str>,
-}
-
-#[derive(PartialEq)]
-pub struct Version {
-    pub name: &'static str,
-    pub since: Release,
-    pub removed: Option<Release>,
-}
-
-/// The minor number of a Kubernetes 1.x release.
-#[derive(Clone, Copy, PartialEq, PartialOrd)]
-pub struct Release(u32);
-
-pub fn find(object: Node) -> Option<(&'static Family, &'static Version)> {
-    let kind = object.get("kind").string()?;
-    let family = FAMILIES.iter().find(|family| family.kinds.contains(&kind.as_str()))?;
-    Some((family, family.version(&object.get("apiVersion").string()?)?))
-}
-
-/// Oldest first. The bridge serves its old versions from this same table.
-pub fn versions_of(kind: &str) -> &'static [Version] {
-    FAMILIES.iter().find(|family| family.kinds.contains(&kind)).map_or(&[], |family| family.versions)
-}
-
-pub fn knows_version(name: &str) -> bool {
-    FAMILIES.iter().any(|family| family.version(name).is_some())
-}
-
-impl Family {
-    pub fn version(&self, name: &str) -> Option<&'static Version> {
-        self.versions.iter().find(|version| version.name == name)
-    }
-
-    pub fn last_removal(&self) -> Release {
-        self.versions.last().and_then(|version| version.removed).unwrap_or(Release::NEWEST)
-    }
-}
-
-impl Version {
-    pub fn is_served_by(&self, release: Release) -> bool {
-        self.since <= release && self.removed.is_none_or(|removed| release < removed)
-    }
-}
-
-impl Release {
-    pub const NEWEST: Self = Self(u32::MAX);
-
-    /// Reads `1.21`, and also `v1.21.2-eks` or `1.21+`.
-    pub fn parse(text: &str) -> Option<Self> {
-        let rest = text.trim_start_matches('v').strip_prefix("1.")?;
-        rest.split(|c: char| !c.is_ascii_digit()).next()?.parse().ok().map(Self)
-    }
-}
-
-impl fmt::Display for Release {
-    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(out, "1.{}", self.0)
-    }
-}
-
-const fn old(name: &'static str, since: u32, removed: u32) -> Version {
-    Version { name, since: Release(since), removed: Some(Release(removed)) }
-}
-
-const fn current(name: &'static str, since: u32) -> Version {
-    Version { name, since: Release(since), removed: None }
-}
 
 /// The kinds of apps/v1beta1 were added in different releases.
 const fn apps_v1beta1(since: u32) -> Version {
     old("apps/v1beta1", since, 16)
-}
-
-/// Only `apiVersion` differs.
-const fn renamed(kinds: &'static [&'static str], versions: &'static [Version]) -> Family {
-    Family { kinds, versions, convert: |_, _| {}, is_reversible: true, advice: None }
-}
-
-const fn both_ways(
-    kinds: &'static [&'static str],
-    versions: &'static [Version],
-    convert: fn(&mut Draft, &mut Conversion),
-) -> Family {
-    Family { convert, ..renamed(kinds, versions) }
-}
-
-const fn upwards(
-    kinds: &'static [&'static str],
-    versions: &'static [Version],
-    convert: fn(&mut Draft, &mut Conversion),
-) -> Family {
-    Family { convert, is_reversible: false, ..renamed(kinds, versions) }
-}
-
-const fn retired(
-    kinds: &'static [&'static str],
-    versions: &'static [Version],
-    advice: &'static str,
-) -> Family {
-    Family { advice: Some(advice), ..renamed(kinds, versions) }
 }
 
 const EXTENSIONS: Version = old("extensions/v1beta1", 1, 16);
@@ -126,7 +14,7 @@ const APPS_V1: Version = current("apps/v1", 9);
 const STORAGE_V1BETA1: Version = old("storage.k8s.io/v1beta1", 4, 22);
 
 /// Ingress is first, because it is the only kind that a current cluster sends.
-static FAMILIES: &[Family] = &[
+pub static CONVERTED: &[Family] = &[
     both_ways(
         &["Ingress"],
         &[
@@ -140,23 +28,29 @@ static FAMILIES: &[Family] = &[
         &["IngressClass"],
         &[old("networking.k8s.io/v1beta1", 18, 22), current("networking.k8s.io/v1", 19)],
     ),
-    renamed(&["NetworkPolicy"], &[EXTENSIONS, current("networking.k8s.io/v1", 8)]),
+    renamed(&["NetworkPolicy"], &[EXTENSIONS, current("networking.k8s.io/v1", 7)]),
     both_ways(
         &["Deployment"],
         &[EXTENSIONS, apps_v1beta1(6), APPS_V1BETA2, APPS_V1],
         kinds::workload::convert,
     ),
-    // apps/v1beta1 never had ReplicaSet, but some manifests name it. It is listed from 1.8, when a newer version
-    // always wins.
     both_ways(
         &["ReplicaSet"],
-        &[EXTENSIONS, apps_v1beta1(8), APPS_V1BETA2, APPS_V1],
+        &[EXTENSIONS, never_served(apps_v1beta1(8)), APPS_V1BETA2, APPS_V1],
         kinds::workload::convert,
     ),
     both_ways(&["DaemonSet"], &[EXTENSIONS, APPS_V1BETA2, APPS_V1], kinds::workload::convert),
     both_ways(&["StatefulSet"], &[apps_v1beta1(5), APPS_V1BETA2, APPS_V1], kinds::workload::convert),
     renamed(&["ControllerRevision"], &[apps_v1beta1(7), APPS_V1BETA2, APPS_V1]),
-    renamed(&["CronJob"], &[old("batch/v1beta1", 8, 25), current("batch/v1", 21)]),
+    renamed(
+        &["CronJob"],
+        &[opt_in(old("batch/v2alpha1", 5, 21)), old("batch/v1beta1", 8, 25), current("batch/v1", 21)],
+    ),
+    upwards(
+        &["Job"],
+        &[old("extensions/v1beta1", 1, 6), opt_in(old("batch/v2alpha1", 2, 6)), current("batch/v1", 2)],
+        kinds::job::convert,
+    ),
     both_ways(
         &["PodDisruptionBudget"],
         &[old("policy/v1beta1", 5, 25), current("policy/v1", 21)],
@@ -171,9 +65,14 @@ static FAMILIES: &[Family] = &[
         ],
         kinds::autoscaler::convert,
     ),
-    renamed(
+    both_ways(
         &["ClusterRole", "ClusterRoleBinding", "Role", "RoleBinding"],
-        &[old("rbac.authorization.k8s.io/v1beta1", 6, 22), current("rbac.authorization.k8s.io/v1", 8)],
+        &[
+            opt_in(old("rbac.authorization.k8s.io/v1alpha1", 3, 23)),
+            old("rbac.authorization.k8s.io/v1beta1", 6, 22),
+            current("rbac.authorization.k8s.io/v1", 8),
+        ],
+        kinds::rbac::convert,
     ),
     upwards(
         &["CustomResourceDefinition"],
@@ -191,15 +90,30 @@ static FAMILIES: &[Family] = &[
     ),
     renamed(
         &["PriorityClass"],
-        &[old("scheduling.k8s.io/v1beta1", 11, 22), current("scheduling.k8s.io/v1", 14)],
+        &[
+            opt_in(old("scheduling.k8s.io/v1alpha1", 8, 23)),
+            old("scheduling.k8s.io/v1beta1", 11, 22),
+            current("scheduling.k8s.io/v1", 14),
+        ],
     ),
     renamed(&["StorageClass"], &[STORAGE_V1BETA1, current("storage.k8s.io/v1", 6)]),
-    renamed(&["VolumeAttachment"], &[STORAGE_V1BETA1, current("storage.k8s.io/v1", 13)]),
+    renamed(
+        &["VolumeAttachment"],
+        &[
+            opt_in(old("storage.k8s.io/v1alpha1", 9, 24)),
+            old("storage.k8s.io/v1beta1", 10, 22),
+            current("storage.k8s.io/v1", 13),
+        ],
+    ),
     renamed(&["CSINode"], &[STORAGE_V1BETA1, current("storage.k8s.io/v1", 17)]),
-    renamed(&["CSIDriver"], &[STORAGE_V1BETA1, current("storage.k8s.io/v1", 19)]),
+    renamed(&["CSIDriver"], &[STORAGE_V1BETA1, current("storage.k8s.io/v1", 18)]),
     renamed(
         &["CSIStorageCapacity"],
-        &[old("storage.k8s.io/v1beta1", 21, 27), current("storage.k8s.io/v1", 24)],
+        &[
+            opt_in(old("storage.k8s.io/v1alpha1", 19, 24)),
+            old("storage.k8s.io/v1beta1", 21, 27),
+            current("storage.k8s.io/v1", 24),
+        ],
     ),
     upwards(
         &["CertificateSigningRequest"],
@@ -221,6 +135,7 @@ static FAMILIES: &[Family] = &[
     upwards(
         &["FlowSchema", "PriorityLevelConfiguration"],
         &[
+            opt_in(old("flowcontrol.apiserver.k8s.io/v1alpha1", 17, 21)),
             old("flowcontrol.apiserver.k8s.io/v1beta1", 20, 26),
             old("flowcontrol.apiserver.k8s.io/v1beta2", 23, 29),
             old("flowcontrol.apiserver.k8s.io/v1beta3", 26, 32),
@@ -244,6 +159,33 @@ static FAMILIES: &[Family] = &[
     renamed(
         &["SelfSubjectRulesReview"],
         &[old("authorization.k8s.io/v1beta1", 8, 22), current("authorization.k8s.io/v1", 8)],
+    ),
+    renamed(
+        &["SelfSubjectReview"],
+        &[
+            opt_in(old("authentication.k8s.io/v1alpha1", 26, 32)),
+            opt_in(old("authentication.k8s.io/v1beta1", 27, 33)),
+            current("authentication.k8s.io/v1", 28),
+        ],
+    ),
+    renamed(
+        &["ValidatingAdmissionPolicy", "ValidatingAdmissionPolicyBinding"],
+        &[
+            opt_in(old("admissionregistration.k8s.io/v1beta1", 28, 34)),
+            current("admissionregistration.k8s.io/v1", 30),
+        ],
+    ),
+    renamed(
+        &["IPAddress", "ServiceCIDR"],
+        &[opt_in(old("networking.k8s.io/v1beta1", 31, 37)), current("networking.k8s.io/v1", 33)],
+    ),
+    renamed(
+        &["VolumeAttributesClass"],
+        &[
+            opt_in(old("storage.k8s.io/v1alpha1", 29, 35)),
+            opt_in(old("storage.k8s.io/v1beta1", 31, 37)),
+            current("storage.k8s.io/v1", 34),
+        ],
     ),
     retired(
         &["PodSecurityPolicy"],
