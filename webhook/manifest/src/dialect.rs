@@ -1,5 +1,5 @@
-//! Makes the parser accept, in its one pass, three spellings that kubectl reads and YAML 1.2 forbids:
-//! `"a"#comment`, `[cat, -]` and `"it\'s"`.
+//! Makes the parser accept, in its one pass, four spellings that kubectl reads and YAML 1.2 forbids or reads otherwise:
+//! `"a"#comment`, `[cat, -]`, `"it\'s"` and `[fd00::]`.
 //!
 //! The parser finds each of them by looking ahead in its input, so this input answers those looks
 //! differently. Offsets and the text of scalars still come from the source.
@@ -22,6 +22,11 @@ impl<'a> KubectlInput<'a> {
 
     fn is_after_escaped_apostrophe(&self) -> bool {
         self.byte_offset().and_then(|at| self.slice_bytes(0, at)).is_some_and(|read| read.ends_with("\\'"))
+    }
+
+    /// Inside brackets, kubectl takes this colon as the last character of a plain scalar.
+    fn is_at_final_colon(&self) -> bool {
+        self.inner.peek() == ':' && matches!(self.inner.peek_nth(1), ',' | ']' | '}')
     }
 }
 
@@ -64,6 +69,19 @@ impl Input for KubectlInput<'_> {
         (skipped, WhitespaceResult::new(found.found_tabs(), has_space))
     }
 
+    fn next_can_be_plain_scalar(&self, is_in_flow: bool) -> bool {
+        self.is_at_final_colon() || self.inner.next_can_be_plain_scalar(is_in_flow)
+    }
+
+    fn skip_plain_scalar_chunk(&mut self, count: usize, is_in_flow: bool) -> (bool, usize) {
+        let (has_ended, skipped) = self.inner.skip_plain_scalar_chunk(count, is_in_flow);
+        if !self.is_at_final_colon() {
+            return (has_ended, skipped);
+        }
+        self.inner.skip();
+        (true, skipped + 1)
+    }
+
     forward! {
         fn buflen(&self) -> usize;
         fn bufmaxlen(&self) -> usize;
@@ -80,7 +98,6 @@ impl Input for KubectlInput<'_> {
         fn skip_while_non_breakz(&mut self) -> usize;
         fn fetch_block_scalar_line(&mut self, out: &mut String) -> usize;
         fn take_quoted_scalar_chunk(&mut self, single: bool) -> (&str, usize);
-        fn skip_plain_scalar_chunk(&mut self, count: usize, is_in_flow: bool) -> (bool, usize);
     }
 }
 

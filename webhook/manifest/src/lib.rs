@@ -6,6 +6,7 @@ mod edit;
 mod error;
 mod json;
 mod layout;
+mod likely_cause;
 mod locate;
 mod repeats;
 mod replace;

@@ -9,7 +9,8 @@ use serde_json::{Map, Value};
 use crate::MAX_DEPTH;
 use crate::dialect::KubectlInput;
 use crate::error::Fault;
-use crate::layout::{block_scalar_span, next_line, next_token};
+use crate::layout::{block_scalar_span, next_token};
+use crate::likely_cause::{NO_BREAK_SPACE, explain};
 use crate::scalar::Scalar;
 use crate::tree::{Entry, Kind, Node, Style, Tree};
 
@@ -17,7 +18,6 @@ use crate::tree::{Entry, Kind, Node, Style, Tree};
 const MAX_EXPANSION_MIB: usize = 8;
 /// What a node counts towards that limit, besides its text.
 const NODE_SIZE: usize = 16;
-const NO_BREAK_SPACE: &str = "a no-break space (U+00A0) stands where YAML needs a space";
 
 /// Reads a text that holds at most one document.
 pub(crate) fn read(source: &str) -> Result<Option<Tree>, Fault> {
@@ -30,26 +30,6 @@ pub(crate) fn read(source: &str) -> Result<Option<Tree>, Fault> {
     let options = granit_parser::options! { emit_comments: false, bom_inside_document_as_content: true };
     let parser = Parser::with_options(KubectlInput::new(source), options);
     Reader { source, parser, anchors: HashMap::new(), expansion: 0, read_to: 0 }.document()
-}
-
-/// Text pasted from a web page has no-break spaces. The parser fails on their line or on the next one.
-fn no_break_space(source: &str, failed_at: usize) -> Option<Fault> {
-    let read = &source[..next_line(source, source.floor_char_boundary(failed_at))];
-    let from = read.trim_end().rmatch_indices('\n').nth(1).map_or(0, |(at, _)| at);
-    let is_misplaced = |at: &usize| read[..*at].ends_with([':', '-', '\n']);
-    let at = read[from..].match_indices('\u{a0}').map(|(at, _)| from + at).find(is_misplaced)?;
-    Some(Fault::new(at, NO_BREAK_SPACE))
-}
-
-/// The parser's own message for these two names a character, often on a later line.
-fn foreign_first_line(source: &str) -> Option<Fault> {
-    let text = source.trim_start();
-    let cause = match text.as_bytes() {
-        [b'`', b'`', b'`', ..] => "a Markdown code fence is not YAML; remove its first and last line",
-        [b'/', b'/', ..] => "`//` does not start a comment in JSON or YAML; remove the line",
-        _ => return None,
-    };
-    Some(Fault::new(source.len() - text.len(), cause))
 }
 
 pub(crate) fn is_printable(character: char) -> bool {
@@ -107,8 +87,7 @@ impl<'a> Reader<'a> {
             Some(Ok((event, span))) => Ok((event, span.byte_range().unwrap_or(end..end))),
             Some(Err(error)) => {
                 let at = error.marker().byte_offset().unwrap_or(end);
-                let likely = no_break_space(self.source, at).or_else(|| foreign_first_line(self.source));
-                Err(likely.unwrap_or_else(|| Fault::new(at, error.info())))
+                Err(explain(self.source, Fault::new(at, error.info())))
             }
             None => Err(Fault::new(end, "the text ends early")),
         }
@@ -227,7 +206,7 @@ impl<'a> Reader<'a> {
                     "`{{` is not YAML; render the template, or put it in quotes",
                 ));
             }
-            _ => return Err(Fault::new(start, "a key cannot be a list or a mapping")),
+            _ => return Err(explain(self.source, Fault::new(start, "a key cannot be a list or a mapping"))),
         };
         let (node, value) = self.node(event, at, depth)?;
         let name = match (scalar, value) {

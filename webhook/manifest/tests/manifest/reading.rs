@@ -37,6 +37,28 @@ fn spellings_that_only_kubectl_allows_are_read() {
 }
 
 #[test]
+fn a_plain_scalar_in_brackets_keeps_its_last_colon() {
+    let read = one("a: [fd00::, b c:]\nd: {e: 64:ff9b::, f:}\ng: {\"h\":, i: j\n  k:}\n");
+    let expected =
+        json!({"a": ["fd00::", "b c:"], "d": {"e": "64:ff9b::", "f:": null}, "g": {"h": null, "i": "j k:"}});
+    assert_eq!(read, expected);
+}
+
+#[test]
+fn a_template_is_named_as_one() {
+    for text in [
+        "data:\n  {{- range .Keys }}\n  {{ . }}: x\n  {{- end }}\n",
+        "a: 1\n{% if b %}\nc: 2\n{% endif %}\n",
+        "a: 1\n<% if b %>\nc: 2\n",
+        "a: 1\n${EXTRA}\nc: 2\n",
+        "a: {{ b }}\n",
+    ] {
+        assert!(fault(text).contains("render the template"), "{text}");
+    }
+    assert!(!fault("a: ${B}\nc: 1\nd: 2\ne: 3\nf: g: h\n").contains("template"));
+}
+
+#[test]
 fn such_spellings_are_plain_text_in_other_places() {
     let read = one("a: b\"#c\nd: \"#e\"\nf: 'g\\'\nh: i\\'j\nk: -,\nl: |\n  \"\\'\"#m [-]\n");
     let expected =
