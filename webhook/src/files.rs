@@ -4,10 +4,10 @@ use std::io::{stderr, stdout};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use clap::{Args, ValueEnum};
 use wasmgate_core::{KubeVersion, Level};
-use wasmgate_files::{Input, Judged, Options, Reference, STDIN, Skew};
+use wasmgate_files::{Input, Judged, Options, Reference, Repairs, STDIN, Skew};
 use wasmgate_loader::{Config, Loader};
 use wasmgate_report::{self as report, Totals};
 
@@ -23,6 +23,9 @@ struct Selection {
     /// A kustomization's folder, which kustomize or else kubectl renders
     #[arg(short, long, value_name = "DIR", conflicts_with = "paths")]
     kustomize: Option<PathBuf>,
+    /// Leave out the files and folders that match this pattern of the .gitignore kind; may be repeated
+    #[arg(long, value_name = "PATTERN", conflicts_with = "kustomize")]
+    exclude: Vec<String>,
     /// A config file with the policies to run [default: the four built-ins]
     #[arg(long, value_name = "FILE")]
     config: Option<PathBuf>,
@@ -85,7 +88,7 @@ enum Format {
 
 pub fn check(args: &CheckArgs) -> Result<ExitCode> {
     let inputs = args.selection.inputs()?;
-    let files = args.selection.judge(&inputs, args.skew.open(false)?, false)?;
+    let files = args.selection.judge(&inputs, args.skew.open(false)?, Repairs::NotWanted)?;
     let files: Vec<_> = files.iter().map(|file| &file.report).collect();
     let totals = Totals::of(&files);
     // GitHub's runner reads commands from stderr too, and a source line could hold one.
@@ -116,9 +119,10 @@ pub fn fix(args: &FixArgs) -> Result<ExitCode> {
     if let Some(cause) = skew.why_unreadable() {
         bail!("not checked, so nothing was repaired: {cause}");
     }
-    let mut files = args.selection.judge(&inputs, skew, true)?;
+    let repairs = if args.write || args.diff { Repairs::ToWrite } else { Repairs::ToPrint };
+    let mut files = args.selection.judge(&inputs, skew, repairs)?;
     if args.write {
-        files.iter_mut().for_each(Judged::write_back);
+        wasmgate_files::write_back(&mut files);
     }
     let result = match (args.diff, args.write) {
         (true, _) => files.iter().map(Judged::diff).collect(),
@@ -137,17 +141,19 @@ pub fn fix(args: &FixArgs) -> Result<ExitCode> {
 
 impl Selection {
     fn inputs(&self) -> Result<Vec<Input>> {
-        let Some(folder) = &self.kustomize else { return Ok(wasmgate_files::read_inputs(&self.paths)) };
+        let Some(folder) = &self.kustomize else {
+            return wasmgate_files::read_inputs(&self.paths, &self.exclude).context("--exclude");
+        };
         let (input, warnings) = wasmgate_files::kustomize(folder)?;
         print_to_stderr(&warnings);
         Ok(vec![input])
     }
 
-    fn judge<'a>(&self, inputs: &'a [Input], skew: Skew, repair: bool) -> Result<Vec<Judged<'a>>> {
+    fn judge<'a>(&self, inputs: &'a [Input], skew: Skew, repairs: Repairs) -> Result<Vec<Judged<'a>>> {
         let mut config = Config::read(self.config.as_deref())?;
         config.cluster.kube_version = self.kube_version.or(config.cluster.kube_version).or(skew.version());
         let policies = Loader::new()?.policies(&config)?;
-        let options = Options { skew, namespace: self.namespace.clone(), repair };
+        let options = Options { skew, namespace: self.namespace.clone(), repairs };
         Ok(wasmgate_files::judge(inputs, |inventory| config.chain(policies, inventory.into()), options))
     }
 }

@@ -8,13 +8,16 @@ use std::path::{Path, PathBuf};
 use wasmgate_manifest::{Text, decode, read_at_most};
 use wasmgate_report::Origin;
 
+use crate::exclusions::{Exclusions, IGNORE_FILE};
 use crate::recognise;
 
 pub const STDIN: &str = "-";
-const MAX_FILE_MIB: u64 = 256;
+pub(crate) const MAX_FILE_MIB: u64 = 256;
 
 pub struct Input {
     pub(crate) origin: Origin,
+    /// The canonical path. It is empty for a text that is no file's.
+    pub(crate) identity: PathBuf,
     /// Whether the user named this file itself, and not just its folder.
     pub(crate) named: bool,
     /// The text, or the message that says why it cannot be read.
@@ -35,13 +38,20 @@ impl Input {
     }
 }
 
+/// Leaves out what `excluded` and the ignore files match. It fails only on a pattern that is not valid.
+pub fn read_inputs(paths: &[PathBuf], excluded: &[String]) -> io::Result<Vec<Input>> {
+    let folders =
+        [Path::new(".")].into_iter().chain(paths.iter().map(PathBuf::as_path).filter(|it| it.is_dir()));
+    Ok(read(paths, &Exclusions::new(excluded, folders.map(identity))?))
+}
+
 /// Reads each file once, in the order of the arguments, and within a folder in the order of names.
-pub fn read_inputs(paths: &[PathBuf]) -> Vec<Input> {
+pub(crate) fn read(paths: &[PathBuf], exclusions: &Exclusions) -> Vec<Input> {
     let named = paths.iter().map(|path| identity(path)).collect();
     let mut walk = Walk { named, seen: HashSet::new(), inputs: Vec::new() };
     for path in paths {
         if path.as_os_str() != STDIN {
-            walk.visit(path);
+            walk.start(path, exclusions.clone());
         } else if walk.seen.insert(path.clone()) {
             walk.add(None, true, read_at_most(io::stdin(), MAX_FILE_MIB));
         }
@@ -59,13 +69,30 @@ struct Walk {
 }
 
 impl Walk {
-    fn visit(&mut self, path: &Path) {
+    fn start(&mut self, path: &Path, mut exclusions: Exclusions) {
+        let absolute = identity(path);
+        let above: Vec<_> = absolute.ancestors().skip(1).filter(|_| path.is_dir()).collect();
+        above.iter().rev().for_each(|folder| self.enter(&mut exclusions, folder));
+        self.visit(path, &absolute, &exclusions);
+    }
+
+    fn enter(&mut self, exclusions: &mut Exclusions, folder: &Path) {
+        if let Err(error) = exclusions.enter(folder) {
+            self.add(Some(&folder.join(IGNORE_FILE)), true, Err(error));
+        }
+    }
+
+    /// `absolute` is what patterns are matched against. Unlike the identity, it keeps the name of a link.
+    fn visit(&mut self, path: &Path, absolute: &Path, exclusions: &Exclusions) {
         let identity = identity(path);
         let named = self.named.contains(&identity);
+        if exclusions.has(absolute, path.is_dir(), named) {
+            return;
+        }
         if path.is_dir() {
             // Remembering folders also ends a loop of symbolic links.
             if self.seen.insert(identity) {
-                self.visit_folder(path);
+                self.visit_folder(path, absolute, exclusions.clone());
             }
             return;
         }
@@ -76,7 +103,7 @@ impl Walk {
         }
     }
 
-    fn visit_folder(&mut self, folder: &Path) {
+    fn visit_folder(&mut self, folder: &Path, absolute: &Path, mut exclusions: Exclusions) {
         let names =
             fs::read_dir(folder).and_then(|entries| entries.map(|entry| Ok(entry?.file_name())).collect());
         let mut names: Vec<_> = match names {
@@ -84,10 +111,11 @@ impl Walk {
             Err(error) => return self.add(Some(folder), true, Err(error)),
         };
         names.sort();
+        self.enter(&mut exclusions, absolute);
         // A mounted ConfigMap keeps a second copy of each file under `..data`.
         for name in names.iter().filter(|name| *name != ".git" && !name.as_encoded_bytes().starts_with(b".."))
         {
-            self.visit(&folder.join(name));
+            self.visit(&folder.join(name), &absolute.join(name), &exclusions);
         }
     }
 
@@ -104,7 +132,7 @@ impl Walk {
             Err(error) => Err(format!("cannot be read: {error}")),
         };
         let origin = path.map_or(Origin::Stdin, |path| Origin::File(path.to_owned()));
-        self.inputs.push(Input { origin, named, text });
+        self.inputs.push(Input { origin, identity: path.map(identity).unwrap_or_default(), named, text });
     }
 }
 

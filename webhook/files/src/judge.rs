@@ -1,48 +1,42 @@
 //! Runs the chain over every part of every file.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 use std::ops::Range;
 
 use serde_json::Value;
-use wasmgate_core::kinds::Resource;
 use wasmgate_core::objects::{self, Object};
-use wasmgate_core::{
-    Chain, Finding, GroupVersionKind, Inventory, Level, ObjectReference, Path, RequestBuilder, Review,
-    ReviewError, Verdict,
-};
+use wasmgate_core::{Chain, Detail, Finding, Inventory, Level, Mode, ObjectReference, Path, Review};
 use wasmgate_manifest::Document;
-use wasmgate_report::{FileFinding, FileReport, Remark, code};
+use wasmgate_report::{FileFinding, FileReport, Remark};
 
+use crate::admission::Admission;
+use crate::kustomize::{Conversion, Kustomizations, guard_trees};
 use crate::places::{as_written, with_parts};
 use crate::recognise::NodeFile;
 use crate::survey::{Fault, Part, Survey};
-use crate::{Input, Skew};
+use crate::{Input, Judged, Skew};
 
 pub struct Options {
     pub skew: Skew,
     /// The namespace of objects that do not state one. It defaults to that of the kubeconfig context, or `default`.
     pub namespace: Option<String>,
-    /// Whether to work out the repaired text of manifests.
-    pub repair: bool,
+    pub repairs: Repairs,
 }
 
-/// The findings and the repairs for one file.
-pub struct Judged<'a> {
-    pub report: FileReport<'a>,
-    pub(crate) input: &'a Input,
-    pub(crate) node_file: Option<NodeFile>,
-    pub(crate) is_template: bool,
-    /// Each replaces a range of the text, in order.
-    pub(crate) repairs: Vec<(Range<usize>, String)>,
+/// What the repaired text of manifests is wanted for.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Repairs {
+    NotWanted,
+    ToPrint,
+    /// Kustomizations then follow their objects, and a tree keeps its repairs only if it renders as it should.
+    ToWrite,
 }
 
 struct Judge<'a> {
-    chain: Chain,
+    admission: Admission<'a>,
     skew: Skew,
-    /// The resources that the CRDs among the inputs define, by group and kind.
-    resources: HashMap<(&'a str, &'a str), Resource>,
-    namespace: &'a str,
-    repair: bool,
+    repairs: Repairs,
+    named_charts: HashSet<&'a std::path::Path>,
     /// Each reason for not checking is shown once, on the first object that it concerns.
     shown_gaps: HashSet<String>,
 }
@@ -54,34 +48,47 @@ pub fn judge(
     make_chain: impl FnOnce(Inventory) -> Chain,
     options: Options,
 ) -> Vec<Judged<'_>> {
-    let Options { mut skew, namespace, repair } = options;
-    let surveys: Vec<_> = inputs.iter().filter_map(Survey::of).collect();
+    let Options { mut skew, namespace, repairs } = options;
+    let kustomizations = Kustomizations::around(inputs, repairs == Repairs::ToWrite);
+    let surveys: Vec<_> =
+        inputs.iter().filter_map(|input| Survey::of(input, kustomizations.is_patch(input))).collect();
     let objects: Vec<_> = surveys.iter().flat_map(Survey::objects).collect();
     let objects: Vec<_> = objects.iter().map(|object| &*object.value).collect();
     let namespace = &namespace.unwrap_or_else(|| skew.default_namespace().to_owned());
     let chain = make_chain(Inventory::of_objects(objects.iter().copied(), namespace));
     skew.prepare(&objects, &chain, namespace);
-    let resources = objects.iter().copied().filter_map(defined_resource).collect();
-    let mut judge = Judge { chain, skew, resources, namespace, repair, shown_gaps: HashSet::new() };
-    surveys.iter().map(|survey| judge.file(survey)).collect()
+    let admission = Admission::new(chain, &objects, namespace);
+    let mut judge =
+        Judge { admission, skew, repairs, named_charts: HashSet::new(), shown_gaps: HashSet::new() };
+    let mut files = surveys.iter().map(|survey| judge.file(survey)).collect();
+    if repairs == Repairs::ToWrite {
+        guard_trees(&kustomizations, inputs, &mut files, &judge.admission, &mut |object| {
+            repaired(&judge.admission, &mut judge.skew, object)
+        });
+    }
+    files
 }
 
-fn defined_resource(object: &Value) -> Option<((&str, &str), Resource)> {
-    let spec = object.get("spec").filter(|_| object["kind"] == "CustomResourceDefinition")?;
-    let plural = spec["names"]["plural"].as_str()?.to_owned();
-    let resource = Resource { plural, namespaced: spec["scope"] != "Cluster" };
-    Some(((spec["group"].as_str()?, spec["names"]["kind"].as_str()?), resource))
+/// What `fix` makes of a whole object.
+fn repaired(admission: &Admission, skew: &mut Skew, object: Value) -> Value {
+    let Ok((verdict, edited)) = admission.admit(&object) else { return object };
+    let comparison = skew.compare(edited.as_ref().unwrap_or(&object));
+    let is_refused = verdict.findings.iter().chain(&comparison.findings).any(|it| it.level == Level::Refused);
+    comparison.rest.or(edited).filter(|_| !is_refused).unwrap_or(object)
 }
 
-impl Judge<'_> {
-    fn file<'i>(&mut self, survey: &Survey<'i>) -> Judged<'i> {
-        let Survey { input, node_file, is_template, .. } = *survey;
-        let report = FileReport::new(&input.origin, input.as_str());
-        let mut file = Judged { report, input, node_file, is_template, repairs: Vec::new() };
-        let skipped = "skipped a chart's template; check the output of `helm template`";
+impl<'a> Judge<'a> {
+    fn file<'i: 'a>(&mut self, survey: &Survey<'i>) -> Judged<'i> {
+        let Survey { input, node_file, chart, is_patch, .. } = *survey;
+        let mut file = Judged { node_file, is_template: chart.is_some(), is_patch, ..Judged::new(input) };
+        let skipped =
+            "skipped a chart's template, and any others of that chart; check the output of `helm template`";
         match &input.text {
             Err(cause) => file.add(Level::Error, None, cause),
-            Ok(_) if is_template => file.add(Level::Warning, None, skipped),
+            Ok(_) if chart.is_some_and(|chart| self.named_charts.insert(chart)) => {
+                file.add(Level::Warning, None, skipped)
+            }
+            Ok(_) if chart.is_some() => {}
             Ok(_) if survey.parts.is_empty() => file.add(Level::Warning, None, "holds no documents"),
             Ok(_) => {}
         }
@@ -108,9 +115,17 @@ impl Judge<'_> {
             for entry in &mut file.report.findings[first..] {
                 entry.is_in_secret = object.value["kind"] == "Secret";
             }
+            if let Some(to) = changed
+                .as_ref()
+                .map(|it| &it["apiVersion"])
+                .filter(|to| **to != object.value["apiVersion"] && !file.is_patch)
+            {
+                let to = to.as_str().unwrap_or_default().to_owned();
+                file.conversions.push(Conversion { object: ObjectReference::of(&object.value), to });
+            }
             repaired.extend(changed.map(|changed| (object.path, changed)));
         }
-        if repaired.is_empty() || !self.repair {
+        if repaired.is_empty() || self.repairs == Repairs::NotWanted {
             return;
         }
         let (count, start) = (repaired.len(), document.range().start);
@@ -134,15 +149,18 @@ impl Judge<'_> {
     fn object(&mut self, object: &Object, document: &Document, file: &mut Judged) -> Option<Value> {
         let steps_to = |path: &Path| [&object.path.0[..], &path.0].concat();
         let locate = |path: &Path, part| Some(document.locate(&steps_to(path), part));
-        let admit = || self.admit(&object.value).map_err(|error| (error.to_string(), None));
-        let verdict = match object.fault().map_or_else(admit, Err) {
-            Ok(verdict) => verdict,
+        let admit = if file.is_patch { Admission::admit_patch } else { Admission::admit };
+        let ask = || admit(&self.admission, &object.value).map_err(|error| (error.to_string(), None));
+        let (verdict, edited) = match object.fault().map_or_else(ask, Err) {
+            Ok(answer) => answer,
+            // A JSON patch is no object, and a patch with a target needs no type.
+            Err(_) if file.is_patch => return None,
             Err((cause, key)) => {
                 file.add(Level::Error, locate(&Path::from_keys(key.as_slice()), None), &cause);
                 return None;
             }
         };
-        let gaps = self.skew.gaps(&self.chain, &verdict);
+        let gaps = self.skew.gaps(&self.admission.chain, &verdict);
         let mut entries = Vec::new();
         for (mut finding, part) in with_parts(&verdict, &object.value) {
             // The policy may have failed only because something could not be read from the cluster.
@@ -153,8 +171,6 @@ impl Judge<'_> {
             entries.push(FileFinding::new(finding, range));
         }
 
-        let edited =
-            verdict.review().object().filter(|_| verdict.is_edited()).map(|edited| edited.to_value());
         let current = edited.as_ref().unwrap_or(&object.value);
         let comparison = self.skew.compare(current);
         for finding in comparison.findings.into_iter().chain(gaps) {
@@ -162,8 +178,8 @@ impl Judge<'_> {
             entries.push(FileFinding::new(finding, Some(document.locate_key(&steps_to(&path)))));
         }
         // The webhook will see the object without the dropped fields, and a policy may insist on one.
-        if let Some(Ok(again)) =
-            comparison.rest.as_ref().filter(|_| verdict.is_allowed()).map(|rest| self.admit(rest))
+        if let Some(Ok((again, _))) =
+            comparison.rest.as_ref().filter(|_| verdict.is_allowed()).map(|rest| admit(&self.admission, rest))
         {
             for denial in again.findings.into_iter().filter(|finding| finding.level == Level::Refused) {
                 let (range, remark) = (locate(&denial.path, None), Some(Remark::AfterDroppingFields));
@@ -175,21 +191,18 @@ impl Judge<'_> {
         self.record(entries, changed, &mut file.report)
     }
 
-    fn admit(&self, object: &Value) -> Result<Verdict, ReviewError> {
-        let resource = GroupVersionKind::of(object)
-            .and_then(|kind| self.resources.get(&(kind.group_and_version().0, kind.kind.as_str())).cloned());
-        let request =
-            RequestBuilder { default_namespace: self.namespace, resource, ..RequestBuilder::create(object) };
-        Ok(self.chain.admit(&request.build()?))
-    }
-
     /// Adds one object to the report, and returns its repaired form unless it is refused.
     fn record(
         &mut self,
-        entries: Vec<FileFinding>,
+        mut entries: Vec<FileFinding>,
         changed: Option<Value>,
         report: &mut FileReport,
     ) -> Option<Value> {
+        for FileFinding { finding, .. } in &mut entries {
+            if finding.is_failure() && finding.level == Level::Warning && self.is_enforced(finding) {
+                finding.level = Level::NotChecked;
+            }
+        }
         let has = |level| entries.iter().any(|entry| entry.finding.level == level);
         let is_refused = has(Level::Refused);
         let changed = changed.filter(|_| !is_refused);
@@ -201,11 +214,21 @@ impl Judge<'_> {
             if is_refused && entry.finding.level == Level::Changed {
                 (entry.finding.level, entry.remark) = (Level::Warning, Some(Remark::NotApplied));
             }
-            if entry.finding.level != Level::NotChecked || self.shown_gaps.insert(entry.finding.to_string()) {
+            // A policy that was skipped is named on each object, since no other finding says which they are.
+            let is_skipped = entry.finding.detail == Detail::Failure { refuses: false };
+            if entry.finding.level != Level::NotChecked
+                || is_skipped
+                || self.shown_gaps.insert(entry.finding.to_string())
+            {
                 report.findings.push(entry);
             }
         }
         changed
+    }
+
+    fn is_enforced(&self, finding: &Finding) -> bool {
+        let mut policies = self.admission.chain.policies().iter();
+        policies.any(|policy| finding.policy.as_ref() == Some(&policy.name) && policy.mode == Mode::Enforce)
     }
 
     fn node_file(&mut self, range: Range<usize>, fault: Option<&Fault>, file: &mut Judged) {
@@ -215,7 +238,7 @@ impl Judge<'_> {
             Ok(review) => review,
             Err(error) => return file.add(Level::Error, None, &error.to_string()),
         };
-        let verdict = self.chain.admit(&review);
+        let verdict = self.admission.chain.admit(&review);
         let original = review.object().map(|object| object.to_value()).unwrap_or_default();
         let entry =
             |finding, range| FileFinding { is_in_node_file: true, ..FileFinding::new(finding, range) };
@@ -228,19 +251,12 @@ impl Judge<'_> {
             file.report.findings.append(&mut entries);
             return file.add(Level::Error, Some(fault.at..fault.at), &fault.cause);
         }
-        entries.extend(self.skew.gaps(&self.chain, &verdict).into_iter().map(|gap| entry(gap, None)));
+        entries
+            .extend(self.skew.gaps(&self.admission.chain, &verdict).into_iter().map(|gap| entry(gap, None)));
         let Some(changed) = self.record(entries, verdict.changed_object(), &mut file.report) else { return };
         match changed["data"][name].as_str() {
             Some(text) => file.repairs.push((range, text.to_owned())),
             None => file.add(Level::Error, None, "a policy removed the file's text"),
         }
-    }
-}
-
-impl Judged<'_> {
-    /// Adds a finding about reading, editing or writing the file.
-    pub(crate) fn add(&mut self, level: Level, range: Option<Range<usize>>, message: &str) {
-        let finding = Finding::new(level, message).with_code(code::INPUT);
-        self.report.findings.push(FileFinding::new(finding, range));
     }
 }

@@ -1,7 +1,11 @@
 //! The work of `check` and `fix`: runs policies over manifests and node files, and repairs their text.
 
+mod admission;
+mod exclusions;
 mod inputs;
+mod interruptions;
 mod judge;
+mod judged;
 mod kustomize;
 mod output;
 mod places;
@@ -10,7 +14,8 @@ mod skew;
 mod survey;
 
 pub use inputs::{Input, STDIN, read_inputs};
-pub use judge::{Judged, Options, judge};
+pub use judge::{Options, Repairs, judge};
+pub use judged::Judged;
 pub use kustomize::{KustomizeError, kustomize};
-pub use output::stream;
+pub use output::{stream, write_back};
 pub use skew::{OpenApiError, Reference, Skew};

@@ -2,11 +2,13 @@
 
 use std::time::Duration;
 
+use itertools::Itertools;
 use similar::TextDiff;
 use wasmgate_core::{Level, one_line};
 use wasmgate_manifest::{read_documents, replace_file};
 
 use crate::Judged;
+use crate::interruptions::Postponed;
 
 const SEPARATOR: &str = "---\n";
 /// After this a diff is still right, but may not be the shortest.
@@ -23,7 +25,8 @@ pub fn stream(files: &mut [Judged]) -> String {
     for file in files.iter_mut().filter(|file| !file.is_template) {
         if file.node_file.is_some() {
             let level = if file.repairs.is_empty() { Level::Warning } else { Level::Error };
-            file.abandon(level, "a node file cannot share standard output; fix it alone, or use --write");
+            file.add(level, None, "a node file cannot share standard output; fix it alone, or use --write");
+            file.drop_repairs();
             continue;
         }
         let text = file.repaired();
@@ -67,37 +70,40 @@ impl Judged<'_> {
         let diff = TextDiff::configure().timeout(DIFF_TIMEOUT).diff_lines(&old, &new);
         diff.unified_diff().header(&name, &name).to_string()
     }
+}
 
-    /// Writes the repairs to the file. If that cannot be done, it adds a finding that says why.
-    pub fn write_back(&mut self) {
-        let (Some(path), Ok(text), false) = (self.input.path(), &self.input.text, self.repairs.is_empty())
-        else {
-            return;
+/// Writes the repairs to their files. Where that cannot be done, it adds a finding that says why.
+pub fn write_back(files: &mut [Judged]) {
+    let repaired = files.iter_mut().filter(|file| !file.repairs.is_empty() && file.input.path().is_some());
+    let (alone, in_trees): (Vec<_>, Vec<_>) = repaired.partition(|file| file.tree.is_none());
+    let trees = in_trees.into_iter().into_group_map_by(|file| file.tree).into_values();
+    for mut group in alone.into_iter().map(|file| vec![file]).chain(trees) {
+        let Err((culprit, level, why)) = write_together(&group) else { continue };
+        group[culprit].add(level, None, &why);
+        group.iter_mut().for_each(|file| file.drop_repairs());
+    }
+}
+
+/// The error has the index of the file at fault.
+fn write_together(files: &[&mut Judged]) -> Result<(), (usize, Level, String)> {
+    if let Some(culprit) = files.iter().position(|file| file.report.errors() > 0) {
+        return Err((culprit, Level::Warning, "not written, because of its errors".to_owned()));
+    }
+    let _interruptions = Postponed::start();
+    let old = |file: &Judged| file.in_own_encoding(file.input.as_str());
+    for (index, file) in files.iter().enumerate() {
+        let Err(error) = replace_file(&file.input.identity, &file.repaired_bytes(), Some(&old(file))) else {
+            continue;
         };
-        if self.report.errors() > 0 {
-            self.abandon(Level::Warning, "not written, because of its errors");
-        } else if let Err(error) =
-            replace_file(path, &text.encode(&self.repaired()), Some(&text.encode(text.as_str())))
-        {
-            self.abandon(Level::Error, &format!("not written: {error}"));
+        let mut why = format!("not written: {error}");
+        for written in &files[..index] {
+            if let Err(error) =
+                replace_file(&written.input.identity, &old(written), Some(&written.repaired_bytes()))
+            {
+                why += &format!("; {} of the same tree could not be put back: {error}", written.input.origin);
+            }
         }
+        return Err((index, Level::Error, why));
     }
-
-    /// Drops the repairs, because they cannot be delivered.
-    fn abandon(&mut self, level: Level, why: &str) {
-        self.add(level, None, why);
-        self.repairs.clear();
-        self.report.changed = 0;
-    }
-
-    /// The file's text with every repair made.
-    fn repaired(&self) -> String {
-        let (source, mut text, mut at) = (self.input.as_str(), String::new(), 0);
-        for (range, repair) in &self.repairs {
-            text += &source[at..range.start];
-            text += repair;
-            at = range.end;
-        }
-        text + &source[at..]
-    }
+    Ok(())
 }

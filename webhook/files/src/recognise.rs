@@ -6,6 +6,8 @@ use std::path::Path;
 use serde_json::Value;
 use wasmgate_core::objects::mentions_kind;
 
+use crate::kustomize::FILE_NAMES;
+
 /// Kinds that a node reads from disk and that no API server stores.
 const COMPONENT_CONFIGS: [&str; 2] = ["KubeletConfiguration", "KubeProxyConfiguration"];
 const COREDNS_PLUGINS: [&str; 8] =
@@ -56,6 +58,7 @@ pub fn is_worth_reading(path: &Path) -> bool {
     has_extension(Some(path), &["yaml", "yml", "json", "conf", "conflist"])
         || path.file_name().is_some_and(|name| name.eq_ignore_ascii_case("Corefile"))
         || has_extension(Some(path), &["corefile"])
+        || FILE_NAMES.iter().any(|name| path.ends_with(name))
 }
 
 pub fn is_relevant(path: Option<&Path>, text: &str) -> bool {
@@ -87,11 +90,17 @@ pub fn mentions_component_config(text: &str) -> bool {
     own_lines.any(|line| COMPONENT_CONFIGS.iter().any(|kind| mentions_kind(line, kind)))
 }
 
-/// Whether the file is one of a Helm chart's templates.
-pub fn is_chart_template(path: &Path) -> bool {
-    let is_templates =
-        |folder: &Path| folder.ends_with("templates") && folder.with_file_name("Chart.yaml").is_file();
-    path.canonicalize().is_ok_and(|path| path.ancestors().any(is_templates))
+/// The outermost Helm chart that the file is a template of. Outside `templates`, a chart may load one with `tpl`.
+pub fn chart_of<'a>(path: &'a Path, text: &str, is_malformed: bool) -> Option<&'a Path> {
+    if !text.contains("{{") {
+        return None;
+    }
+    let charts: Vec<_> =
+        path.ancestors().skip(1).filter(|folder| folder.join("Chart.yaml").is_file()).collect();
+    let is_in = |name: &str| charts.iter().any(|chart| path.starts_with(chart.join(name)));
+    let looks_like_one = is_malformed || text.contains(".Values") || text.contains(".Release");
+    // Helm installs the files in `crds` as they are.
+    charts.last().copied().filter(|_| is_in("templates") || (looks_like_one && !is_in("crds")))
 }
 
 fn is_named_corefile(path: Option<&Path>) -> bool {

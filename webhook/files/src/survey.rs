@@ -1,6 +1,7 @@
 //! Divides a file into the parts that are judged one by one.
 
 use std::ops::Range;
+use std::path::Path;
 
 use wasmgate_core::objects::{self, Object};
 use wasmgate_manifest::{Document, Malformed, read_documents};
@@ -11,8 +12,10 @@ use crate::recognise::{self, NodeFile};
 pub struct Survey<'a> {
     pub input: &'a Input,
     pub node_file: Option<NodeFile>,
-    /// Whether this is a Helm template that was found in a folder. It is skipped, and has no parts.
-    pub is_template: bool,
+    /// The chart, for a Helm template that was found in a folder. It is skipped, and has no parts.
+    pub chart: Option<&'a Path>,
+    /// Whether a kustomization uses the file as a patch.
+    pub is_patch: bool,
     pub parts: Vec<Part<'a>>,
 }
 
@@ -36,7 +39,7 @@ pub struct Fault {
 
 impl<'a> Survey<'a> {
     /// `None` for a file in a folder that has nothing to do with Kubernetes.
-    pub fn of(input: &'a Input) -> Option<Self> {
+    pub fn of(input: &'a Input, is_patch: bool) -> Option<Self> {
         let text = input.as_str();
         let node_file = NodeFile::of(input.path(), text);
         let mut parts: Vec<_> = match node_file {
@@ -49,16 +52,19 @@ impl<'a> Survey<'a> {
         if !input.named && input.text.is_ok() && !parts.iter().any(|part| part.is_relevant(text)) {
             return None;
         }
-        let is_template =
-            !input.named && text.contains("{{") && input.path().is_some_and(recognise::is_chart_template);
-        if is_template {
+        let is_malformed = parts
+            .iter()
+            .any(|part| matches!(part, Part::Malformed { .. } | Part::NodeFile { fault: Some(_), .. }));
+        let chart = recognise::chart_of(&input.identity, text, is_malformed).filter(|_| !input.named);
+        if chart.is_some() {
             parts.clear();
         }
-        Some(Self { input, node_file, is_template, parts })
+        Some(Self { input, node_file, chart, is_patch, parts })
     }
 
+    /// A patch holds none.
     pub fn objects(&self) -> impl Iterator<Item = Object<'_>> {
-        self.parts.iter().flat_map(|part| match part {
+        self.parts.iter().filter(|_| !self.is_patch).flat_map(|part| match part {
             Part::Manifest(document) => objects::within(document.value()),
             _ => Vec::new(),
         })

@@ -51,6 +51,7 @@ pub enum Remark {
     AfterDroppingFields,
     /// The edit was not applied, because the object is refused.
     NotApplied,
+    NotWritten,
 }
 
 #[derive(Serialize)]
@@ -109,6 +110,7 @@ impl FileFinding {
         let remark = match self.remark {
             Some(Remark::AfterDroppingFields) => " (once the unknown fields are dropped)",
             Some(Remark::NotApplied) => " (not applied while the object is refused)",
+            Some(Remark::NotWritten) => " (not written)",
             None => "",
         };
         match rule {

@@ -20,6 +20,8 @@ use wasmgate_core::Level;
 pub mod code {
     /// A file could not be read, parsed or written.
     pub const INPUT: &str = "input";
+    /// A kustomization was changed with its objects, or kept them from being written.
+    pub const KUSTOMIZE: &str = "kustomize";
     pub const NOT_CHECKED: &str = "not-checked";
     pub const UNKNOWN_FIELD: &str = "unknown-field";
     pub const UNKNOWN_KIND: &str = "unknown-kind";

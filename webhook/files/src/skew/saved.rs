@@ -7,7 +7,8 @@ use wasmgate_core::objects;
 use wasmgate_manifest::read_values;
 use wasmgate_schema::{Catalog, is_openapi};
 
-use crate::{STDIN, read_inputs};
+use crate::exclusions::Exclusions;
+use crate::{STDIN, inputs};
 
 #[derive(Debug, thiserror::Error)]
 pub enum OpenApiError {
@@ -29,7 +30,7 @@ pub fn add(path: &Path, catalog: &mut Catalog) -> Result<(), OpenApiError> {
         return Err(OpenApiError::Stdin);
     }
     let (mut kinds, mut others) = (0, Vec::new());
-    for input in read_inputs(&[path.to_owned()]) {
+    for input in inputs::read(&[path.to_owned()], &Exclusions::default()) {
         let unreadable = |cause| OpenApiError::Unreadable { file: input.origin.to_string(), cause };
         let text = input.text.as_ref().map_err(|cause| unreadable(cause.clone()))?.as_str();
         // serde_json is tried first, because documents run to many megabytes and it keeps no positions.

@@ -4,13 +4,14 @@ use std::io::{self, ErrorKind};
 use std::path::Path;
 use std::process::{Command, ExitStatus, Stdio};
 
-use wasmgate_manifest::decode;
+use serde_json::Value;
+use wasmgate_manifest::{decode, read_values};
 use wasmgate_report::Origin;
 
+use super::FILE_NAMES;
 use crate::Input;
 
 const PROGRAMS: [(&str, &str); 2] = [("kustomize", "build"), ("kubectl", "kustomize")];
-const FILE_NAMES: [&str; 3] = ["kustomization.yaml", "kustomization.yml", "Kustomization"];
 
 /// Words in a failure of git, and what to do about it. The first that fits is shown.
 const GIT_HINTS: [(&[&str], &str); 5] = [
@@ -33,18 +34,37 @@ const GIT_HINTS: [(&[&str], &str); 5] = [
 
 #[derive(Debug, thiserror::Error)]
 pub enum KustomizeError {
-    #[error("-k needs kustomize or kubectl, and neither is on PATH")]
+    #[error("rendering a kustomization needs kustomize or kubectl, and neither is on PATH")]
     NotInstalled,
     #[error("cannot run {program}")]
     CannotRun { program: &'static str, source: io::Error },
     #[error("`{command}` failed ({status}):\n{}{}", stderr.trim_end(), git_hint(stderr).unwrap_or_default())]
     Failed { command: String, status: ExitStatus, stderr: String },
+    #[error("kustomize's output cannot be read: {0}")]
+    Unreadable(String),
 }
 
 /// Returns the rendered objects, and the warnings that the program wrote to stderr.
 pub fn kustomize(folder: &Path) -> Result<(Input, String), KustomizeError> {
+    render(folder, &[])
+}
+
+/// Any file may be read, as Flux allows, since the result is only compared.
+pub(super) fn objects_of(folder: &Path) -> Result<Vec<Value>, KustomizeError> {
+    let (input, _warnings) = render(folder, &["--load-restrictor=LoadRestrictionsNone"])?;
+    let text = input.text.map_err(KustomizeError::Unreadable)?;
+    read_values(text.as_str()).map_err(|error| KustomizeError::Unreadable(error.to_string()))
+}
+
+fn render(folder: &Path, flags: &[&str]) -> Result<(Input, String), KustomizeError> {
     for (program, verb) in PROGRAMS {
-        let output = match Command::new(program).args([verb, "--"]).arg(folder).stdin(Stdio::null()).output()
+        let output = match Command::new(program)
+            .arg(verb)
+            .args(flags)
+            .arg("--")
+            .arg(folder)
+            .stdin(Stdio::null())
+            .output()
         {
             Err(error) if error.kind() == ErrorKind::NotFound => continue,
             result => result.map_err(|source| KustomizeError::CannotRun { program, source })?,
@@ -57,7 +77,7 @@ pub fn kustomize(folder: &Path) -> Result<(Input, String), KustomizeError> {
         let file = FILE_NAMES.iter().map(|name| folder.join(name)).find(|file| file.is_file());
         let origin = Origin::Kustomization { folder: folder.to_owned(), file };
         let text = decode(&output.stdout).map_err(|error| error.to_string());
-        return Ok((Input { origin, named: true, text }, stderr));
+        return Ok((Input { origin, identity: Default::default(), named: true, text }, stderr));
     }
     Err(KustomizeError::NotInstalled)
 }
