@@ -56,6 +56,8 @@ fn helm_releases_with_removed_apis_are_found_and_repaired() {
     scenarios![
         leftovers::a_stuck_release_upgrades_after_the_fix(cluster, "helm", "secret"),
         leftovers::a_stuck_release_upgrades_after_the_fix(cluster, "helm3", "configmap"),
+        leftovers::a_release_with_what_is_not_served_is_freed(cluster, "helm"),
+        leftovers::a_release_with_what_is_not_served_is_freed(cluster, "helm3"),
         leftovers::bad_records_do_not_hide_the_others(cluster),
     ];
 }

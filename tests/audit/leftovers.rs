@@ -39,7 +39,7 @@ fn pack(json: &[u8]) -> String {
 }
 
 /// Leaves a record as it would be had the release been installed before the cluster's upgrade.
-fn age(cluster: &ControlPlane, driver: &str, namespace: &str, revision: u32) {
+fn age(cluster: &ControlPlane, driver: &str, namespace: &str, revision: u32, old: &str) {
     let path = format!("/api/v1/namespaces/{namespace}/{driver}s/sh.helm.release.v1.shop.v{revision}");
     let mut packed =
         STANDARD.decode(cluster.get(&path).unwrap()["data"]["release"].as_str().unwrap()).unwrap();
@@ -49,7 +49,7 @@ fn age(cluster: &ControlPlane, driver: &str, namespace: &str, revision: u32) {
     let mut text = String::new();
     GzDecoder::new(&packed[..]).read_to_string(&mut text).unwrap();
     let mut release: Value = serde_json::from_str(&text).unwrap();
-    release["manifest"] = release["manifest"].as_str().unwrap().replace(NEW.trim(), OLD.trim()).into();
+    release["manifest"] = release["manifest"].as_str().unwrap().replace(NEW.trim(), old.trim()).into();
     let field = if driver == "secret" { "stringData" } else { "data" };
     assert_eq!(
         cluster.send("PATCH", &path, &json!({field: {"release": pack(release.to_string().as_bytes())}})).0,
@@ -61,7 +61,7 @@ pub fn a_stuck_release_upgrades_after_the_fix(cluster: &ControlPlane, helm: &str
     let namespace = driver;
     let revisions = [1, 2];
     revisions.iter().for_each(|_| drop(deploy(cluster, helm, driver, namespace, NEW).success()));
-    revisions.into_iter().for_each(|revision| age(cluster, driver, namespace, revision));
+    revisions.into_iter().for_each(|revision| age(cluster, driver, namespace, revision, OLD));
     let ingress =
         || cluster.get(&format!("/apis/networking.k8s.io/v1/namespaces/{namespace}/ingresses/shop")).unwrap();
     let (uid, next) =
@@ -98,6 +98,31 @@ pub fn a_stuck_release_upgrades_after_the_fix(cluster: &ControlPlane, helm: &str
     assert_lines(&audit(cluster, namespace, &[]).success(), &[]);
 }
 
+pub fn a_release_with_what_is_not_served_is_freed(cluster: &ControlPlane, helm: &str) {
+    let namespace = &format!("unserved-{helm}");
+    deploy(cluster, helm, "secret", namespace, NEW).success();
+    let unserved = [
+        "apiVersion: extensions/v1beta1\nkind: Ingress\nmetadata: {name: shop}\nspec: {}\n",
+        "apiVersion: policy/v1beta1\nkind: PodSecurityPolicy\nmetadata: {name: psp}\n",
+        "apiVersion: v1\nkind: List\nitems:\n- {apiVersion: example.com/v1alpha1, kind: Widget, metadata: {name: a}}\n",
+    ];
+    age(cluster, "secret", namespace, 1, &unserved.join("---\n"));
+    let ingress =
+        || cluster.get(&format!("/apis/networking.k8s.io/v1/namespaces/{namespace}/ingresses/shop")).unwrap();
+    let uid = ingress()["metadata"]["uid"].take();
+    deploy(cluster, helm, "secret", namespace, NEW).exits(1).says(&["no matches for kind"]);
+
+    let expected = [
+        "refused Ingress shop*drops it",
+        "refused PodSecurityPolicy*drops it",
+        "refused Widget a*does not serve",
+    ];
+    assert_lines(&audit(cluster, namespace, &[]).exits(1), &expected);
+    audit(cluster, namespace, &["--fix"]).success();
+    deploy(cluster, helm, "secret", namespace, NEW).success();
+    assert_eq!(ingress()["metadata"]["uid"], uid);
+}
+
 pub fn bad_records_do_not_hide_the_others(cluster: &ControlPlane) {
     create_namespace(cluster, "records");
     let release = |manifest: &str| pack(json!({"manifest": manifest}).to_string().as_bytes());
@@ -131,13 +156,14 @@ pub fn bad_records_do_not_hide_the_others(cluster: &ControlPlane) {
             "not-checked*c-malformed*not valid YAML",
             "changed Ingress shop*converts Helm's record",
             "changed Ingress shop*let Helm finish",
-            "refused PodSecurityPolicy psp*fix or drop",
+            "refused PodSecurityPolicy psp*drops it",
             "changed MutatingWebhookConfiguration hooks*converts Helm's record",
         ],
     );
     assert_eq!(
         repairs(&output),
-        ["c-malformed", "h-webhooks"].map(|name| format!("sh.helm.release.v1.{name}.v1 would-repair"))
+        ["c-malformed", "e-hook", "h-webhooks"]
+            .map(|name| format!("sh.helm.release.v1.{name}.v1 would-repair"))
     );
     assert!(!output.to_string().contains("hunter2"), "{output}");
 }

@@ -16,6 +16,7 @@ mod removed;
 mod repairs;
 mod replay;
 mod report;
+mod restart;
 mod secrecy;
 mod walk;
 
@@ -102,7 +103,7 @@ impl Audit {
             queue: queue.as_mut(),
         };
         walk.run().await?;
-        Ok(queue.map(|queue| Repairs { cluster, queue }))
+        Ok(queue.map(|queue| Repairs { cluster, target: options.target, queue }))
     }
 }
 

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use serde_json::Value;
 use wasmgate_cluster::{Cluster, Discovery, Gap};
 use wasmgate_core::matching::{Rule, RuleOperation};
-use wasmgate_core::{Chain, GroupVersionKind, Inventory, KubeVersion, Policy, RequestBuilder};
+use wasmgate_core::{Chain, GroupVersionKind, Inventory, KubeVersion, Mode, Policy, RequestBuilder};
 use wasmgate_loader::{Config, Loader, ResourceLoader, in_order};
 
 use crate::removed::{RemovedApis, is_legacy_apis};
@@ -74,14 +74,15 @@ impl Policies {
         self.converters.contains(&*policy.name)
     }
 
-    /// Whether a converter in enforce mode matches this manifest. Only then may `--fix` convert it.
+    /// Whether a converter in enforce mode matches this manifest. Only then may `--fix` convert or drop it.
     pub fn enforce_conversion(&self, manifest: &Value, namespace: &str) -> bool {
-        let converters = self.in_force.iter().filter(|policy| self.is_a_converter(policy));
+        let converters =
+            self.in_force.iter().filter(|policy| self.is_a_converter(policy) && policy.mode == Mode::Enforce);
         // This chain protects no kind, because a chart's old webhook configurations block its upgrade too.
         let chain = self.config.chain(converters.cloned().collect(), self.inventory.clone());
         let request = RequestBuilder { default_namespace: namespace, ..RequestBuilder::create(manifest) };
         namespace != self.own_namespace
-            && request.build().is_ok_and(|review| chain.admit(&review).is_edited())
+            && request.build().is_ok_and(|review| !chain.admit(&review.of_a_manifest()).runs.is_empty())
     }
 
     async fn add_wasm_policies(

@@ -53,6 +53,9 @@ impl RemovedApis {
     }
 
     pub fn judge(&self, manifest: &Value) -> Result<Verdict, ReviewError> {
-        Ok(self.0.admit(&RequestBuilder::create(manifest).build()?))
+        let mut verdict = self.0.admit(&RequestBuilder::create(manifest).build()?.of_a_manifest());
+        // The cluster has taken this manifest, so it has the version switched on.
+        verdict.findings.retain(|finding| finding.code.as_deref() != Some("opt-in-version"));
+        Ok(verdict)
     }
 }

@@ -6,14 +6,16 @@ use std::io::{self, BufRead, BufReader, BufWriter, Seek, Write};
 use json_patch::Patch;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use wasmgate_cluster::{ApiResource, Cluster, Error, Patched};
+use wasmgate_cluster::{ApiResource, Cluster, Error, Patched, Target};
 use wasmgate_core::{ObjectName, ObjectReference};
 
+use crate::restart::Restarts;
 use crate::{Event, Listener};
 
 /// The repairs that an audit has found and not yet applied.
 pub struct Repairs {
     pub(crate) cluster: Cluster,
+    pub(crate) target: Target,
     pub(crate) queue: Queue,
 }
 
@@ -37,6 +39,7 @@ pub enum Outcome {
 #[derive(Deserialize, Serialize)]
 pub(crate) struct Repair {
     pub is_complete: bool,
+    pub changes_what_pods_read: bool,
     object: ObjectReference,
     resource: ApiResource,
     resource_version: String,
@@ -58,15 +61,18 @@ impl Repairs {
     pub async fn apply(self, dry_run: bool, listener: &mut Listener<'_>) -> io::Result<()> {
         let mut file = self.queue.file.into_inner()?;
         file.rewind()?;
-        let mut is_unreachable = false;
+        let (mut is_unreachable, mut restarts) = (false, Restarts::new(&self.cluster, &self.target));
         for line in BufReader::new(file).lines() {
             let repair: Repair = serde_json::from_str(&line?)?;
-            let (outcome, message) = match is_unreachable {
+            let (outcome, mut message) = match is_unreachable {
                 true => (Outcome::Failed, Some("not tried, since the cluster does not answer".to_owned())),
                 false => repair.apply(&self.cluster, dry_run).await,
             };
             is_unreachable =
                 is_unreachable || (outcome == Outcome::Failed && self.cluster.version().await.is_err());
+            if matches!(outcome, Outcome::Repaired | Outcome::WouldRepair) && repair.changes_what_pods_read {
+                message = restarts.advice(&repair.object).await;
+            }
             let Repair { object, is_complete, .. } = repair;
             listener(Event::Repair(RepairResult { object, outcome, message, is_complete }))?;
         }
@@ -78,6 +84,9 @@ impl Repair {
     pub fn new(object: &Value, resource: &ApiResource, patch: Patch) -> Self {
         Self {
             is_complete: true,
+            changes_what_pods_read: patch
+                .iter()
+                .any(|operation| !operation.path().as_str().starts_with("/metadata")),
             object: ObjectReference::of(object),
             resource: resource.clone(),
             resource_version: object["metadata"]["resourceVersion"].as_str().unwrap_or_default().to_owned(),

@@ -7,9 +7,10 @@ mod revisions;
 use json_patch::jsonptr::Pointer;
 use json_patch::{Patch, PatchOperation, ReplaceOperation};
 use serde_json::Value;
-use wasmgate_cluster::{ApiResource, Discovery};
-use wasmgate_core::{GroupVersionKind, ObjectReference, objects};
+use wasmgate_cluster::{ApiResource, Discovery, Error};
+use wasmgate_core::{Finding, GroupVersionKind, Level, ObjectReference, Path, objects};
 use wasmgate_manifest::{Document, read_documents};
+use wasmgate_report::code;
 
 use self::record::{Manifest, Record};
 pub use self::revisions::{CurrentRevisions, Revision};
@@ -20,6 +21,9 @@ use crate::{AuditFinding, Origin};
 
 pub const LABELS: &str = "owner=helm";
 const UPGRADE: &str = "`helm upgrade` to a chart that uses the new version";
+const DROP: &str = "`wasmgate audit --fix` drops it from Helm's record, and deletes nothing; then `helm upgrade` takes \
+    the object over if the new chart has it";
+const DROPPED: &str = "# wasmgate dropped an object that the cluster does not serve.\n";
 
 pub struct Inspection<'a> {
     pub policies: &'a Policies,
@@ -55,8 +59,10 @@ impl Inspection<'_> {
     fn inspect(&self, stored: &Value, notes: &mut Notes) -> Result<Option<Repair>, String> {
         let record = Record::decode(stored)?;
         let mut repaired = Vec::new();
-        for Manifest { pointer, text } in record.manifests()? {
-            repaired.extend(self.manifest(&text, stored, notes).map(|text| Manifest { pointer, text }));
+        for (index, Manifest { pointer, text }) in record.manifests()?.into_iter().enumerate() {
+            repaired.extend(
+                self.manifest(&text, index > 0, stored, notes).map(|text| Manifest { pointer, text }),
+            );
         }
         if repaired.is_empty() || !self.fixing {
             return Ok(None);
@@ -64,17 +70,21 @@ impl Inspection<'_> {
         let value = record.encode_with(repaired).ok_or("its repair cannot be written")?;
         let path = Pointer::from_static(record::POINTER).to_buf();
         let replace = PatchOperation::Replace(ReplaceOperation { path, value: value.into() });
-        Ok(Some(Repair::new(stored, self.storage, Patch(vec![replace]))))
+        let mut repair = Repair::new(stored, self.storage, Patch(vec![replace]));
+        repair.changes_what_pods_read = false;
+        Ok(Some(repair))
     }
 
     /// Returns the text with its repairs, if it has any.
-    fn manifest(&self, text: &str, stored: &Value, notes: &mut Notes) -> Option<String> {
+    fn manifest(&self, text: &str, is_hook: bool, stored: &Value, notes: &mut Notes) -> Option<String> {
         let (mut repaired, mut at) = (String::new(), 0);
         for document in read_documents(text) {
             let edited = document
                 // The parser's own words may quote a Secret of the chart.
                 .map_err(|malformed| format!("line {} of a manifest is not valid YAML", malformed.error.line))
-                .and_then(|document| Ok(self.document(&document, notes)?.map(|new| (document.range(), new))));
+                .and_then(|document| {
+                    Ok(self.document(&document, is_hook, notes)?.map(|new| (document.range(), new)))
+                });
             match edited {
                 Ok(Some((range, new))) => {
                     repaired.extend([&text[at..range.start], &new]);
@@ -90,64 +100,94 @@ impl Inspection<'_> {
         (at > 0).then(|| repaired + &text[at..])
     }
 
-    fn document(&self, document: &Document, notes: &mut Notes) -> Result<Option<String>, String> {
-        let mut converted = Vec::new();
+    fn document(
+        &self,
+        document: &Document,
+        is_hook: bool,
+        notes: &mut Notes,
+    ) -> Result<Option<String>, String> {
+        let (mut converted, mut dropped) = (Vec::new(), Vec::new());
         for object in objects::within(document.value()) {
             // Helm itself skips a document with no type.
-            let Some(old) = GroupVersionKind::of(&object.value) else { continue };
+            let Some(kind) = GroupVersionKind::of(&object.value) else { continue };
+            let reference = ObjectReference::of(&object.value);
             let verdict = self.policies.removed.judge(&object.value).map_err(|error| error.to_string())?;
-            let mut findings =
-                AuditFinding::all_in(&verdict, &ObjectReference::of(&object.value), Origin::HelmRelease);
+            let mut findings = AuditFinding::all_in(&verdict, &reference, Origin::HelmRelease);
+            let is_served = self.discovery.resolve(&kind).map(|_| self.discovery.serves(&kind));
+            // An upgrade does not build the old hooks, whose custom resources may be long gone.
+            if !is_hook && !findings.iter().any(AuditFinding::is_fault) {
+                findings.extend(unserved(&reference, &is_served));
+            }
             let is_at_fault = findings.iter().any(AuditFinding::is_fault);
             if let Some(last) = findings.iter_mut().rfind(|it| it.is_checked()) {
-                last.remedy = Some(match self.conversion(&old, &object.value, verdict.changed_object()) {
-                    Ok(new) => {
-                        converted.push((object.path, new));
-                        format!("`wasmgate audit --fix` converts Helm's record; then {UPGRADE}")
-                    }
-                    Err(remedy) => {
-                        notes.leaves_faults |= is_at_fault;
-                        remedy
-                    }
-                });
+                let new = verdict.changed_object().filter(|new| self.serves(new));
+                last.remedy =
+                    Some(match (self.obstacle(&kind, &object.value, is_served.unwrap_or(true)), new) {
+                        (Some(remedy), _) => {
+                            notes.leaves_faults |= is_at_fault;
+                            remedy
+                        }
+                        (None, Some(new)) => {
+                            converted.push((object.path, new));
+                            format!("`wasmgate audit --fix` converts Helm's record; then {UPGRADE}")
+                        }
+                        (None, None) => {
+                            dropped.push(object.path);
+                            DROP.to_owned()
+                        }
+                    });
             }
             notes.findings.extend(findings);
         }
-        if converted.is_empty() {
+        if dropped.iter().any(Path::is_root) {
+            return Ok(Some(DROPPED.to_owned()));
+        }
+        if converted.is_empty() && dropped.is_empty() {
             return Ok(None);
         }
-        let edited = document.edit(&objects::replace(document.value(), converted));
-        Ok(Some(edited.map_err(|error| error.to_string())?.text))
+        let mut repaired = objects::replace(document.value(), converted);
+        for item in dropped.iter().rev() {
+            Pointer::parse(&item.pointer()).map_err(|error| error.to_string())?.delete(&mut repaired);
+        }
+        Ok(Some(document.edit(&repaired).map_err(|error| error.to_string())?.text))
     }
 
-    /// Returns the object to put into the record. The error is the remedy, where `--fix` must leave the record alone.
-    fn conversion(
-        &self,
-        old: &GroupVersionKind,
-        manifest: &Value,
-        new: Option<Value>,
-    ) -> Result<Value, String> {
+    fn serves(&self, object: &Value) -> bool {
+        GroupVersionKind::of(object).is_some_and(|kind| self.discovery.serves(&kind))
+    }
+
+    /// Returns the remedy, where `--fix` must leave the object in the record as it is.
+    fn obstacle(&self, kind: &GroupVersionKind, manifest: &Value, is_served: bool) -> Option<String> {
         // While the old version is served, an upgrade to the old chart would work. Helm could then take
         // the converted object for another one, which the chart has dropped, and delete it.
-        if !matches!(self.discovery.resolve(old), Ok(None)) {
-            return Err(format!("{UPGRADE}, while the cluster still serves {}", old.api_version));
-        }
-        let is_served = |new: &Value| {
-            GroupVersionKind::of(new).is_some_and(|kind| matches!(self.discovery.resolve(&kind), Ok(Some(_))))
-        };
-        match new.filter(is_served) {
-            None => Err(format!(
-                "fix or drop this object in Helm's record, as `helm mapkubeapis` does; then {UPGRADE}"
-            )),
-            Some(_) if self.revision.is_busy => {
-                Err("let Helm finish with this release, or roll it back; then audit again".to_owned())
-            }
-            Some(_) if !self.policies.enforce_conversion(manifest, &self.revision.release.namespace) => {
-                Err(format!(
-                    "run `wasmgate audit --fix` with legacy-apis in enforce mode for this object; then {UPGRADE}"
-                ))
-            }
-            Some(new) => Ok(new),
+        if is_served {
+            Some(format!(
+                "`helm upgrade` to a chart without this fault, while the cluster still serves {}",
+                kind.api_version
+            ))
+        } else if self.revision.is_busy {
+            Some("let Helm finish with this release, or roll it back; then audit again".to_owned())
+        } else if !self.policies.enforce_conversion(manifest, &self.revision.release.namespace) {
+            Some(format!(
+                "run `wasmgate audit --fix` with legacy-apis in enforce mode for this object; then {UPGRADE}"
+            ))
+        } else {
+            None
         }
     }
+}
+
+/// Only discovery knows which custom resources a cluster serves.
+fn unserved(object: &ObjectReference, is_served: &Result<bool, Error>) -> Option<AuditFinding> {
+    let ObjectReference { api_version, kind, .. } = object;
+    let finding = match is_served {
+        Ok(true) => return None,
+        Ok(false) => {
+            let message =
+                format!("the cluster does not serve {kind} in {api_version}, so `helm upgrade` fails");
+            Finding::new(Level::Refused, message).with_code(code::UNKNOWN_KIND)
+        }
+        Err(error) => Finding::new(Level::NotChecked, format!("the API {api_version}: {error}")),
+    };
+    Some(AuditFinding { origin: Some(Origin::HelmRelease), ..finding.about(object.clone()).into() })
 }
