@@ -9,7 +9,7 @@ use tempfile::TempDir;
 use crate::certificates::Replica;
 use crate::support::{ControlPlane, Kubernetes, Run, command, repo, tool, wait_for, wait_until, wasmgate};
 
-const NAMESPACE: &str = "wasmgate-system";
+pub const NAMESPACE: &str = "wasmgate-system";
 const ADMISSION: &str = "/apis/admissionregistration.k8s.io/v1";
 const POLICIES: &str = "/apis/wasmgate.dev/v1/wasmpolicies";
 const EVERY_OPTION: &str = "hostNetwork=true,autoscaling.enabled=true,bridge.enabled=true,image.digest=sha256:00,\
@@ -33,7 +33,7 @@ fn objects(yaml: &str) -> Vec<Value> {
     objects
 }
 
-fn install(cluster: &ControlPlane, helm: &str, flags: &[&str]) {
+pub fn install(cluster: &ControlPlane, helm: &str, flags: &[&str]) {
     let arguments = ["upgrade", "--install", "wasmgate", &chart(), "-n", NAMESPACE, "--create-namespace"];
     cluster.helm(helm, &arguments).args(flags).run().success();
 }

@@ -3,6 +3,7 @@
 
 mod support;
 
+mod agent;
 mod audit;
 mod authoring;
 mod authoring_cases;
@@ -16,8 +17,10 @@ mod demo;
 mod docs;
 mod doctor;
 mod files;
+mod files_kustomize;
 mod files_nodes;
 mod files_pipelines;
+mod files_repositories;
 mod files_skew;
 mod files_tools;
 mod foreign;

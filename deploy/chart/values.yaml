@@ -54,6 +54,16 @@ serviceMonitor:
   labels: {}
   interval: 30s
 
+# Publishes each node's good resolv.conf and real DNS servers, so that the two DNS policies need no settings.
+# It needs Kubernetes 1.30, and a namespace that admits host networking and hostPath volumes.
+agent:
+  enabled: false
+  # Mounted read-only beside /etc/resolv.conf, and made on a node that lacks them.
+  hostFolders: [/run/systemd/resolve, /run/NetworkManager]
+  resources:
+    requests: {cpu: 1m, memory: 16Mi}
+    limits: {memory: 64Mi}
+
 # Serves removed API versions. While it is enabled and down, no namespace finishes deleting.
 bridge:
   enabled: false

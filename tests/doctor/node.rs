@@ -214,9 +214,12 @@ fn nothing_outside_the_root_is_read_and_the_unread_is_not_healthy() {
     let outside = Host::new().file("/good", REAL);
     let good = format!("{}/good", outside.0.path().display());
     for target in [good.clone(), format!("../../../../../../../..{good}")] {
-        assert_eq!(Host::new().link(ETC, &target).examine(1)["node"]["candidates"][0]["state"], "missing");
+        assert_eq!(
+            Host::new().file(CONFIG, HEAD).link(ETC, &target).examine(1)["node"]["candidates"][0]["state"],
+            "missing"
+        );
     }
-    assert_says(&Host::new().link(ETC, STUB).examine(1), &["host-not-running"]);
+    assert_says(&Host::new().file(CONFIG, HEAD).link(ETC, STUB).examine(1), &["host-not-running"]);
     let via_folder =
         Host::ubuntu().link("/var/run", "/run").kubelet(CONFIG, "/var/run/systemd/resolve/resolv.conf");
     command("mkfifo").arg(via_folder.place("/etc/default/kubelet")).run().success();
@@ -234,4 +237,81 @@ fn nothing_outside_the_root_is_read_and_the_unread_is_not_healthy() {
     }
     wasmgate(&["doctor", "--node", "--root", &good]).run().exits(2).says(&["is not a folder"]);
     wasmgate(&["doctor", "--root", &good]).run().exits(2).says(&["--node"]);
+}
+
+#[test]
+fn the_clusters_own_dns_is_never_offered_as_an_upstream() {
+    let config = format!("{HEAD}clusterDNS: [169.254.20.10]\n");
+    let host =
+        Host::new().file(CONFIG, &config).file(ETC, "nameserver 169.254.20.10\nnameserver 127.0.0.53\n");
+    let host = host.file(SYSTEMD, "nameserver 169.254.20.10\n");
+    let report = host.file("/etc/systemd/resolved.conf", "DNS=169.254.20.10 192.0.2.53\n").examine(1);
+    assert_eq!(faults(&report), [format!("no-good-resolv-conf {CONFIG}")]);
+    assert_eq!(report["node"]["candidates"][1]["state"], "cluster-dns");
+    assert!(report["node"]["config"].as_str().unwrap().contains("upstreams: [\"192.0.2.53\"]"), "{report}");
+}
+
+#[test]
+fn a_drop_in_in_a_subfolder_counts_in_its_place() {
+    let host = Host::ubuntu().file(FLAGS, &format!("ARGS=--config={CONFIG} --config-dir=/etc/kubelet.d\n"));
+    let host = host.kubelet(CONFIG, SYSTEMD).kubelet("/etc/kubelet.d/site/dns.conf", ETC);
+    assert_eq!(faults(&host.examine(1)), ["kubelet-resolv-conf /etc/kubelet.d/site/dns.conf"]);
+    host.kubelet("/etc/kubelet.d/z.conf", SYSTEMD).examine(0);
+}
+
+#[test]
+fn the_settings_of_k3s_and_rke2_are_the_kubelets() {
+    let (unit, environment) = ("/etc/systemd/system/k3s.service", "/etc/systemd/system/k3s.service.env");
+    let start = |flags: &str| {
+        format!(
+            "[Service]\nEnvironmentFile=-{environment}\nExecStart=/usr/local/bin/k3s \\\n server \\\n {flags}\n"
+        )
+    };
+    let host = || Host::new().file(ETC, REAL).file("/own", "nameserver 127.0.0.1\n").file(unit, &start(""));
+    host().examine(0);
+    for (file, text) in [
+        (unit, start("'--resolv-conf' '/own'")),
+        (unit, start("--resolv-conf=/etc/resolv.conf --kubelet-arg resolv-conf=/own")),
+        (environment, "K3S_RESOLV_CONF='/own'\n".to_owned()),
+        ("/etc/rancher/k3s/config.yaml", "resolv-conf: /own\n".to_owned()),
+        ("/etc/rancher/k3s/config.yaml.d/dns.yaml", "kubelet-arg+: [--resolv-conf=/own]\n".to_owned()),
+    ] {
+        assert_eq!(faults(&host().file(file, &text).examine(1)), [format!("kubelet-resolv-conf {file}")]);
+    }
+    let rke2 = Host::ubuntu().file("/etc/rancher/rke2/config.yaml", &format!("resolv-conf: {ETC}\n"));
+    assert_eq!(faults(&rke2.examine(1)), ["kubelet-resolv-conf /etc/rancher/rke2/config.yaml"]);
+}
+
+#[test]
+fn the_kubelets_of_talos_and_k0s_are_found() {
+    for file in ["/etc/kubernetes/kubelet.yaml", "/var/lib/k0s/kubelet-config.yaml"] {
+        let host = Host::new().file(ETC, "nameserver 127.0.0.53\n").file("/own", REAL).kubelet(file, "/own");
+        assert_eq!(host.examine(0)["node"]["resolvConf"], "/own");
+    }
+}
+
+#[test]
+fn where_the_kubelets_setting_is_unknown_nothing_is_certain() {
+    let report = Host::new().file(ETC, "nameserver 127.0.0.53\n").examine(2);
+    assert_says(&report, &["no kubelet was found"]);
+    assert!(report["node"]["annotate"].is_null() && report["node"]["config"].is_null(), "{report}");
+    let wrapped =
+        Host::new().file(ETC, REAL).file("/etc/systemd/system/kubelet.service", "ExecStart=/opt/start.sh\n");
+    assert_says(&wrapped.examine(2), &["its own setting is unknown"]);
+}
+
+#[test]
+fn a_placeholder_in_another_components_unit_is_a_fault() {
+    for (program, value) in
+        [("kube-controller-manager", "{{ pod_range }}"), ("kube-proxy", "${CLUSTER_CIDR}")]
+    {
+        let unit = format!("/etc/systemd/system/{program}.service");
+        let host = |value| {
+            Host::new()
+                .file(ETC, REAL)
+                .file(&unit, &format!("ExecStart=/bin/{program} --cluster-cidr={value} --v=2\n"))
+        };
+        host("10.244.0.0/16").examine(0);
+        assert_eq!(faults(&host(value).examine(1)), [format!("cidr-placeholder {unit}")]);
+    }
 }

@@ -4,7 +4,7 @@ use anyhow::Result;
 use clap::{Parser, Subcommand};
 
 use crate::cluster_flags::ClusterFlags;
-use crate::{audit, bridge, doctor, files, logging, policy, serve, shell, unregister, usage};
+use crate::{agent, audit, bridge, doctor, files, logging, policy, serve, shell, unregister, usage};
 
 pub const COULD_NOT_RUN: u8 = 2;
 
@@ -25,6 +25,8 @@ enum Command {
     Serve(serve::Args),
     /// Serve removed API versions, such as extensions/v1beta1, as an aggregated API server
     Bridge(bridge::Args),
+    /// Keep a Node's annotations up to date with its resolvers, as the chart's DaemonSet does
+    Agent(agent::Args),
     /// Say what in manifests or node files would be refused or changed
     #[command(after_help = usage::CHECK)]
     Check(files::CheckArgs),
@@ -48,10 +50,16 @@ enum Command {
 
 impl Cli {
     pub fn run(self) -> Result<ExitCode> {
-        self.logging.install(matches!(self.command, Command::Serve(_) | Command::Bridge(_)));
+        self.logging
+            .install(matches!(self.command, Command::Serve(_) | Command::Bridge(_) | Command::Agent(_)));
         match self.command {
             Command::Serve(args) => block_on(serve::run(args)),
             Command::Bridge(args) => block_on(bridge::run(args)),
+            Command::Agent(args) => {
+                // It runs on every node, where a thread for each core would be waste.
+                let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+                runtime.block_on(agent::run(args)).map(|()| ExitCode::SUCCESS)
+            }
             Command::Check(args) => files::check(&args),
             Command::Fix(args) => files::fix(&args),
             Command::Audit(args) => audit::run(&args),

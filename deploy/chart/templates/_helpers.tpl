@@ -2,13 +2,13 @@
 A cluster has one wasmgate, so objects have fixed names. Most templates take a component:
   root     the chart's context
   name     the name of its objects
-  command  serve or bridge
+  command  serve, bridge or agent
   values   its replicas, resources, ports, extraArgs and certificates
 */}}
 
 {{- define "wasmgate.selector" -}}
 app.kubernetes.io/name: wasmgate
-app.kubernetes.io/component: {{ eq .command "serve" | ternary "webhook" "bridge" }}
+app.kubernetes.io/component: {{ eq .command "serve" | ternary "webhook" .command }}
 {{- end }}
 
 {{- define "wasmgate.labels" -}}

@@ -4,7 +4,7 @@ apiVersion: v1
 kind: ResourceQuota
 {{ include "wasmgate.metadata" (dict "root" . "name" "wasmgate") }}
 spec:
-  hard: {pods: "500"}
+  hard: {pods: {{ (.Values.agent).enabled | default false | ternary "50000" "500" | quote }}}
   scopeSelector:
     matchExpressions:
       - {scopeName: PriorityClass, operator: In, values: [{{ quote .Values.priorityClassName }}]}

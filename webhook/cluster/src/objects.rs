@@ -79,6 +79,13 @@ impl Cluster {
         self.text(request, DRY_RUN_TIME).await.map(drop)
     }
 
+    pub async fn merge(&self, resource: &ApiResource, name: &ObjectName, patch: &Value) -> Result<(), Error> {
+        let params = PatchParams { field_manager: Some(NAME.to_owned()), ..PatchParams::default() };
+        self.json(requests(resource, &name.namespace).patch(&name.name, &params, &Patch::Merge(patch))?)
+            .await
+            .map(drop)
+    }
+
     pub async fn dry_run_merge(
         &self,
         resource: &ApiResource,

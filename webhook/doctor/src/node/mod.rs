@@ -1,8 +1,10 @@
 //! The checks of a node. They read the host's own files and need no cluster.
 
 mod cni;
+mod facts;
 mod kubelet;
 mod placeholders;
+mod rancher;
 mod resolvers;
 mod root;
 mod settings;
@@ -15,7 +17,8 @@ use wasmgate_cluster::Target;
 
 use crate::commands::Commands;
 use crate::{Builtins, Diagnosis, Error, Report};
-use kubelet::{Kubelet, Setting};
+pub use facts::annotations;
+use kubelet::{Kubelet, Setting, Start};
 use resolvers::{Candidate, DEFAULT_FILE, State};
 use root::Root;
 
@@ -43,7 +46,9 @@ pub fn examine(folder: &Path, builtins: &Builtins, target: &Target) -> Result<Re
     let kubelet = Kubelet::find(&root);
     let mut found = placeholders::check(&root, &kubelet, builtins);
     let setting = kubelet.resolv_conf(&root);
-    let candidates = resolvers::survey(&root, &setting.path);
+    let cluster_dns = kubelet.cluster_dns(&root);
+    let is_cluster_dns = |address| cluster_dns.contains(&address);
+    let candidates = resolvers::survey(&root, &setting.path, &is_cluster_dns);
     if !kubelet.is_installed() && candidates.iter().all(|it| it.state == State::Missing && it.link.is_none())
     {
         let why = "it holds no resolv.conf and no kubelet, so it does not look like a host's root";
@@ -60,10 +65,13 @@ pub fn examine(folder: &Path, builtins: &Builtins, target: &Target) -> Result<Re
     let mut host = Host { candidates, kubelet: setting, resolv_conf: good, annotate: None, config: None };
     // An unreadable file may be the good one, and advice that misses it would do harm.
     if host.resolv_conf.is_some() || host.candidates.iter().all(|it| it.state != State::Unreadable) {
-        let upstreams = resolvers::upstreams(&root, &host.candidates);
+        let upstreams = resolvers::upstreams(&root, &host.candidates, &is_cluster_dns);
         let good = host.resolv_conf.as_deref();
-        host.annotate = settings::annotate(&Commands(target.clone()), &kubelet.node_name(&root), good);
-        host.config = settings::config(good, &upstreams);
+        // A kubelet whose setting is unknown may use a good file that is not among the candidates.
+        if good.is_some() || host.kubelet.is_certain {
+            host.annotate = settings::annotate(&Commands(target.clone()), &kubelet.node_name(&root), good);
+            host.config = settings::config(good, &upstreams);
+        }
         found.extend(host.fault(&kubelet, &upstreams));
     }
     Ok(Report::new([found, root.unread()].concat(), Some(host)))
@@ -76,24 +84,38 @@ impl Host {
         let (state, servers) =
             used.map_or((State::Loopback, String::new()), |it| (it.state, it.nameservers.join(" ")));
         let harm = match state {
+            State::Good if !is_certain && kubelet.is_installed() && kubelet.start != Start::Rancher => {
+                return Some(Diagnosis::not_checked(
+                    "the kubelet's resolvConf",
+                    "its own setting is unknown",
+                ));
+            }
             State::Good | State::Unreadable => return None,
             _ if path.is_empty() => "so it hands out 127.0.0.1, and CoreDNS loops".to_owned(),
             State::Missing => "which does not exist, so no pod starts".to_owned(),
             State::Empty => "which names no server, so CoreDNS does not start".to_owned(),
             State::Loopback => format!("which names only loopback servers ({servers}), so CoreDNS loops"),
+            State::ClusterDns => format!(
+                "which names the cluster's own DNS ({servers}), so CoreDNS loops if it forwards to that file"
+            ),
             State::Mixed => format!("which names a loopback server ({servers}), so CoreDNS may loop"),
         };
         let shown = if path.is_empty() { "empty" } else { path };
         let default = if file.is_none() { " by default" } else { "" };
         let message = format!("the kubelet's resolvConf is {shown}{default}, {harm}");
         if !is_certain {
-            let why = format!("its own setting is unknown; if {message}");
+            let cause =
+                if kubelet.is_installed() { "its own setting is unknown" } else { "no kubelet was found" };
+            let why = format!("{cause}; if {message}");
             return Some(Diagnosis::not_checked("the kubelet's resolvConf", why));
         }
         let place = file.as_deref().or(kubelet.config_file());
         let cause = if self.resolv_conf.is_some() { "kubelet-resolv-conf" } else { "no-good-resolv-conf" };
         let diagnosis = Diagnosis { file: place.map(str::to_owned), ..Diagnosis::fault(cause, message) };
         let set = |value: &str| match place {
+            Some(file) if *is_flag && kubelet.start == Start::Rancher => {
+                format!("Set resolv-conf to {value} in {file}.")
+            }
             Some(file) if *is_flag => {
                 format!("Set --resolv-conf={value} in {file}; that flag beats the config file.")
             }

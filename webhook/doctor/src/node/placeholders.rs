@@ -1,10 +1,12 @@
 //! What `cidr-placeholders` finds in the files that decide a node's pod network.
 
+use itertools::Itertools;
 use serde_json::Value;
 use wasmgate_core::Level;
 
 use super::kubelet::Kubelet;
 use super::root::Root;
+use super::unit::{self, Flags};
 use super::{cni, file_name, line_of};
 use crate::{Builtins, Diagnosis};
 
@@ -20,24 +22,35 @@ const OTHER_FILES: [&str; 4] = [
     "/etc/kube-flannel/net-conf.json",
     "/run/flannel/subnet.env",
 ];
+const OTHER_UNITS: [&str; 4] = ["kube-apiserver", "kube-controller-manager", "kube-proxy", "flanneld"];
 const STATIC_PODS: &str = "/etc/kubernetes/manifests";
 
 pub fn check(root: &Root, kubelet: &Kubelet, builtins: &Builtins) -> Vec<Diagnosis> {
     let mut found = Vec::new();
-    let folders = kubelet.flag("cni-conf-dir").map_or(CNI_FOLDERS.to_vec(), |folder| vec![&folder.text]);
+    let folders = kubelet.flags.get("cni-conf-dir").map_or(CNI_FOLDERS.to_vec(), |folder| vec![&folder.text]);
     for path in folders.iter().flat_map(|folder| root.list(folder, &[".conf", ".conflist", ".json"])) {
         let Some(text) = root.read(&path) else { continue };
         let placeholders = in_final_file(builtins, &path, &text);
         found.extend(if placeholders.is_empty() { cni::check(&path, &text) } else { placeholders });
     }
-    for path in kubelet.files.iter().chain(&kubelet.rivals).map(String::as_str).chain(OTHER_FILES) {
+    let others = OTHER_UNITS.map(|name| Flags::of(&unit::command_line(root, name).words));
+    let configs = others.iter().filter_map(|flags| flags.get("config")).map(|word| &word.text);
+    for path in kubelet
+        .files
+        .iter()
+        .chain(&kubelet.rivals)
+        .chain(configs)
+        .map(String::as_str)
+        .chain(OTHER_FILES)
+        .unique()
+    {
         found.extend(root.read(path).iter().flat_map(|text| in_final_file(builtins, path, text)));
     }
     for path in root.list(STATIC_PODS, &[".yaml", ".yml", ".json"]) {
         let text = root.read(&path).unwrap_or_default();
         found.extend(judge(builtins, &path, file_name(&path), &text, Level::Warning));
     }
-    for (name, value) in &kubelet.flags {
+    for (name, value) in others.iter().chain([&kubelet.flags]).flat_map(|flags| &flags.0) {
         let as_config = format!("kind: KubeletConfiguration\n{name}: {}\n", serde_json::json!(value.text));
         let in_flag = judge(builtins, &value.file, "flags.yaml", &as_config, Level::Warning);
         found.extend(in_flag.into_iter().map(|diagnosis| diagnosis.at_line(None)));

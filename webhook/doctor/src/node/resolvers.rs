@@ -37,15 +37,21 @@ pub enum State {
     Good,
     Loopback,
     Mixed,
+    /// It names the cluster's own DNS, and no loopback server.
+    #[serde(rename = "cluster-dns")]
+    ClusterDns,
     Empty,
     Missing,
     Unreadable,
 }
 
+pub type IsClusterDns<'a> = &'a dyn Fn(IpAddr) -> bool;
+
 /// The usual candidates and the kubelet's own.
-pub fn survey(root: &Root, in_use: &str) -> Vec<Candidate> {
+pub fn survey(root: &Root, in_use: &str, is_cluster_dns: IsClusterDns) -> Vec<Candidate> {
     let own = Some(in_use).filter(|path| !path.is_empty() && !CANDIDATES.contains(path));
-    let all = CANDIDATES.into_iter().chain(own).map(|path| Candidate::read(root, path)).enumerate();
+    let all =
+        CANDIDATES.into_iter().chain(own).map(|path| Candidate::read(root, path, is_cluster_dns)).enumerate();
     let is_shown =
         |(index, it): &(usize, Candidate)| *index < 3 || it.state != State::Missing || it.path == in_use;
     all.filter(is_shown).map(|(_, candidate)| candidate).collect()
@@ -57,7 +63,7 @@ pub fn best<'a>(candidates: &'a [Candidate], in_use: &str) -> Option<&'a str> {
 }
 
 /// The real servers that this host uses, whether listed beside a loopback resolver or configured in one.
-pub fn upstreams(root: &Root, candidates: &[Candidate]) -> Vec<String> {
+pub fn upstreams(root: &Root, candidates: &[Candidate], is_cluster_dns: IsClusterDns) -> Vec<String> {
     let mut words: Vec<_> = candidates.iter().flat_map(|it| it.nameservers.clone()).collect();
     let resolved = ("/etc/systemd/resolved.conf", "/etc/systemd/resolved.conf.d", "DNS=");
     for (file, folder, key) in [resolved, ("/etc/dnsmasq.conf", "/etc/dnsmasq.d", "server=")] {
@@ -67,12 +73,12 @@ pub fn upstreams(root: &Root, candidates: &[Candidate]) -> Vec<String> {
             words.extend(values.flat_map(str::split_whitespace).map(str::to_owned));
         }
     }
-    let is_real = |address: IpAddr| !is_own(address) && !address.is_multicast();
+    let is_real = |address: IpAddr| !is_own(address) && !address.is_multicast() && !is_cluster_dns(address);
     words.into_iter().filter(|word| word.parse().is_ok_and(is_real)).unique().take(MOST_SERVERS).collect()
 }
 
 impl Candidate {
-    fn read(root: &Root, path: &str) -> Self {
+    pub fn read(root: &Root, path: &str, is_cluster_dns: IsClusterDns) -> Self {
         let text = root.read(path);
         let servers: Vec<_> =
             text.iter().flat_map(|text| text.lines()).filter_map(nameserver).take(MOST_SERVERS).collect();
@@ -80,6 +86,7 @@ impl Candidate {
             _ if root.is_unread(path) => State::Unreadable,
             _ if text.is_none() => State::Missing,
             _ if servers.is_empty() => State::Empty,
+            0 if servers.iter().any(|(_, address)| is_cluster_dns(*address)) => State::ClusterDns,
             0 => State::Good,
             own if own == servers.len() => State::Loopback,
             _ => State::Mixed,
@@ -106,6 +113,7 @@ impl fmt::Display for Candidate {
             State::Good => "good: ",
             State::Loopback => "only loopback: ",
             State::Mixed => "partly loopback: ",
+            State::ClusterDns => "names the cluster's DNS: ",
             State::Empty => "no servers",
             State::Missing => "missing",
             State::Unreadable => "unreadable",

@@ -6,6 +6,8 @@ use std::fs;
 use std::io::{self, ErrorKind};
 use std::path::{Component, Path, PathBuf};
 
+use serde_json::Value;
+
 use crate::Diagnosis;
 
 /// Linux's own limit.
@@ -34,6 +36,23 @@ impl Root {
             let decoded = wasmgate_manifest::decode(&bytes).map(|text| text.as_str().to_owned());
             Ok(decoded.unwrap_or_else(|_| String::from_utf8_lossy(&bytes).into_owned()))
         })
+    }
+
+    /// The first document of a YAML or JSON file, or null if the file is missing or cannot be read.
+    pub fn parse(&self, path: &str) -> Value {
+        let documents = wasmgate_manifest::read_values(&self.read(path).unwrap_or_default());
+        let documents = documents.inspect_err(|error| self.give_up(path, format!("not valid YAML: {error}")));
+        documents.unwrap_or_default().into_iter().next().unwrap_or_default()
+    }
+
+    /// Like [`Self::list`], with each subfolder's paths in its place. A link to a folder is not followed.
+    pub fn walk(&self, folder: &str, ending: &str) -> Vec<String> {
+        let inner = self.resolve(Path::new(folder)).map(|inner| self.folder.join(inner)).unwrap_or_default();
+        let below = |path: String| match inner.join(super::file_name(&path)).symlink_metadata() {
+            Ok(entry) if entry.is_dir() => self.walk(&path, ending),
+            _ => Vec::from_iter(path.ends_with(ending).then_some(path)),
+        };
+        self.list(folder, &[""]).into_iter().flat_map(below).collect()
     }
 
     /// The paths in a folder that have one of these endings, in order.

@@ -1,4 +1,4 @@
-//! The kubelet's command line, as systemd would put it together.
+//! A program's command line, as systemd would put it together.
 
 use std::collections::BTreeMap;
 
@@ -24,9 +24,11 @@ pub struct Word {
     pub file: String,
 }
 
+#[derive(Default)]
 pub struct CommandLine {
     pub words: Vec<Word>,
-    /// False if a script, or anything other than systemd, starts the kubelet and so may add flags.
+    pub variables: Vec<(String, Word)>,
+    /// False if a script, or anything other than systemd, starts the program and so may add flags.
     pub is_complete: bool,
 }
 
@@ -38,37 +40,81 @@ struct Service {
     environment_files: Vec<String>,
 }
 
-pub fn command_line(root: &Root) -> CommandLine {
-    let mut service = Service::default();
-    let units = FOLDERS.map(|folder| format!("{folder}/kubelet.service"));
-    let unit = units.into_iter().find(|path| root.read(path).is_some());
-    let drop_ins =
-        FOLDERS.iter().rev().flat_map(|folder| root.list(&format!("{folder}/kubelet.service.d"), &[".conf"]));
-    let by_name: BTreeMap<_, _> = drop_ins.map(|path| (super::file_name(&path).to_owned(), path)).collect();
-    for path in unit.into_iter().chain(by_name.into_values()) {
-        service.read_unit(&root.read(&path).unwrap_or_default(), &path);
-    }
-    let is_complete = service.command.iter().take(2).any(|word| super::file_name(&word.text) == "kubelet");
-    if !is_complete {
-        service.environment_files.extend(ENVIRONMENT_FILES.map(str::to_owned));
-    }
-    // These override `Environment=`, wherever they are named.
-    for path in std::mem::take(&mut service.environment_files) {
-        for (name, value) in assignments(&root.read(&path).unwrap_or_default()) {
-            service.set(name.trim_start_matches("export "), &split(&value).join(" "), &path);
-        }
-    }
-    let mut words: Vec<_> = service.command.iter().flat_map(|word| service.expand(word)).collect();
-    if !is_complete {
+/// Each name without its dashes, and its value.
+#[derive(Default)]
+pub struct Flags(pub Vec<(String, Word)>);
+
+/// `program` is the unit's name too. The words are empty if there is no such unit.
+pub fn command_line(root: &Root, program: &str) -> CommandLine {
+    Service::read(root, program).command_line(root, program, &[])
+}
+
+pub fn kubelet_command_line(root: &Root) -> CommandLine {
+    let mut line = Service::read(root, "kubelet").command_line(root, "kubelet", &ENVIRONMENT_FILES);
+    if !line.is_complete {
         let microk8s =
             Word { text: root.read(MICROK8S_FLAGS).unwrap_or_default(), file: MICROK8S_FLAGS.to_owned() };
-        let values = service.variables.iter().map(|(_, value)| value);
-        words = words.iter().chain(values).chain([&microk8s]).flat_map(Word::split).collect();
+        let values = line.variables.iter().map(|(_, value)| value);
+        line.words = line.words.iter().chain(values).chain([&microk8s]).flat_map(Word::split).collect();
     }
-    CommandLine { words, is_complete }
+    line
+}
+
+impl Flags {
+    pub fn of(words: &[Word]) -> Self {
+        let flag = |(index, word): (usize, &Word)| {
+            let flag = word.text.strip_prefix("--")?;
+            let mut rest = words[index + 1..]
+                .iter()
+                .map(|next| next.text.as_str())
+                .take_while(|next| !next.starts_with("--"));
+            let (name, value) =
+                flag.split_once('=').unwrap_or_else(|| (flag, rest.next().unwrap_or_default()));
+            // An unrendered `{{ name }}` has been split at its spaces.
+            let is_open = ["{{", "<%"].iter().any(|mark| value.contains(mark)) && !value.contains(['}', '>']);
+            let text = [value].into_iter().chain(rest.filter(|_| is_open)).collect::<Vec<_>>().join(" ");
+            Some((name.replace('_', "-"), Word { text, file: word.file.clone() }))
+        };
+        Self(words.iter().enumerate().filter_map(flag).collect())
+    }
+
+    pub fn get(&self, name: &str) -> Option<&Word> {
+        self.0.iter().rfind(|(known, _)| known == name).map(|(_, value)| value)
+    }
 }
 
 impl Service {
+    fn read(root: &Root, name: &str) -> Self {
+        let mut service = Self::default();
+        let units = FOLDERS.map(|folder| format!("{folder}/{name}.service"));
+        let unit = units.into_iter().find(|path| root.read(path).is_some());
+        let drop_ins = FOLDERS
+            .iter()
+            .rev()
+            .flat_map(|folder| root.list(&format!("{folder}/{name}.service.d"), &[".conf"]));
+        let by_name: BTreeMap<_, _> =
+            drop_ins.map(|path| (super::file_name(&path).to_owned(), path)).collect();
+        for path in unit.into_iter().chain(by_name.into_values()) {
+            service.read_unit(&root.read(&path).unwrap_or_default(), &path);
+        }
+        service
+    }
+
+    /// `usual_files` are read too, unless the unit runs the program directly.
+    fn command_line(mut self, root: &Root, program: &str, usual_files: &[&str]) -> CommandLine {
+        let is_complete = self.command.iter().take(2).any(|word| super::file_name(&word.text) == program);
+        self.environment_files
+            .extend(usual_files.iter().filter(|_| !is_complete).map(|&path| path.to_owned()));
+        // These override `Environment=`, wherever they are named.
+        for path in std::mem::take(&mut self.environment_files) {
+            for (name, value) in assignments(&root.read(&path).unwrap_or_default()) {
+                self.set(name.trim_start_matches("export "), &split(&value).join(" "), &path);
+            }
+        }
+        let words = self.command.iter().flat_map(|word| self.expand(word)).collect();
+        CommandLine { words, variables: self.variables, is_complete }
+    }
+
     fn read_unit(&mut self, text: &str, path: &str) {
         for (key, value) in assignments(text) {
             match key.as_str() {
