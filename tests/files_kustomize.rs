@@ -75,7 +75,7 @@ fn is_repaired(folder: &Folder, overlays: &[&str]) -> bool {
     let output = fix(folder, &["-f", "."]);
     if output.code != 0 {
         assert_eq!(contents(folder), before, "{output}");
-        output.exits(1).says(&["refused: kustomize:", "kustomization.yaml"]);
+        output.exits(1).says(&["kustomize: not written", "kustomization.yaml"]);
         return false;
     }
     for (overlay, expected) in overlays.iter().zip(expected) {

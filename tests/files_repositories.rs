@@ -96,10 +96,8 @@ fn a_definition_as_large_as_etcd_stores_is_converted() {
     let spec = json!({"group": "a.example", "version": "v1", "names": {"kind": "A", "plural": "as"},
         "validation": {"openAPIV3Schema": {"properties": groups}}});
     let definition = json!({"apiVersion": "apiextensions.k8s.io/v1beta1", "kind": "CustomResourceDefinition", "spec": spec});
-    // The time limit is for a loaded machine and a debug build. The memory limit is the default.
-    let config = "policies: [{name: a, module: 'builtin:legacy-apis', limits: {timeMs: 9000}}]";
-    let folder = Folder::of(&[("a.json", &definition.to_string()), ("config", config)]);
-    let fixed = folder.run(&["fix", "-f", "a.json", "--config", "config"]).success().json();
+    let folder = Folder::of(&[("a.json", &definition.to_string())]);
+    let fixed = folder.run(&["fix", "-f", "a.json"]).success().json();
     assert_eq!(fixed["apiVersion"], "apiextensions.k8s.io/v1");
 }
 

@@ -150,7 +150,7 @@ impl Selection {
     }
 
     fn judge<'a>(&self, inputs: &'a [Input], skew: Skew, repairs: Repairs) -> Result<Vec<Judged<'a>>> {
-        let mut config = Config::read(self.config.as_deref())?;
+        let mut config = Config::read(self.config.as_deref())?.with_room_for_builtins();
         config.cluster.kube_version = self.kube_version.or(config.cluster.kube_version).or(skew.version());
         let policies = Loader::new()?.policies(&config)?;
         let options = Options { skew, namespace: self.namespace.clone(), repairs };

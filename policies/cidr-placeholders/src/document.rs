@@ -203,6 +203,10 @@ impl<'a> Document<'a> {
             if token.starts_with("$(") && is_defined || finding.in_command_line && self.runs_shell {
                 return false;
             }
+            // Istio keeps the template of a gateway's Service in a ConfigMap.
+            if finding.is_address && has_logic && token.starts_with("{{") {
+                return false;
+            }
             let doubt = match token.as_bytes() {
                 _ if finding.flaw == Flaw::StandIn && (has_installer || self.depth > 0) => {
                     Some(Doubt::Installer)

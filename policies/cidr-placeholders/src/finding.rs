@@ -83,6 +83,7 @@ impl Finding {
     /// Users' exceptions and tests name these codes, so they never change.
     pub fn code(&self) -> &'static str {
         match self.flaw {
+            Flaw::Token if self.is_address => "unexpanded-address",
             Flaw::Token | Flaw::StandIn => "unexpanded-placeholder",
             Flaw::Hole => "incomplete-cidr",
             Flaw::Empty => "empty-cidr",

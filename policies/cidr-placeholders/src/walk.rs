@@ -148,6 +148,10 @@ impl Walk {
         if token.starts_with("{{") && is_runtime_expression(token, is_helm_values) {
             return Fate::Expanded;
         }
+        let is_go_template = token.starts_with("{{") && token.contains('.') && text.contains('\n');
+        if finding.is_address && is_go_template && !self.scope.is_node_file {
+            return Fate::Uncertain(Doubt::Application);
+        }
         let before = &text[..finding.span.start];
         let is_fragment = place.environment.map_or(place.context.feeds_container, |known| !known.is_complete);
         if is_fragment && token::variable(token) != finding.key {

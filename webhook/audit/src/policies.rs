@@ -27,7 +27,7 @@ pub struct Policies {
 
 impl Policies {
     pub fn load(options: &Options, config: Config, loader: Arc<Loader>) -> Result<Self, Error> {
-        let inventory = Arc::<Inventory>::default();
+        let (config, inventory) = (config.with_room_for_builtins(), Arc::<Inventory>::default());
         let converters = config.policies.iter().filter(|spec| is_legacy_apis(&spec.module));
         Ok(Self {
             converters: converters.map(|spec| spec.name.clone()).collect(),

@@ -280,8 +280,8 @@ mod tests {
     fn an_edit_is_worded_for_what_it_is_about() {
         let summary = EditSummary::Fields(vec![Path::from_keys(&["data", "Corefile"])]);
         let edit = finding(Detail::Edit { summary, monitored: false });
-        assert_eq!(edit.text(Phrasing::Request), "changed data.Corefile: it loops");
-        assert_eq!(edit.text(Phrasing::Stored), "would change data.Corefile: it loops");
+        assert_eq!(edit.text(Phrasing::Request), r#"changed data.Corefile: it loops (new value: "::1")"#);
+        assert_eq!(edit.text(Phrasing::Stored), r#"would change data.Corefile: it loops (new value: "::1")"#);
         assert_eq!(edit.text(Phrasing::Fault), "data.Corefile: it loops");
         assert_eq!(edit.text(Phrasing::NodeFile), "changed the file: it loops");
     }

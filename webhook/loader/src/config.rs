@@ -8,7 +8,7 @@ use serde::Deserialize;
 use serde_json::Value;
 use wasmgate_bundle::BUILTINS;
 use wasmgate_core::names::dns_label;
-use wasmgate_core::{Chain, ClusterFacts, Inventory, Policy, PolicySpec};
+use wasmgate_core::{Chain, ClusterFacts, Inventory, Limits, Policy, PolicySpec};
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Config {
@@ -34,6 +34,16 @@ impl Config {
             return Ok(Self { policies: built_ins(), ..Self::default() });
         };
         Self::parse(file).with_context(|| file.display().to_string())
+    }
+
+    /// For a command that no write waits on: a built-in with the default limits gets enough for any stored object.
+    pub fn with_room_for_builtins(mut self) -> Self {
+        for spec in &mut self.policies {
+            if spec.module.starts_with(PolicySpec::BUILTIN_PREFIX) && spec.limits == Limits::default() {
+                spec.limits = Limits { time_ms: Limits::MAX_TIME_MS, memory_mib: 512 };
+            }
+        }
+        self
     }
 
     pub fn chain(&self, policies: Vec<Arc<Policy>>, inventory: Arc<Inventory>) -> Chain {

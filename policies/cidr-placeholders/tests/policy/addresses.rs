@@ -68,3 +68,10 @@ fn whole_ranges_and_other_dashes_pass() {
         assert_silent(&custom(json!({"subnets": value})));
     }
 }
+
+#[test]
+fn a_controllers_own_template_of_a_service_is_admitted() {
+    let service = "apiVersion: v1\nkind: Service\nspec:\n  loadBalancerIP: {{ .Address }}\n";
+    assert_warned(&config_map("service", service), "loadBalancerIP", "{{ .Address }}");
+    assert_silent(&config_map("service", &format!("{{{{ if .Address }}}}\n{service}{{{{ end }}}}\n")));
+}

@@ -6,7 +6,7 @@ use crate::support::*;
 
 /// Each is a file's name, the key that its `@` stands under, and its text.
 const FILES: [(&str, &str, &str); 20] = [
-    ("10-net.conf", "subnet", r#"{"ipam":{"ranges":[[{"subnet":"@","gateway":"${GW}"}]]}}"#),
+    ("10-net.conf", "subnet", r#"{"ipam":{"ranges":[[{"subnet":"@","label":"${NAME}"}]]}}"#),
     ("10-net.conf", "subnet", "\u{feff}{\r\n\t\"ipam\" : {\r\n\t\t\"subnet\" : @\r\n\t}\r\n}"),
     ("10-net.conflist", "dst", r#"{"plugins": [{"ipam": {"routes": [{"dst": "@"}]}, "range": "${R}"}]}"#),
     ("static.json", "address", r#"{"ipam": {"type": "static", "addresses": [{"address": "@"}]}}"#),

@@ -24,6 +24,9 @@ const OTHER_FILES: [&str; 4] = [
 ];
 const OTHER_UNITS: [&str; 4] = ["kube-apiserver", "kube-controller-manager", "kube-proxy", "flanneld"];
 const STATIC_PODS: &str = "/etc/kubernetes/manifests";
+const WRITE_THE_VALUE: &str = "Write the real value, and restart the program that reads this file.";
+const WRITE_THE_CIDR: &str = "Write the real CIDR, and restart the program that reads this file. A node's pod range is \
+    usually its Node's spec.podCIDR.";
 
 pub fn check(root: &Root, kubelet: &Kubelet, builtins: &Builtins) -> Vec<Diagnosis> {
     let mut found = Vec::new();
@@ -63,9 +66,13 @@ fn in_final_file(builtins: &Builtins, path: &str, text: &str) -> Vec<Diagnosis> 
     let mut found = judge(builtins, path, file_name(path), text, Level::Error);
     let documents = wasmgate_manifest::read_values(text).unwrap_or_default();
     for variable in documents.iter().filter(|it| it.is_object()).flat_map(variables) {
+        // An address is worded like any other value.
+        found.retain(|it| {
+            it.finding.policy.is_none() || it.cause() != "placeholder" || !it.is_about_value(variable)
+        });
         if !found.iter().any(|diagnosis| diagnosis.is_about_value(variable)) {
             let diagnosis = Diagnosis::fault("placeholder", format!("{variable} was never expanded"))
-                .advise("Write the real value, and restart the program that reads this file.");
+                .advise(WRITE_THE_VALUE);
             found.push(diagnosis.in_file(path).at_line(line_of(text, variable)));
         }
     }
@@ -95,8 +102,11 @@ fn judge(builtins: &Builtins, path: &str, name: &str, text: &str, doubt: Level) 
         let before = original.span.as_ref().and_then(|span| text.get(..span.start));
         let level = if original.level == Level::Refused { Level::Error } else { doubt };
         let line = before.map(|before| 1 + before.matches('\n').count());
-        let remedy = "Write the real CIDR, and restart the program that reads this file. A node's pod range is usually its Node's spec.podCIDR.";
-        Diagnosis::from_policy(level, "cidr-placeholder", original).in_file(path).at_line(line).advise(remedy)
+        let (cause, remedy) = match original.code.as_deref() {
+            Some("unexpanded-address") => ("placeholder", WRITE_THE_VALUE),
+            _ => ("cidr-placeholder", WRITE_THE_CIDR),
+        };
+        Diagnosis::from_policy(level, cause, original).in_file(path).at_line(line).advise(remedy)
     };
     verdict.findings.iter().map(diagnosis).collect()
 }
