@@ -214,6 +214,71 @@ fn a_generated_config_map_may_get_a_new_hash() {
     assert!(build(&folder, "prod").contains("forward . 192.0.2.53\n"));
 }
 
+#[test]
+fn a_transformer_in_another_folder_is_followed_to_its_patch() {
+    let transformer = "apiVersion: builtin\nkind: PatchTransformer\nmetadata: {name: a}\npath: p.yaml\ntarget: {group: extensions, kind: Deployment}\n";
+    let patch = format!(
+        "{DEPLOYMENT}spec: {{template: {{spec: {{containers: [{{name: web, image: 'web:2'}}]}}}}}}\n"
+    );
+    let files = [
+        ("t/kustomization.yaml", "resources: [t.yaml]\n"),
+        ("t/t.yaml", transformer),
+        ("prod/p.yaml", &patch),
+    ];
+    assert!(is_repaired(&tree("transformers: [../t]\n", &files), &["prod"]));
+}
+
+#[test]
+fn a_variable_follows_its_field() {
+    let overlay = "commonAnnotations: {backend: $(BACKEND)}\nvars:\n- name: BACKEND\n  \
+        objref: {apiVersion: extensions/v1beta1, kind: Ingress, name: web}\n  \
+        fieldref: {fieldpath: 'spec.rules[0].http.paths[0].backend.serviceName'}\n";
+    assert!(is_repaired(&tree(overlay, &[]), &["prod"]));
+}
+
+#[test]
+fn a_conversion_webhook_keeps_its_configured_name() {
+    let head = "apiVersion: apiextensions.k8s.io/v1beta1\nkind: CustomResourceDefinition\nmetadata: {name: as.a.example}\n";
+    let definition =
+        format!("{head}spec: {{group: a.example, version: v1, names: {{kind: A, plural: as}}}}\n");
+    let patch = format!(
+        "{head}spec: {{conversion: {{strategy: Webhook, webhookClientConfig: {{service: {{name: a, namespace: b}}}}}}}}\n"
+    );
+    let specs = "namespace:\n- {kind: CustomResourceDefinition, path: spec/conversion/webhookClientConfig/service/namespace}\n";
+    let files = [("base/all.yaml", &*definition), ("prod/p.yaml", &patch), ("prod/specs.yaml", specs)];
+    assert!(is_repaired(
+        &tree("namespace: prod\npatches: [{path: p.yaml}]\nconfigurations: [specs.yaml]\n", &files),
+        &["prod"]
+    ));
+}
+
+#[test]
+fn two_objects_that_would_become_one_are_left_alone() {
+    let twin = objects()[1].replace("extensions/", "networking.k8s.io/");
+    let folder = tree(
+        "",
+        &[("prod/kustomization.yaml", "resources: [../base, twin.yaml]\n"), ("prod/twin.yaml", &twin)],
+    );
+    assert!(!is_repaired(&folder, &["prod"]));
+}
+
+#[test]
+fn an_overlay_that_is_far_away_or_unreadable_protects_its_base() {
+    let patch = json_patch(OLD_INGRESS, "{op: replace, path: /spec/rules/0/host, value: prod.example}");
+    for ending in ["", "...\nignored: by kustomize\n"] {
+        let (overlay, all) =
+            (format!("resources: [../../../apps/web/base]\n{patch}{ending}"), objects().join("---\n"));
+        let files = [
+            ("apps/web/base/kustomization.yaml", BASE.1),
+            ("apps/web/base/all.yaml", &all),
+            ("envs/prod/web/kustomization.yaml", &overlay),
+        ];
+        fix(&Folder::of(&files), &["-f", "apps"])
+            .exits(1)
+            .says(&["envs/prod/web/kustomization.yaml would deploy"]);
+    }
+}
+
 /// A strategic merge patch, or a target with an operation.
 fn any_patch() -> impl Strategy<Value = (Option<&'static str>, String)> {
     let merges = select(vec![

@@ -49,6 +49,11 @@ fn exclude_takes_names_and_paths_from_here_or_from_the_folder() {
             "{pattern}"
         );
     }
+    let absolute = folder.0.path().canonicalize().unwrap().join("repo/a");
+    assert_eq!(
+        files_with_findings(&folder, &["-f", "repo", "--exclude", absolute.to_str().unwrap()]),
+        ["repo/b/y.yaml"]
+    );
     folder.run(&["check", "-f", "repo/a/x.j2.yaml", "--exclude", "repo/a"]).success();
     folder.run(&["check", "-f", "repo", "--exclude", "{a"]).exits(2).says(&["--exclude", "{a"]);
 }

@@ -1,5 +1,7 @@
 //! The legacy-apis module's results, judged by a current API server.
 
+use std::collections::BTreeSet;
+
 use serde_json::{Value, json};
 
 use crate::support::{ControlPlane, Kubernetes, Run, Server, cases, create_review, wait_for, wasmgate};
@@ -120,5 +122,49 @@ fn the_deepest_and_widest_schemas_fit_in_the_guest() {
         }));
         assert!(verdict.allowed, "{}", verdict.message);
         assert_eq!(verdict.object["apiVersion"], "apiextensions.k8s.io/v1");
+    }
+}
+
+/// Each apiVersion and kind that the cluster serves.
+fn served(version: Kubernetes) -> BTreeSet<(String, String)> {
+    let cluster = ControlPlane::start(version);
+    let text = |value: &Value| value.as_str().unwrap().to_owned();
+    let groups = cluster.get("/apis").unwrap()["groups"].take();
+    let versions = groups.as_array().unwrap().iter().flat_map(|group| group["versions"].as_array().unwrap());
+    let paths =
+        versions.map(|it| format!("/apis/{}", text(&it["groupVersion"]))).chain(["/api/v1".to_owned()]);
+    let mut served = BTreeSet::new();
+    for list in paths.map(|path| cluster.get(&path).unwrap()) {
+        let resources =
+            list["resources"].as_array().unwrap().iter().filter(|it| !text(&it["name"]).contains('/'));
+        served.extend(resources.map(|it| (text(&list["groupVersion"]), text(&it["kind"]))));
+    }
+    served
+}
+
+#[test]
+fn every_kind_in_every_version_is_served_or_gets_a_finding() {
+    let releases = [("1.21", served(Kubernetes::V1_21)), ("1.34", served(Kubernetes::V1_34))];
+    let (versions, kinds): (BTreeSet<_>, BTreeSet<_>) =
+        releases.iter().flat_map(|(_, it)| it.clone()).unzip();
+    let pairs: Vec<_> =
+        versions.iter().flat_map(|it| kinds.iter().map(|kind| (it.clone(), kind.clone()))).collect();
+    let manifest =
+        |(version, kind): &(String, String)| json!({"apiVersion": version, "kind": kind}).to_string() + "\n";
+    let manifests: String = pairs.iter().map(manifest).collect();
+    for (release, served) in &releases {
+        let report = wasmgate(&["check", "-f", "-", "-o", "json", "--kube-version", release])
+            .run_with_stdin(&manifests)
+            .json();
+        let mut codes = vec![Vec::new(); pairs.len()];
+        for finding in report["findings"].as_array().unwrap() {
+            codes[finding["line"].as_u64().unwrap() as usize - 1].push(finding["code"].as_str().unwrap());
+        }
+        let is_wrong = |(pair, codes): &(&(String, String), Vec<&str>)| match served.contains(*pair) {
+            true => codes.iter().any(|code| ["unserved-version", "opt-in-version"].contains(code)),
+            false => codes.is_empty(),
+        };
+        let wrong: Vec<_> = pairs.iter().zip(codes).filter(is_wrong).collect();
+        assert!(wrong.is_empty(), "on {release}: {wrong:?}");
     }
 }

@@ -78,7 +78,7 @@ fn starts_suspect(bytes: &[u8], at: usize) -> bool {
         (b'i', b'p') => word("ipam") || word("ipblock"),
         (b'a', b'd') => word("addresses"),
         (b'n', b'e') => word("network") && !bytes[..at].ends_with(b"host"),
-        (b'r', b'i') => word("rip") && follows("balance"),
+        (b'r', b'i') => word("rip") && (follows("balance") || follows("cluste")),
         (b'l', b'i') => word("lips") && follows("externa"),
         (b'd', b'n') => word("dns") && (follows("cluster") || follows("cluster-")),
         (b'0'..=b'9', b'.') if matches!(three[2], b'.' | b'"') => true,

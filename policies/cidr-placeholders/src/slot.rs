@@ -56,7 +56,10 @@ pub fn by_name(key: &str) -> Option<Slot> {
     if name::ends_with_any(key, "subnet subnets") {
         return Some(Slot::Subnet);
     }
-    if name::ends_with_any(key, "loadbalancerip loadbalancerips lbipamips externalips clusterdns") {
+    if name::ends_with_any(
+        key,
+        "loadbalancerip loadbalancerips lbipamips externalips clusterdns clusterip clusterips",
+    ) {
         return Some(Slot::Address);
     }
     (name::ends_with_any(key, CIDRS) && !name::ends_with_any(key, OTHERS)).then_some(Slot::Cidr)

@@ -222,6 +222,9 @@ impl<'a> Check<'a> {
                     (code::PLACEHOLDER, "CoreDNS does not expand this placeholder; write the real value")
                 }
                 Flaw::BareWord => (code::PLACEHOLDER, "this seems to be a placeholder; write the real value"),
+                Flaw::Hole => {
+                    (code::NO_UPSTREAM, "this upstream has a part missing; write the whole address")
+                }
                 Flaw::NoUpstream => (
                     code::NO_UPSTREAM,
                     "CoreDNS does not start unless this has a zone and an upstream; add the missing one",

@@ -22,8 +22,17 @@ pub struct Exclusions {
 impl Exclusions {
     /// A pattern with a slash counts from each of `roots`.
     pub fn new(patterns: &[String], roots: impl Iterator<Item = PathBuf>) -> io::Result<Self> {
-        let patterns = || patterns.iter().map(|it| if it.starts_with("./") { &it[1..] } else { it });
-        let from_flags = roots.map(|root| compile(&root, patterns())).collect::<io::Result<_>>()?;
+        let below = |root: PathBuf| {
+            let prefixes = [".", root.to_str().unwrap_or(".")];
+            let anchored = patterns.iter().map(|pattern| {
+                prefixes
+                    .iter()
+                    .find_map(|it| pattern.strip_prefix(it).filter(|rest| rest.starts_with('/')))
+                    .unwrap_or(pattern)
+            });
+            compile(&root, anchored)
+        };
+        let from_flags = roots.map(below).collect::<io::Result<_>>()?;
         Ok(Self { from_flags, from_files: Some(Vec::new()) })
     }
 

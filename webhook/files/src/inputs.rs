@@ -57,7 +57,7 @@ pub(crate) fn read(paths: &[PathBuf], exclusions: &Exclusions) -> Vec<Input> {
         }
     }
     if walk.inputs.is_empty() && !paths.is_empty() {
-        tracing::warn!("-f names no folder that holds a manifest or a node file");
+        tracing::warn!("-f names no folder that holds a manifest or a node file, or all are excluded");
     }
     walk.inputs
 }

@@ -75,3 +75,18 @@ fn a_controllers_own_template_of_a_service_is_admitted() {
     assert_warned(&config_map("service", service), "loadBalancerIP", "{{ .Address }}");
     assert_silent(&config_map("service", &format!("{{{{ if .Address }}}}\n{service}{{{{ end }}}}\n")));
 }
+
+#[test]
+fn a_token_as_a_cluster_ip_is_refused() {
+    assert_denied(&resource("v1", "Service", json!({"clusterIP": "__DNS__"})), "clusterIP", "__DNS__");
+    assert_silent(&resource("v1", "Service", json!({"clusterIP": "None"})));
+}
+
+#[test]
+fn an_answer_that_coredns_fills_in_is_admitted() {
+    for part in [".Group.host", "index .Match 1"] {
+        let corefile =
+            format!(".:53 {{\n template IN A {{\n answer \"a. 60 IN A 10.0.0.{{{{ {part} }}}}\"\n }}\n}}\n");
+        assert_silent(&config_map("Corefile", &corefile));
+    }
+}

@@ -20,6 +20,8 @@ fn a_token_in_the_clusters_corefile_is_refused() {
             "forward X 192.0.2.1",
             "kubernetes X in-addr.arpa",
             "bind X",
+            "prometheus X:9153",
+            "forward . tls://192.0.2.1 {\n tls_servername X\n }",
             "X",
             "hosts {\n X a.test\n }",
         ];
@@ -39,6 +41,20 @@ fn a_forward_without_an_upstream_is_refused() {
     for line in ["forward .", "forward . {\n  force_tcp\n }", "forward 192.0.2.1"] {
         assert!(evaluate(create(&block(line))).denials[0].message.contains("an upstream"), "{line}");
     }
+}
+
+#[test]
+fn an_upstream_with_a_part_missing_is_refused() {
+    for upstream in ["10.0..2", "10.0.0.", ".53:53", ":53", "tls://"] {
+        let verdict = evaluate(create(&block(&format!("forward . {upstream}"))));
+        assert!(
+            verdict.denials.iter().any(|it| it.message.contains("a part missing")),
+            "{upstream}: {verdict:?}"
+        );
+    }
+    assert!(
+        evaluate(create(&block("forward 2.0.192. 192.0.2.1:53 [2001:db8::1]:53 2001:db8::"))).is_silent()
+    );
 }
 
 #[test]

@@ -62,10 +62,11 @@ pub fn converts_to(name: &str) -> bool {
     CONVERTED.iter().any(|family| family.version(name).is_some())
 }
 
-/// Whether the group is Kubernetes' own, so that no CustomResourceDefinition can supply the version.
+/// Whether no CustomResourceDefinition can supply the version: its group is Kubernetes' own, or has no dot.
 pub fn is_built_in(api_version: &str) -> bool {
     let mut versions = CONVERTED.iter().chain(UNCONVERTED).flat_map(|family| family.versions);
-    versions.any(|version| group_of(version.name) == group_of(api_version))
+    !group_of(api_version).contains('.')
+        || versions.any(|version| group_of(version.name) == group_of(api_version))
 }
 
 pub fn group_of(api_version: &str) -> &str {

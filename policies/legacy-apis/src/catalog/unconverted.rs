@@ -8,6 +8,8 @@ const USE_ADMISSION: &str = "use a mutating admission webhook or policy";
 pub static UNCONVERTED: &[Family] = &[
     renamed(
         &[
+            "Binding",
+            "ComponentStatus",
             "ConfigMap",
             "Endpoints",
             "Event",
@@ -67,6 +69,32 @@ pub static UNCONVERTED: &[Family] = &[
             opt_in(current("coordination.k8s.io/v1beta1", 33)),
         ],
     ),
+    renamed(
+        &["PodCertificateRequest"],
+        &[
+            opt_in(old("certificates.k8s.io/v1alpha1", 34, 35)),
+            opt_in(current("certificates.k8s.io/v1beta1", 35)),
+            current("certificates.k8s.io/v1", 37),
+        ],
+    ),
+    renamed(
+        &["StorageVersionMigration"],
+        &[
+            opt_in(old("storagemigration.k8s.io/v1alpha1", 30, 35)),
+            opt_in(current("storagemigration.k8s.io/v1beta1", 35)),
+            current("storagemigration.k8s.io/v1", 37),
+        ],
+    ),
+    renamed(
+        &["PodGroup", "Workload"],
+        &[
+            opt_in(old("scheduling.k8s.io/v1alpha1", 35, 36)),
+            opt_in(old("scheduling.k8s.io/v1alpha2", 36, 37)),
+            opt_in(current("scheduling.k8s.io/v1alpha3", 37)),
+            opt_in(current("scheduling.k8s.io/v1beta1", 37)),
+        ],
+    ),
+    renamed(&["StorageVersion"], &[opt_in(current("internal.apiserver.k8s.io/v1alpha1", 20))]),
     retired(
         DEVICE_KINDS,
         &[

@@ -10,6 +10,7 @@ fn a_version_that_the_target_does_not_serve_is_denied_with_what_to_write() {
         ("apps/v1beta1", "DaemonSet", "1.34", "write it for apps/v1"),
         ("extensions/v1", "Ingress", "1.34", "write it for networking.k8s.io/v1"),
         ("v1", "Deployment", "1.99", "write it for apps/v1"),
+        ("core/v1", "Pod", "1.34", "write it for v1"),
         ("v1beta3", "Pod", "1.99", "write it for v1"),
         ("apps/v2", "Deployment", "1.34", "write it for apps/v1"),
         ("extensions/v1beta1", "HorizontalPodAutoscaler", "1.34", "1.6 removed this version"),

@@ -80,6 +80,9 @@ impl<'i> Files<'_, 'i> {
             self.edit(&kustomization.file, |value| {
                 parts.extend(retarget.kustomization(kustomization, value))
             });
+            for file in &kustomization.plugins {
+                self.edit(file, |value| parts.extend(retarget.transformer(kustomization, value)));
+            }
             for (file, part) in parts {
                 self.edit(&file, |value| retarget.part(&part, value));
             }
@@ -112,9 +115,7 @@ impl<'i> Files<'_, 'i> {
     }
 
     fn verify(&self, tree: &Tree, repaired: &[usize], repair: &mut Repair) -> Result<(), String> {
-        if tree.kustomizations.iter().all(|it| it.only_lists_resources) {
-            return Ok(());
-        }
+        let is_plain = tree.kustomizations.iter().all(|it| it.only_lists_resources);
         let files = repaired.iter().map(|&at| &self.judged[at]);
         let replaced: BTreeMap<_, _> =
             files.map(|file| (file.input.identity.as_path(), file.repaired_bytes())).collect();
@@ -126,6 +127,7 @@ impl<'i> Files<'_, 'i> {
                 return Err("interrupted".to_owned());
             }
             let before = match objects_of(&overlay.folder) {
+                Err(_) if is_plain => continue,
                 // A base may need something that only its overlays supply.
                 Err(KustomizeError::Failed { .. }) if tree.is_base(overlay) => continue,
                 before => before.map_err(|error| {

@@ -1,5 +1,6 @@
 //! One kustomization, and the files that it names.
 
+use std::collections::BTreeSet;
 use std::fs::File;
 use std::path::{Path, PathBuf};
 
@@ -20,6 +21,8 @@ pub struct Kustomization {
     pub members: Vec<PathBuf>,
     pub resources: Vec<PathBuf>,
     pub patches: Vec<PathBuf>,
+    /// The files of its transformers and generators.
+    pub plugins: Vec<PathBuf>,
     /// A component is rendered only as a part of something else.
     pub is_component: bool,
     pub only_lists_resources: bool,
@@ -30,13 +33,12 @@ impl Kustomization {
         let file = file_in(folder)?;
         let value = read(&file).into_iter().next().unwrap_or_default();
         let resolve = |name: &Value| resolve(folder, name.as_str()?);
-        // A transformer is a file's name or a text, and names files of its own.
-        let plugins: Vec<Value> = (["transformers", "generators"].iter().flat_map(|key| items(&value[key])))
-            .flat_map(|entry| match resolve(entry) {
-                Some(path) => read(&path),
-                None => read_values(entry.as_str().unwrap_or_default()).unwrap_or_default(),
-            })
-            .collect();
+        // A transformer is a text or a path, and names files of its own.
+        let entries = || ["transformers", "generators"].iter().flat_map(|key| items(&value[key]));
+        let plugin_files = files_behind(entries().filter_map(resolve).collect());
+        let inline =
+            entries().flat_map(|entry| read_values(entry.as_str().unwrap_or_default()).unwrap_or_default());
+        let plugins: Vec<Value> = plugin_files.iter().flat_map(|file| read(file)).chain(inline).collect();
         let patches = (["patches", "patchesJson6902", "patchesStrategicMerge"].iter())
             .flat_map(|key| items(&value[key]))
             .chain(plugins.iter().flat_map(|plugin| items(&plugin["paths"]).iter().chain([plugin])))
@@ -48,6 +50,7 @@ impl Kustomization {
         Some(Self {
             resources: items(&value["resources"]).iter().filter_map(resolve).collect(),
             patches: patches.collect(),
+            plugins: plugin_files,
             is_component: value["kind"] == "Component",
             only_lists_resources: value
                 .as_object()
@@ -61,7 +64,7 @@ impl Kustomization {
 
 /// The file that a kustomization in `folder` means by `name`. A base stands for its kustomization.
 pub fn resolve(folder: &Path, name: &str) -> Option<PathBuf> {
-    let path = folder.join(name).canonicalize().ok()?;
+    let path = folder.join(name).canonicalize().ok().filter(|_| !name.is_empty())?;
     if path.is_file() { Some(path) } else { file_in(&path) }
 }
 
@@ -82,10 +85,31 @@ fn collect_files(value: &Value, folder: &Path, found: &mut Vec<PathBuf>) {
     }
 }
 
-/// A file that cannot be read names nothing. kustomize reports it when the tree is rendered.
+/// Replaces each kustomization by the files that it lists as resources.
+fn files_behind(mut waiting: Vec<PathBuf>) -> Vec<PathBuf> {
+    let mut seen = BTreeSet::new();
+    while let Some(file) = waiting.pop() {
+        if seen.insert(file.clone()) && is_kustomization(&file) {
+            let (value, folder) =
+                (read(&file).into_iter().next().unwrap_or_default(), file.with_file_name(""));
+            waiting.extend(
+                items(&value["resources"]).iter().filter_map(|name| resolve(&folder, name.as_str()?)),
+            );
+        }
+    }
+    seen.into_iter().filter(|file| !is_kustomization(file)).collect()
+}
+
+pub fn is_kustomization(file: &Path) -> bool {
+    FILE_NAMES.iter().any(|name| file.ends_with(name))
+}
+
+/// kustomize may read a file that wasmgate cannot. That gives a list of its words, so that its references are found.
 fn read(file: &Path) -> Vec<Value> {
     let bytes = File::open(file).and_then(|file| read_at_most(file, MAX_FILE_MIB)).unwrap_or_default();
-    decode(&bytes).ok().and_then(|text| read_values(text.as_str()).ok()).unwrap_or_default()
+    let Ok(text) = decode(&bytes) else { return Vec::new() };
+    let words = || text.as_str().split(|it: char| it.is_whitespace() || "[]{},'\"".contains(it)).collect();
+    read_values(text.as_str()).unwrap_or_else(|_| vec![words()])
 }
 
 fn items(list: &Value) -> &[Value] {

@@ -31,30 +31,45 @@ pub enum Part {
     /// With the target as it was written.
     Patch(Value),
     Replacements,
+    /// A file under `configurations`.
+    FieldSpecs,
 }
 
 impl Retarget<'_> {
     /// Returns the files that hold further parts of it.
     pub fn kustomization(&self, own: &Kustomization, value: &mut Value) -> Vec<(PathBuf, Part)> {
-        let file = |entry: &Value| resolve(&own.folder, entry["path"].as_str()?);
         let mut parts = Vec::new();
         for key in ["patches", "patchesJson6902", "patchesStrategicMerge"] {
-            for entry in items(value, key) {
-                let target = entry["target"].clone();
-                parts.extend(file(entry).map(|file| (file, Part::Patch(target.clone()))));
-                self.select(entry.get_mut("target"));
-                let inline = if entry.is_string() { Some(entry) } else { entry.get_mut("patch") };
-                if let Some(Value::String(text)) = inline {
-                    *text = self.inline_patch(text, &target);
-                }
-            }
+            parts.extend(items(value, key).filter_map(|entry| self.patch(own, entry)));
         }
         for replacement in items(value, "replacements") {
-            parts.extend(file(replacement).map(|file| (file, Part::Replacements)));
+            parts.extend(file(own, &replacement["path"]).map(|file| (file, Part::Replacements)));
             self.replacement(replacement);
         }
-        items(value, "vars").for_each(|variable| self.select(variable.get_mut("objref")));
+        for variable in items(value, "vars") {
+            let selector = variable["objref"].clone();
+            self.indexed_path(variable.pointer_mut("/fieldref/fieldpath"), &selector);
+            self.select(variable.get_mut("objref"));
+        }
+        parts.extend(
+            items(value, "configurations").filter_map(|name| Some((file(own, name)?, Part::FieldSpecs))),
+        );
         parts
+    }
+
+    /// A transformer has the fields of a patch's entry, or of a kustomization.
+    pub fn transformer(&self, own: &Kustomization, value: &mut Value) -> Vec<(PathBuf, Part)> {
+        self.patch(own, value).into_iter().chain(self.kustomization(own, value)).collect()
+    }
+
+    fn patch(&self, own: &Kustomization, entry: &mut Value) -> Option<(PathBuf, Part)> {
+        let (target, file) = (entry["target"].clone(), file(own, &entry["path"]));
+        self.select(entry.get_mut("target"));
+        let inline = if entry.is_string() { Some(entry) } else { entry.get_mut("patch") };
+        if let Some(Value::String(text)) = inline {
+            *text = self.inline_patch(text, &target);
+        }
+        Some((file?, Part::Patch(target)))
     }
 
     pub fn part(&self, part: &Part, value: &mut Value) {
@@ -66,6 +81,22 @@ impl Retarget<'_> {
             (Part::Patch(_), _) => {}
             (Part::Replacements, Value::Array(list)) => list.iter_mut().for_each(|it| self.replacement(it)),
             (Part::Replacements, replacement) => self.replacement(replacement),
+            (Part::FieldSpecs, value) => self.field_specs(value),
+        }
+    }
+
+    fn field_specs(&self, value: &mut Value) {
+        if let (Some(path), true) = (value["path"].as_str(), value["kind"].is_string()) {
+            let steps: Vec<_> = path.split('/').map(str::to_owned).collect();
+            if let Some((steps, _)) = self.field(value, &steps, None) {
+                value["path"] = steps.join("/").into();
+            }
+            self.select(Some(value));
+        }
+        match value {
+            Value::Array(items) => items.iter_mut().for_each(|item| self.field_specs(item)),
+            Value::Object(fields) => fields.values_mut().for_each(|field| self.field_specs(field)),
+            _ => {}
         }
     }
 
@@ -109,6 +140,18 @@ impl Retarget<'_> {
             items(target, "fieldPaths").for_each(|path| self.dotted_path(Some(path), &selector));
             self.select(target.get_mut("select"));
             items(target, "reject").for_each(|rejected| self.select(Some(rejected)));
+        }
+    }
+
+    /// Such as `spec.rules[0].host`.
+    fn indexed_path(&self, path: Option<&mut Value>, selector: &Value) {
+        let Some(Value::String(path)) = path else { return };
+        let steps: Vec<_> = path.replace(']', "").split(['.', '[']).map(str::to_owned).collect();
+        if let Some((steps, _)) = self.field(selector, &steps, None) {
+            let written = |step: &String| {
+                if step.parse::<usize>().is_ok() { format!("[{step}]") } else { format!(".{step}") }
+            };
+            *path = steps.iter().map(written).collect::<String>().trim_start_matches('.').to_owned();
         }
     }
 
@@ -177,6 +220,10 @@ impl Retarget<'_> {
             .collect::<Vec<_>>()
             .into_iter()
     }
+}
+
+fn file(own: &Kustomization, name: &Value) -> Option<PathBuf> {
+    resolve(&own.folder, name.as_str()?)
 }
 
 fn items<'a>(owner: &'a mut Value, key: &str) -> impl Iterator<Item = &'a mut Value> + use<'a> {

@@ -5,11 +5,11 @@ use std::path::{Path, PathBuf};
 
 use walkdir::WalkDir;
 
-use super::kustomization::{FILE_NAMES, Kustomization};
+use super::kustomization::{FILE_NAMES, Kustomization, is_kustomization};
 use crate::Input;
 
-/// Outside a git repository, overlays are looked for this far below the folder above a kustomization.
-const DEPTH_WITHOUT_GIT: usize = 5;
+/// Outside a git repository, the search for overlays starts this far above a kustomization, and goes twice as deep.
+const LEVELS_WITHOUT_GIT: usize = 4;
 
 #[derive(Default)]
 pub struct Kustomizations {
@@ -85,12 +85,12 @@ impl Tree<'_> {
     }
 }
 
-fn is_kustomization(file: &Path) -> bool {
-    FILE_NAMES.iter().any(|name| file.ends_with(name))
-}
-
 /// Each with the depth to search. `folders` are sorted, so that an outer one comes before those in it.
 fn search_roots<'a>(folders: impl Iterator<Item = &'a Path>) -> Vec<(&'a Path, usize)> {
+    let home = std::env::home_dir();
+    // `/`, `/tmp` and a home folder hold much that is no part of any project.
+    let is_in_a_project =
+        |folder: &&Path| folder.components().count() > 2 && Some(*folder) != home.as_deref();
     let mut roots: Vec<(&Path, usize)> = Vec::new();
     for folder in folders {
         if roots.iter().any(|(root, depth)| *depth == usize::MAX && folder.starts_with(root)) {
@@ -99,8 +99,11 @@ fn search_roots<'a>(folders: impl Iterator<Item = &'a Path>) -> Vec<(&'a Path, u
         if folder.join(".git").exists() {
             roots.push((folder, usize::MAX));
         } else if FILE_NAMES.iter().any(|name| folder.join(name).is_file()) {
-            let above = (folder.parent().unwrap_or(folder), DEPTH_WITHOUT_GIT);
-            roots.extend((!roots.contains(&above)).then_some(above));
+            let above =
+                folder.ancestors().take(1 + LEVELS_WITHOUT_GIT).take_while(is_in_a_project).skip(1).last();
+            let root =
+                above.map_or((folder.parent().unwrap_or(folder), 2), |above| (above, 2 * LEVELS_WITHOUT_GIT));
+            roots.extend((!roots.contains(&root)).then_some(root));
         }
     }
     roots
