@@ -92,7 +92,7 @@ fn a_stub_resolver_is_named_with_the_file_that_works() {
     let repaired = host.fix(HEAD, ("", ""));
     assert_eq!(host.file(CONFIG, &repaired).examine(0)["node"]["kubelet"]["resolvConf"], SYSTEMD);
 
-    let plain = Host::new().file(ETC, REAL).run(&[]).success().stdout;
+    let plain = Host::new().file(ETC, REAL).file(CONFIG, HEAD).run(&[]).success().stdout;
     assert!(
         plain.contains("good: 192.0.2.53  <- the kubelet's") && plain.ends_with("no faults found\n"),
         "{plain}"
@@ -269,6 +269,7 @@ fn the_settings_of_k3s_and_rke2_are_the_kubelets() {
     };
     let host = || Host::new().file(ETC, REAL).file("/own", "nameserver 127.0.0.1\n").file(unit, &start(""));
     host().examine(0);
+    host().file("/etc/rancher/k3s/config.yaml", "resolv-conf: ''\n").examine(0);
     for (file, text) in [
         (unit, start("'--resolv-conf' '/own'")),
         (unit, start("--resolv-conf=/etc/resolv.conf --kubelet-arg resolv-conf=/own")),
@@ -298,6 +299,7 @@ fn where_the_kubelets_setting_is_unknown_nothing_is_certain() {
     let wrapped =
         Host::new().file(ETC, REAL).file("/etc/systemd/system/kubelet.service", "ExecStart=/opt/start.sh\n");
     assert_says(&wrapped.examine(2), &["its own setting is unknown"]);
+    wrapped.file(ETC, "nameserver 127.0.0.53\n").file(CONFIG, HEAD).examine(2);
 }
 
 #[test]
@@ -313,5 +315,25 @@ fn a_placeholder_in_another_components_unit_is_a_fault() {
         };
         host("10.244.0.0/16").examine(0);
         assert_eq!(faults(&host(value).examine(1)), [format!("cidr-placeholder {unit}")]);
+    }
+}
+
+#[test]
+fn flags_are_found_behind_specifiers_globs_and_a_distributions_variables() {
+    let unit = "/etc/systemd/system/kubelet.service";
+    let start = |files| format!("EnvironmentFile=-{files}\nExecStart=/bin/kubelet $ARGS\n");
+    let (flag, own) = (format!("--resolv-conf={SYSTEMD}"), "/var/snap/microk8s/current/resolv.conf");
+    for host in [
+        Host::ubuntu().file(unit, &start("/etc/env/%N")).file("/etc/env/kubelet", &format!("ARGS={flag}")),
+        Host::ubuntu().file(unit, &start("/etc/env/*.env")).file("/etc/env/a.env", &format!("ARGS={flag}")),
+        Host::ubuntu().file(
+            "/etc/systemd/system/k0sworker.service",
+            &format!("ExecStart=/bin/k0s worker '--kubelet-extra-args=--v=2 {flag}'"),
+        ),
+        Host::ubuntu()
+            .file(own, REAL)
+            .file("/var/snap/microk8s/current/args/kubelet", "--resolv-conf=\"${SNAP_DATA}/resolv.conf\""),
+    ] {
+        assert_eq!(host.examine(0)["node"]["kubelet"]["isFlag"], true);
     }
 }

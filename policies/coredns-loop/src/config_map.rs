@@ -95,8 +95,9 @@ impl<'a> Check<'a> {
         // Any other pod gets the cluster DNS in its resolv.conf, not the node's servers.
         let reads_node_file = self.is_node_file
             || (is_cluster_dns || serves_cluster) && !(is_cluster_dns && self.settings.cure_pod);
-        let resolv_conf_loops =
-            reads_node_file && (self.settings.node_resolv_conf_loops || nodes.some_hand_out_a_loop());
+        let resolv_conf_loops = reads_node_file
+            && (self.settings.node_resolv_conf_loops.unwrap_or_else(|| nodes.an_agent_saw_a_loop())
+                || nodes.some_are_stated_to_have_no_good_file());
         let is_node_file_good = is_cluster_dns && !resolv_conf_loops && nodes.all_hand_out_real_servers();
         // The nodes' servers say nothing about what another CoreDNS should use.
         let published = if is_cluster_dns { nodes.upstreams() } else { Upstreams::Unknown };

@@ -12,7 +12,7 @@ use crate::code;
 pub struct Settings {
     pub(crate) upstreams: Vec<Upstream>,
     pub(crate) trust_os_image: bool,
-    pub(crate) node_resolv_conf_loops: bool,
+    pub(crate) node_resolv_conf_loops: Option<bool>,
     pub(crate) cure_pod: bool,
 }
 

@@ -77,6 +77,23 @@ impl<'a> Adviser<'a> {
             Some(path) if is_systemd_file(path) && self.systemd_file_is_missing() => {
                 change(code::MISSING, known_good, "a node that lacks systemd's resolv.conf starts no pods")
             }
+            Some(path)
+                if is_systemd_file(path)
+                    && self.readers == Readers::EveryNode
+                    && self.nodes.some_may_lack_systemd_file() =>
+            {
+                Advice::Warn {
+                    code: code::NODES_DISAGREE,
+                    message: "only some nodes' agents find real servers in this file; mend the other nodes, or unset it",
+                }
+            }
+            Some(DEFAULT_FILE)
+                if common.is_some()
+                    && self.readers == Readers::EveryNode
+                    && self.nodes.an_agent_saw_a_loop() =>
+            {
+                change(code::LOOPBACK, known_good, "/etc/resolv.conf makes CoreDNS loop")
+            }
             Some(DEFAULT_FILE)
                 if self.path.is_some() || self.facts_apply && self.nodes.some_need_another_file() =>
             {
@@ -86,7 +103,7 @@ impl<'a> Adviser<'a> {
                 }
             }
             Some(DEFAULT_FILE) if self.facts_apply && self.hints.some_need_another_file() => Advice::Warn {
-                code: code::LOOPBACK,
+                code: code::OS_HINT,
                 message: "on some nodes' OS this file usually names a loopback resolver, so CoreDNS may loop; unset it, or enable the node agent to find out",
             },
             Some(path)
@@ -95,7 +112,7 @@ impl<'a> Adviser<'a> {
                     && self.hints.some_lack_systemd_file() =>
             {
                 Advice::Warn {
-                    code: code::MISSING,
+                    code: code::OS_HINT,
                     message: "some nodes' OS usually lacks this file, and such a node starts no pods; unset it, or enable the node agent to find out",
                 }
             }

@@ -8,4 +8,5 @@ pub const LOOPBACK: &str = "resolv-conf-loopback";
 pub const MISSPELT_KEY: &str = "misspelt-key";
 pub const INVALID_SYNTAX: &str = "invalid-syntax";
 pub const TOO_LARGE: &str = "too-large";
+pub const OS_HINT: &str = "os-hint";
 pub const NODES_DISAGREE: &str = "nodes-disagree";

@@ -57,7 +57,9 @@ fn check(request: Request, file: Node, adviser: &Adviser, effect: &str) {
         None if document.entry("<<").is_none() => None,
         _ => return,
     };
-    let span = entry.map_or(0..0, |entry| entry.key_span.start..entry.value_span.end.max(entry.key_span.end));
+    // With no span, a finding would quote the start of the whole file.
+    let kind = text.find(KIND).map_or(0..0, |at| at..at + KIND.len());
+    let span = entry.map_or(kind, |entry| entry.key_span.start..entry.value_span.end.max(entry.key_span.end));
     match adviser.advise(current) {
         Advice::Keep => {}
         Advice::Warn { code, message } => file.with_code(code).warn_part(span, message),

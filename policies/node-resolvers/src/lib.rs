@@ -23,6 +23,8 @@ pub struct Nodes {
     linux: Vec<Resolver>,
     /// What the agent says about each of them.
     reports: Vec<Option<AgentReport>>,
+    /// For each of them, whether its resolver rests on the agent's word alone.
+    is_from_agent: Vec<bool>,
     has_windows: bool,
 }
 
@@ -57,6 +59,7 @@ impl Nodes {
             cluster.get("nodes").children().partition(|node| is_windows(*node));
         Self {
             reports: linux.iter().map(|node| AgentReport::of(*node)).collect(),
+            is_from_agent: linux.iter().map(|node| is_from_agent(node.get("annotations"))).collect(),
             linux: linux.into_iter().map(|node| Resolver::of(node, trust_os_image)).collect(),
             has_windows: !windows.is_empty(),
         }
@@ -73,13 +76,22 @@ impl Nodes {
         if common.is_empty() { Upstreams::NoneInCommon } else { Upstreams::Agreed(common) }
     }
 
-    /// Whether some kubelet gives CoreDNS a resolv.conf that leads back to it. The agent has seen that file, so
-    /// its word comes first.
-    pub fn some_hand_out_a_loop(&self) -> bool {
-        self.each().any(|(resolver, report)| match report {
-            Some(report) => report.loops,
-            None => matches!(resolver, Resolver::NoGoodFile),
-        })
+    /// Whether an agent has seen its kubelet hand out a resolv.conf that leads back to CoreDNS.
+    pub fn an_agent_saw_a_loop(&self) -> bool {
+        self.reports.iter().flatten().any(|report| report.loops)
+    }
+
+    pub fn some_are_stated_to_have_no_good_file(&self) -> bool {
+        self.stated().any(|resolver| matches!(resolver, Resolver::NoGoodFile))
+    }
+
+    /// What the cluster's owner has said, by an annotation or by trusting the OS.
+    fn stated(&self) -> impl Iterator<Item = &Resolver> {
+        self.linux
+            .iter()
+            .zip(&self.is_from_agent)
+            .filter(|(_, is_from_agent)| !**is_from_agent)
+            .map(|(resolver, _)| resolver)
     }
 
     pub fn all_hand_out_real_servers(&self) -> bool {
@@ -91,9 +103,7 @@ impl Nodes {
 
     /// Whether a kubelet is known to hand out a loop, while no one file is known to be good on every node.
     pub fn lack_a_common_remedy(&self) -> bool {
-        self.reports.iter().flatten().any(|report| report.loops)
-            && self.some_need_another_file()
-            && self.common_file().is_none()
+        self.an_agent_saw_a_loop() && self.some_need_another_file() && self.common_file().is_none()
     }
 
     fn each(&self) -> impl Iterator<Item = (&Resolver, Option<&AgentReport>)> {
@@ -108,7 +118,12 @@ impl Nodes {
         self.linux.iter().any(|node| matches!(node, Resolver::GoodFile(path) if path != DEFAULT_FILE))
     }
 
+    /// Agents count only if all agree, so that one node cannot change every kubelet's setting.
     pub fn some_lack_systemd_file(&self) -> bool {
+        self.stated().any(Resolver::lacks_systemd_file) || self.all_lack_systemd_file()
+    }
+
+    pub fn some_may_lack_systemd_file(&self) -> bool {
         self.linux.iter().any(Resolver::lacks_systemd_file)
     }
 
@@ -186,6 +201,10 @@ impl Resolver {
             Self::Unknown | Self::BothFilesGood => false,
         }
     }
+}
+
+fn is_from_agent(annotations: Node) -> bool {
+    annotations.get(AGENT_FILE).exists() && !annotations.get(ANNOTATION).exists()
 }
 
 fn is_windows(node: Node) -> bool {

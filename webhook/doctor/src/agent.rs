@@ -1,7 +1,7 @@
 //! The node agent: keeps its Node's annotations equal to what the node's resolv.conf files say.
 
 use std::fs::File;
-use std::net::{IpAddr, UdpSocket};
+use std::net::{IpAddr, Ipv4Addr, UdpSocket};
 use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
@@ -15,6 +15,8 @@ use crate::node::annotations;
 const READ_INTERVAL: Duration = Duration::from_secs(5);
 /// Unchanged facts are sent again this often, in case someone removed them. The API server stores nothing then.
 const SEND_INTERVAL: Duration = Duration::from_secs(600);
+/// Those of Kubernetes' own manifest and of Kubespray. The agent may start before the cache has made its interface.
+const USUAL_CACHES: [Ipv4Addr; 2] = [Ipv4Addr::new(169, 254, 20, 10), Ipv4Addr::new(169, 254, 25, 10)];
 
 pub struct Agent {
     pub cluster: Cluster,
@@ -79,5 +81,6 @@ impl Agent {
 
 /// NodeLocal DNSCache gives the node a link-local address. A cloud's resolver has one too, but not on the node.
 fn is_node_local_cache(address: IpAddr) -> bool {
-    matches!(address, IpAddr::V4(v4) if v4.is_link_local()) && UdpSocket::bind((address, 0)).is_ok()
+    let IpAddr::V4(address) = address else { return false };
+    USUAL_CACHES.contains(&address) || (address.is_link_local() && UdpSocket::bind((address, 0)).is_ok())
 }

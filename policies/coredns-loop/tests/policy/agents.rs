@@ -60,3 +60,14 @@ fn a_setting_wins() {
         evaluate(case(STOCK, &[node("192.0.2.1", true)]).settings(json!({"upstreams": ["192.0.2.9"]})));
     assert_eq!(corefile(&verdict), STOCK.replace("/etc/resolv.conf", "192.0.2.9"));
 }
+
+#[test]
+fn what_the_owner_states_about_the_loop_wins() {
+    assert!(
+        evaluate(case(STOCK, &[node("192.0.2.1", true)]).settings(json!({"nodeResolvConfLoops": false})))
+            .is_silent()
+    );
+    let mut annotated = node("192.0.2.1", false);
+    annotated["annotations"]["wasmgate.dev/resolv-conf"] = "none".into();
+    assert_eq!(corefile(&stock_on(&[annotated])), STOCK.replace("/etc/resolv.conf", "192.0.2.1"));
+}

@@ -95,6 +95,22 @@ fn one_agent_cannot_choose_the_file_for_all() {
 }
 
 #[test]
+fn one_agent_cannot_unset_the_file_for_all() {
+    for word in ["none", DEFAULT_FILE, "/tmp/mine.conf"] {
+        assert_eq!(
+            outcome(&evaluate(with_agents(&[SYSTEMD_FILE, word], create(Some(SYSTEMD_FILE))))),
+            "warned"
+        );
+    }
+    assert_becomes(Some(SYSTEMD_FILE), None, |case| with_agents(&[DEFAULT_FILE, DEFAULT_FILE], case));
+}
+
+#[test]
+fn a_default_that_the_agents_see_loop_gives_way_to_their_common_file() {
+    assert_becomes(Some(DEFAULT_FILE), Some(SYSTEMD_FILE), |case| with_agents(&[SYSTEMD_FILE], case));
+}
+
+#[test]
 fn annotations_outrank_the_os() {
     let own = "/run/NetworkManager/no-stub-resolv.conf";
     for (words, before, after) in [

@@ -183,8 +183,9 @@ fn unserved(object: &ObjectReference, is_served: &Result<bool, Error>) -> Option
     let finding = match is_served {
         Ok(true) => return None,
         Ok(false) => {
-            let message =
-                format!("the cluster does not serve {kind} in {api_version}, so `helm upgrade` fails");
+            let message = format!(
+                "the cluster does not serve {kind} in {api_version}, so `helm upgrade` from this revision fails"
+            );
             Finding::new(Level::Refused, message).with_code(code::UNKNOWN_KIND)
         }
         Err(error) => Finding::new(Level::NotChecked, format!("the API {api_version}: {error}")),

@@ -12,10 +12,11 @@ pub const PLACEHOLDER: &str = "cidr-placeholder";
 /// `doctor` names only the first few, since `audit` lists them all.
 const MOST_PLACEHOLDERS: usize = 20;
 /// The codes of the DNS policies' findings that are not faults. Every other code is one.
-const LESSER_WARNINGS: [(&str, Level); 4] = [
+const LESSER_WARNINGS: [(&str, Level); 5] = [
     ("too-large", Level::NotChecked),
     ("invalid-syntax", Level::NotChecked),
     ("file-not-in-pod", Level::Warning),
+    ("os-hint", Level::Warning),
     ("unusable-upstream", Level::Warning),
 ];
 

@@ -27,16 +27,21 @@ pub fn annotations(
     if handed_out.state == State::Missing || candidates.iter().all(|it| it.state == State::Missing) {
         return Err("found no resolv.conf; mount the host's under --root".to_owned());
     }
+    // Where the kubelet's own file works, one with other servers would be no repair.
+    let will_do = |it: &&Candidate| {
+        it.state == State::Good
+            && (handed_out.state != State::Good || it.nameservers == handed_out.nameservers)
+    };
+    let good = candidates.iter().find(will_do);
     let is_good = |path| candidates.iter().any(|it| it.path == path && it.state == State::Good);
-    let good = resolvers::best(&candidates, DEFAULT_FILE);
-    let file = match good {
+    let file = match good.map(|it| it.path.as_str()) {
         Some(DEFAULT_FILE) if is_good(SYSTEMD_FILE) => format!("{DEFAULT_FILE} {SYSTEMD_FILE}"),
         Some(path) => path.to_owned(),
         // The kubelet may use a good file that is not mounted, and `none` would deny that.
         None if handed_out.state == State::Good => "unknown".to_owned(),
         None => "none".to_owned(),
     };
-    let upstreams = match (handed_out.state, candidates.iter().find(|it| Some(it.path.as_str()) == good)) {
+    let upstreams = match (handed_out.state, good) {
         (State::Good, _) => handed_out.nameservers.clone(),
         (_, Some(good)) => good.nameservers.clone(),
         _ => resolvers::upstreams(&host, &candidates, is_cluster_dns),

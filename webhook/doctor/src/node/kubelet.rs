@@ -43,7 +43,9 @@ pub struct Kubelet {
 pub enum Start {
     /// A unit runs it, so all its flags are known.
     Direct,
-    /// A script or another program may add flags.
+    /// Its unit runs a script, which may add flags.
+    Wrapped,
+    /// It has no unit, and its flags come from the usual files.
     Indirect,
     /// k3s and RKE2 choose a good resolv.conf each time they start, unless they are given one.
     Rancher,
@@ -69,6 +71,7 @@ impl Kubelet {
         let (start, flags) = match (!line.is_complete).then(|| rancher::flags(root)).flatten() {
             Some(flags) => (Start::Rancher, flags),
             None if line.is_complete => (Start::Direct, Flags::of(&line.words)),
+            None if line.has_unit => (Start::Wrapped, Flags::of(&line.words)),
             None if line.words.is_empty() => (Start::Unknown, Flags::default()),
             None => (Start::Indirect, Flags::of(&line.words)),
         };
@@ -80,7 +83,8 @@ impl Kubelet {
                 !path.ends_with(".conf") || text.contains("KubeletConfiguration")
             })
         };
-        let is_guessed = matches!(start, Start::Indirect | Start::Unknown) && named("config").is_none();
+        let is_guessed =
+            matches!(start, Start::Wrapped | Start::Indirect | Start::Unknown) && named("config").is_none();
         let mut usual = USUAL_FILES.into_iter().filter(|_| is_guessed).filter(is_config);
         let folders = match named("config-dir") {
             Some(folder) => vec![folder],
@@ -105,8 +109,8 @@ impl Kubelet {
         if let Some(Word { text, file }) = self.flags.get("resolv-conf") {
             return Setting { path: text.clone(), file: Some(file.clone()), is_flag: true, is_certain: true };
         }
-        let is_default_certain =
-            self.start == Start::Direct || (self.start != Start::Rancher && !self.files.is_empty());
+        let is_default_certain = self.start == Start::Direct
+            || (![Start::Rancher, Start::Wrapped].contains(&self.start) && !self.files.is_empty());
         let (mut path, mut set_in, mut is_certain) = (DEFAULT_FILE.to_owned(), None, is_default_certain);
         for file in &self.files {
             match root.parse(file)["resolvConf"].as_str() {

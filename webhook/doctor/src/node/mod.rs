@@ -106,7 +106,7 @@ impl Host {
         if !is_certain {
             let cause =
                 if kubelet.is_installed() { "its own setting is unknown" } else { "no kubelet was found" };
-            let why = format!("{cause}; if {message}");
+            let why = format!("{cause}; it may be {shown}, {harm}");
             return Some(Diagnosis::not_checked("the kubelet's resolvConf", why));
         }
         let place = file.as_deref().or(kubelet.config_file());
@@ -141,7 +141,11 @@ impl Host {
     pub(crate) fn survey(&self) -> Vec<String> {
         let width = self.candidates.iter().map(|it| it.path.len()).max().unwrap_or_default();
         let row = |it: &Candidate| {
-            let mark = if it.path == self.kubelet.path { "  <- the kubelet's" } else { "" };
+            let mark = if it.path == self.kubelet.path && self.kubelet.is_certain {
+                "  <- the kubelet's"
+            } else {
+                ""
+            };
             format!("  {:width$}  {it}{mark}", it.path)
         };
         ["resolv.conf candidates:".to_owned()].into_iter().chain(self.candidates.iter().map(row)).collect()

@@ -51,10 +51,12 @@ fn add_config(flags: &mut Flags, config: &Value, file: &str) {
 /// What `kubelet-arg` passes on wins. The distribution's own `config` is not the kubelet's.
 fn for_the_kubelet(stated: Flags) -> Flags {
     let (passed, own): (Vec<_>, Vec<_>) = stated.0.into_iter().partition(|(name, _)| name == "kubelet-arg");
-    let own = own.into_iter().filter(|(name, _)| name != "config").map(|(name, value)| match name.as_str() {
-        "node-name" => ("hostname-override".to_owned(), value),
-        _ => (name, value),
-    });
+    let own = own.into_iter().filter(|(name, value)| name != "config" && !value.text.is_empty()).map(
+        |(name, value)| match name.as_str() {
+            "node-name" => ("hostname-override".to_owned(), value),
+            _ => (name, value),
+        },
+    );
     let passed = passed.into_iter().filter_map(|(_, Word { text, file })| {
         let (name, value) = text.trim_start_matches('-').split_once('=')?;
         Some((name.to_owned(), Word { text: value.to_owned(), file }))

@@ -16,6 +16,8 @@ const FOLDERS: [&str; 5] = [
 const ENVIRONMENT_FILES: [&str; 3] =
     ["/var/lib/kubelet/kubeadm-flags.env", "/etc/default/kubelet", "/etc/sysconfig/kubelet"];
 const MICROK8S_FLAGS: &str = "/var/snap/microk8s/current/args/kubelet";
+const MICROK8S_VARIABLES: [(&str, &str); 2] =
+    [("${SNAP_DATA}", "/var/snap/microk8s/current"), ("${SNAP_COMMON}", "/var/snap/microk8s/common")];
 
 /// A text, and the file that it is written in.
 #[derive(Clone)]
@@ -26,6 +28,7 @@ pub struct Word {
 
 #[derive(Default)]
 pub struct CommandLine {
+    pub has_unit: bool,
     pub words: Vec<Word>,
     pub variables: Vec<(String, Word)>,
     /// False if a script, or anything other than systemd, starts the program and so may add flags.
@@ -52,9 +55,15 @@ pub fn command_line(root: &Root, program: &str) -> CommandLine {
 pub fn kubelet_command_line(root: &Root) -> CommandLine {
     let mut line = Service::read(root, "kubelet").command_line(root, "kubelet", &ENVIRONMENT_FILES);
     if !line.is_complete {
-        let microk8s =
-            Word { text: root.read(MICROK8S_FLAGS).unwrap_or_default(), file: MICROK8S_FLAGS.to_owned() };
-        let values = line.variables.iter().map(|(_, value)| value);
+        let text = root.read(MICROK8S_FLAGS).unwrap_or_default();
+        let text = MICROK8S_VARIABLES.iter().fold(text, |text, (name, value)| text.replace(name, value));
+        let microk8s = Word { text, file: MICROK8S_FLAGS.to_owned() };
+        let k0s = ["k0sworker", "k0scontroller"].map(|unit| Flags::of(&command_line(root, unit).words));
+        let values = line
+            .variables
+            .iter()
+            .map(|(_, value)| value)
+            .chain(k0s.iter().filter_map(|it| it.get("kubelet-extra-args")));
         line.words = line.words.iter().chain(values).chain([&microk8s]).flat_map(Word::split).collect();
     }
     line
@@ -95,7 +104,11 @@ impl Service {
         let by_name: BTreeMap<_, _> =
             drop_ins.map(|path| (super::file_name(&path).to_owned(), path)).collect();
         for path in unit.into_iter().chain(by_name.into_values()) {
-            service.read_unit(&root.read(&path).unwrap_or_default(), &path);
+            let text = root.read(&path).unwrap_or_default();
+            service.read_unit(
+                &text.replace("%N", name).replace("%p", name).replace("%n", &format!("{name}.service")),
+                &path,
+            );
         }
         service
     }
@@ -106,13 +119,16 @@ impl Service {
         self.environment_files
             .extend(usual_files.iter().filter(|_| !is_complete).map(|&path| path.to_owned()));
         // These override `Environment=`, wherever they are named.
-        for path in std::mem::take(&mut self.environment_files) {
+        for path in std::mem::take(&mut self.environment_files)
+            .into_iter()
+            .flat_map(|pattern| matching(root, pattern))
+        {
             for (name, value) in assignments(&root.read(&path).unwrap_or_default()) {
                 self.set(name.trim_start_matches("export "), &split(&value).join(" "), &path);
             }
         }
         let words = self.command.iter().flat_map(|word| self.expand(word)).collect();
-        CommandLine { words, variables: self.variables, is_complete }
+        CommandLine { has_unit: !self.command.is_empty(), words, variables: self.variables, is_complete }
     }
 
     fn read_unit(&mut self, text: &str, path: &str) {
@@ -164,6 +180,13 @@ impl Word {
     fn split(&self) -> Vec<Self> {
         split(&self.text).into_iter().map(|text| Self { text, file: self.file.clone() }).collect()
     }
+}
+
+/// A file's name may have one `*`.
+fn matching(root: &Root, pattern: String) -> Vec<String> {
+    let Some((start, ending)) = pattern.split_once('*') else { return vec![pattern] };
+    let folder = start.rsplit_once('/').map_or("", |(folder, _)| folder);
+    root.list(folder, &[ending]).into_iter().filter(|path| path.starts_with(start)).collect()
 }
 
 fn split(text: &str) -> Vec<String> {
