@@ -122,7 +122,7 @@ impl<'i> Files<'_, 'i> {
         let interruptions = Postponed::start();
         let stage = Stage::new(tree.kustomizations.iter().map(|it| it.folder.as_path()), &replaced)
             .map_err(|error| format!("the result cannot be tried in a temporary folder: {error}"))?;
-        for overlay in tree.kustomizations.iter().filter(|it| !it.is_component) {
+        for overlay in tree.deployable() {
             if interruptions.has_one() {
                 return Err("interrupted".to_owned());
             }

@@ -79,6 +79,15 @@ impl Kustomizations {
 }
 
 impl Tree<'_> {
+    /// Those that could be deployed: not a component, and not a folder of transformers.
+    pub fn deployable(&self) -> impl Iterator<Item = &Kustomization> {
+        let is_plugin = |file: &PathBuf| self.kustomizations.iter().any(|it| it.plugins.contains(file));
+        self.kustomizations
+            .iter()
+            .copied()
+            .filter(move |it| !it.is_component && !it.resources.iter().any(is_plugin))
+    }
+
     /// Whether another kustomization builds on this one.
     pub fn is_base(&self, base: &Kustomization) -> bool {
         self.kustomizations.iter().any(|other| other.file != base.file && other.members.contains(&base.file))
