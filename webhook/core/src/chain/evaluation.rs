@@ -42,15 +42,11 @@ impl<'a> Evaluation<'a> {
         Self { pass, policy, review, deadline }
     }
 
-    /// Nothing, if the policy does not match.
-    pub async fn run(self) -> Option<Evaluated> {
-        let selected = self.is_selected();
-        if selected == Ok(false) {
-            return None;
-        }
+    /// Nothing, if a condition is false. `selected` is the error, if any, of [`Self::is_selected`].
+    pub async fn run(self, selected: Result<(), String>) -> Option<Evaluated> {
         let started = Instant::now();
         let answer = match selected {
-            Ok(_) => self.ask().await.transpose()?,
+            Ok(()) => self.ask().await.transpose()?,
             Err(cause) => Err(Failure::Other(cause)),
         };
         let (outcome, findings, edited) =
@@ -59,7 +55,7 @@ impl<'a> Evaluation<'a> {
         Some(Evaluated { run, findings, edited })
     }
 
-    fn is_selected(&self) -> Result<bool, String> {
+    pub fn is_selected(&self) -> Result<bool, String> {
         match self.pass.checked {
             CheckedByApiServer::Nothing => self.policy.matcher.selects(self.review, &self.pass.namespace),
             _ => Ok(!self.is_edited() || self.policy.matcher.still_selects(self.review)),

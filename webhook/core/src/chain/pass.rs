@@ -51,13 +51,19 @@ impl<'a> Pass<'a> {
         let mut results = Vec::with_capacity(policies.len());
         let mut side_by_side = Vec::new();
         for (position, policy) in policies.iter().enumerate() {
+            // Deciding this first spares a future for each policy that a selector keeps out.
+            let selected = match Evaluation::new(self, policy, verdict.review(), None).is_selected() {
+                Ok(false) => continue,
+                other => other.map(drop),
+            };
             let review = verdict.review().clone();
             if !policy.edits_objects() {
-                side_by_side.push(async move { (position, self.ask(policy, review, self.deadline).await) });
+                side_by_side
+                    .push(async move { (position, self.ask(policy, review, selected, self.deadline).await) });
                 continue;
             }
             let deadline = self.deadline_of(policy, &policies[position + 1..]);
-            let mut evaluated = self.ask(policy, review.clone(), deadline).await;
+            let mut evaluated = self.ask(policy, review.clone(), selected, deadline).await;
             if let Some(evaluated) = &mut evaluated
                 && let Some((after, changes)) = evaluated.edited.take()
             {
@@ -74,11 +80,17 @@ impl<'a> Pass<'a> {
         }
     }
 
-    async fn ask(&self, policy: &Policy, review: Review, deadline: Option<Instant>) -> Option<Evaluated> {
+    async fn ask(
+        &self,
+        policy: &Policy,
+        review: Review,
+        selected: Result<(), String>,
+        deadline: Option<Instant>,
+    ) -> Option<Evaluated> {
         if deadline.is_some() && self.started.elapsed() > UNINTERRUPTED_TIME {
             tokio::task::yield_now().await;
         }
-        Evaluation::new(self, policy, &review, deadline).run().await
+        Evaluation::new(self, policy, &review, deadline).run(selected).await
     }
 
     fn deadline_of(&self, policy: &Policy, later: &[&Policy]) -> Option<Instant> {
