@@ -198,9 +198,11 @@ fn given_name(map: Node, key: &str) -> Option<String> {
     }
 }
 
-/// Whether `{{ … }}` reads data that exists only after admission: an alert's, cloud-init's or a chart's.
+/// Whether `{{ … }}` reads data that exists only after admission: an alert's, cloud-init's, a DNS query's or a
+/// chart's.
 fn is_runtime_expression(token: &str, is_helm_values: bool) -> bool {
-    name::mentions_any(token, "$labels $value .labels. commonlabels ds.meta_data .group. .match")
+    name::mentions_any(token, "$labels $value .labels. commonlabels ds.meta_data")
+        || token.split([' ', '{', '}', '(', ')']).any(|word| word.starts_with(".Group.") || word == ".Match")
         || token::variable(token).starts_with("v1.")
         || is_helm_values && name::mentions_any(token, ".values. .release. .chart. include tpl")
 }

@@ -90,3 +90,10 @@ fn an_answer_that_coredns_fills_in_is_admitted() {
         assert_silent(&config_map("Corefile", &corefile));
     }
 }
+
+#[test]
+fn a_variable_that_only_resembles_one_of_coredns_is_refused() {
+    for token in ["{{ item.group.cidr }}", "{{ pool.match_range }}"] {
+        assert_denied(&custom(json!({"cidr": token})), "cidr", token);
+    }
+}
