@@ -5,11 +5,8 @@ use wasmgate_sdk::Node;
 use crate::catalog::{self, Family, Release, Serving, Version, group_of};
 use crate::code;
 
-pub fn check(object: Node, kind: &str, api_version: &str, release: Release) {
-    let place = object.get("apiVersion");
-    let Some((family, own)) = catalog::find(kind, api_version) else {
-        return check_unlisted(place, kind, api_version, release);
-    };
+/// `place` is the object's `apiVersion`.
+pub fn check(place: Node, kind: &str, family: &Family, own: &Version, release: Release) {
     let is_converted = own.removed.is_some() && family.newest(release, own).is_some();
     if own.is_served_by(release) || is_converted || (family.advice.is_some() && own.since <= release) {
         return;
@@ -27,7 +24,8 @@ pub fn check(object: Node, kind: &str, api_version: &str, release: Release) {
     place.with_code(code::UNSERVED_VERSION).deny(&(cause + &remedy));
 }
 
-fn check_unlisted(place: Node, kind: &str, api_version: &str, release: Release) {
+/// For a version that the catalog does not list for this kind.
+pub fn check_unlisted(place: Node, kind: &str, api_version: &str, release: Release) {
     let Some(latest) = catalog::families_of(kind).next().and_then(|family| family.versions.last()) else {
         return;
     };

@@ -58,7 +58,11 @@ pub fn evaluate(request: Request, settings: &Settings) -> Result<(), String> {
         let release = target::release(request).unwrap_or(Release::NEWEST);
         // kustomize ignores the type of a patch that has a target.
         if !is_patch(request) {
-            availability::check(object, &kind, &api_version, release);
+            let place = object.get("apiVersion");
+            match found {
+                Some((family, own)) => availability::check(place, &kind, family, own, release),
+                None => availability::check_unlisted(place, &kind, &api_version, release),
+            }
         }
         if found.is_some() {
             removed_fields::check(object, &kind, release);

@@ -40,7 +40,7 @@ impl Target {
 
 /// A review made from a file has no options, and one made by hand has not been through the server's
 /// encoder, which writes `creationTimestamp` even when it is null.
-pub fn comes_from_an_api_server(request: Request) -> bool {
+fn comes_from_an_api_server(request: Request) -> bool {
     request.get("options").get("kind").exists()
         && request.object().get("metadata").children().any(|field| field.key() == "creationTimestamp")
 }

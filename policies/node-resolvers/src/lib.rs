@@ -20,12 +20,15 @@ pub const MOST_UPSTREAMS: usize = 15;
 
 /// The cluster's Linux nodes. Without facts the list is empty, and every method returns false or `None`.
 pub struct Nodes {
-    linux: Vec<Resolver>,
-    /// What the agent says about each of them.
-    reports: Vec<Option<AgentReport>>,
-    /// For each of them, whether its resolver rests on the agent's word alone.
-    is_from_agent: Vec<bool>,
+    linux: Vec<LinuxNode>,
     has_windows: bool,
+}
+
+struct LinuxNode {
+    resolver: Resolver,
+    /// Whether `resolver` rests on the agent's word alone.
+    is_from_agent: bool,
+    report: Option<AgentReport>,
 }
 
 struct AgentReport {
@@ -57,18 +60,18 @@ impl Nodes {
     pub fn read(cluster: Node, trust_os_image: bool) -> Self {
         let (windows, linux): (Vec<_>, Vec<_>) =
             cluster.get("nodes").children().partition(|node| is_windows(*node));
-        Self {
-            reports: linux.iter().map(|node| AgentReport::of(*node)).collect(),
-            is_from_agent: linux.iter().map(|node| is_from_agent(node.get("annotations"))).collect(),
-            linux: linux.into_iter().map(|node| Resolver::of(node, trust_os_image)).collect(),
-            has_windows: !windows.is_empty(),
-        }
+        let linux = linux.into_iter().map(|node| LinuxNode {
+            resolver: Resolver::of(node, trust_os_image),
+            is_from_agent: is_from_agent(node.get("annotations")),
+            report: AgentReport::of(node),
+        });
+        Self { linux: linux.collect(), has_windows: !windows.is_empty() }
     }
 
     pub fn upstreams(&self) -> Upstreams {
-        let reports: Vec<_> = self.reports.iter().flatten().collect();
+        let reports: Vec<_> = self.reports().collect();
         let Some(first) = reports.first() else { return Upstreams::Unknown };
-        if reports.len() < self.reports.len() {
+        if reports.len() < self.linux.len() {
             return Upstreams::SomeNodesSilent;
         }
         let is_common = |server: &&IpAddr| reports.iter().all(|report| report.upstreams.contains(server));
@@ -78,7 +81,7 @@ impl Nodes {
 
     /// Whether an agent has seen its kubelet hand out a resolv.conf that leads back to CoreDNS.
     pub fn an_agent_saw_a_loop(&self) -> bool {
-        self.reports.iter().flatten().any(|report| report.loops)
+        self.reports().any(|report| report.loops)
     }
 
     pub fn some_are_stated_to_have_no_good_file(&self) -> bool {
@@ -87,18 +90,14 @@ impl Nodes {
 
     /// What the cluster's owner has said, by an annotation or by trusting the OS.
     fn stated(&self) -> impl Iterator<Item = &Resolver> {
-        self.linux
-            .iter()
-            .zip(&self.is_from_agent)
-            .filter(|(_, is_from_agent)| !**is_from_agent)
-            .map(|(resolver, _)| resolver)
+        self.linux.iter().filter(|node| !node.is_from_agent).map(|node| &node.resolver)
     }
 
     pub fn all_hand_out_real_servers(&self) -> bool {
-        let hands_out_real_servers = |(resolver, report): (&Resolver, Option<&AgentReport>)| {
-            report.map_or_else(|| resolver.has_good(DEFAULT_FILE), |report| !report.loops)
+        let hands_out_real_servers = |node: &LinuxNode| {
+            node.report.as_ref().map_or_else(|| node.resolver.has_good(DEFAULT_FILE), |report| !report.loops)
         };
-        !self.linux.is_empty() && self.each().all(hands_out_real_servers)
+        !self.linux.is_empty() && self.linux.iter().all(hands_out_real_servers)
     }
 
     /// Whether a kubelet is known to hand out a loop, while no one file is known to be good on every node.
@@ -106,8 +105,12 @@ impl Nodes {
         self.an_agent_saw_a_loop() && self.some_need_another_file() && self.common_file().is_none()
     }
 
-    fn each(&self) -> impl Iterator<Item = (&Resolver, Option<&AgentReport>)> {
-        self.linux.iter().zip(self.reports.iter().map(Option::as_ref))
+    fn resolvers(&self) -> impl Iterator<Item = &Resolver> {
+        self.linux.iter().map(|node| &node.resolver)
+    }
+
+    fn reports(&self) -> impl Iterator<Item = &AgentReport> {
+        self.linux.iter().filter_map(|node| node.report.as_ref())
     }
 
     pub fn are_all_windows(&self) -> bool {
@@ -115,7 +118,7 @@ impl Nodes {
     }
 
     pub fn some_need_another_file(&self) -> bool {
-        self.linux.iter().any(|node| matches!(node, Resolver::GoodFile(path) if path != DEFAULT_FILE))
+        self.resolvers().any(|node| matches!(node, Resolver::GoodFile(path) if path != DEFAULT_FILE))
     }
 
     /// Agents count only if all agree, so that one node cannot change every kubelet's setting.
@@ -124,7 +127,7 @@ impl Nodes {
     }
 
     pub fn some_may_lack_systemd_file(&self) -> bool {
-        self.linux.iter().any(Resolver::lacks_systemd_file)
+        self.resolvers().any(Resolver::lacks_systemd_file)
     }
 
     pub fn all_lack_systemd_file(&self) -> bool {
@@ -133,7 +136,7 @@ impl Nodes {
 
     /// The file that some node needs in place of the default, if it is good on every node.
     pub fn common_file(&self) -> Option<&str> {
-        let needed = self.linux.iter().find_map(|node| match node {
+        let needed = self.resolvers().find_map(|node| match node {
             Resolver::GoodFile(path) if path != DEFAULT_FILE => Some(path.as_str()),
             _ => None,
         });
@@ -141,7 +144,7 @@ impl Nodes {
     }
 
     fn all(&self, test: impl Fn(&Resolver) -> bool) -> bool {
-        !self.linux.is_empty() && self.linux.iter().all(test)
+        !self.linux.is_empty() && self.resolvers().all(test)
     }
 }
 

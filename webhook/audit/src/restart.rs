@@ -1,8 +1,7 @@
 //! Says what has to restart before the repair of a ConfigMap or a Secret takes effect.
 
-use serde_json::Value;
 use wasmgate_cluster::{Cluster, Query, Target, api_resource};
-use wasmgate_core::ObjectReference;
+use wasmgate_core::{ObjectReference, pod_references};
 
 const WORKLOADS: [&str; 3] = ["Deployment", "DaemonSet", "StatefulSet"];
 const KUBELETS: &str = "kubelets keep their own copy; on each node run `kubeadm upgrade node phase kubelet-config` and \
@@ -60,29 +59,13 @@ impl<'a> Restarts<'a> {
             let mut pages =
                 self.cluster.list(&resource, Query { namespace: Some(namespace), ..Query::default() });
             while let Some(object) = pages.next().await {
-                let (object, mut reads) = (object.ok()?, Vec::new());
-                collect_references(&object["spec"]["template"]["spec"], &mut reads);
+                let object = object.ok()?;
+                let reads = pod_references(&object["spec"]["template"]["spec"]);
+                let reads = reads.into_iter().map(|(kind, name)| (kind, name.to_owned())).collect();
                 let name = format!("{}/{}", kind.to_lowercase(), object["metadata"]["name"].as_str()?);
                 workloads.push(Workload { name, reads });
             }
         }
         Some(workloads)
-    }
-}
-
-fn collect_references(value: &Value, found: &mut Vec<(&'static str, String)>) {
-    value.as_array().into_iter().flatten().for_each(|item| collect_references(item, found));
-    for (key, inner) in value.as_object().into_iter().flatten() {
-        let kind = match key.as_str() {
-            "configMap" | "configMapRef" | "configMapKeyRef" => "ConfigMap",
-            "secret" | "secretRef" | "secretKeyRef" => "Secret",
-            _ => {
-                collect_references(inner, found);
-                continue;
-            }
-        };
-        found.extend(
-            inner["name"].as_str().or(inner["secretName"].as_str()).map(|name| (kind, name.to_owned())),
-        );
     }
 }

@@ -15,6 +15,7 @@ pub mod matching;
 mod meter;
 pub mod names;
 pub mod objects;
+mod pod_references;
 mod policy;
 mod response;
 mod review;
@@ -33,6 +34,7 @@ pub use facts::{ClusterFacts, Facts, InvalidVersion, KubeVersion, NODE_ANNOTATIO
 pub use finding::{Detail, EditSummary, Excerpt, Finding, Level, ObjectReference, Phrasing};
 pub use inventory::{GroupVersionKind, Inventory, ObjectName, UnreadKind};
 pub use meter::Meter;
+pub use pod_references::pod_references;
 pub use policy::{Module, Policy, PolicyError};
 pub use review::{Operation, RequestBuilder, Review, ReviewError};
 pub use spec::{FailurePolicy, Limits, Mode, PolicySpec, Registry};

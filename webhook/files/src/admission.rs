@@ -1,6 +1,6 @@
 //! Asks the chain about a manifest, or about a patch for one.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use serde_json::{Value, json};
 use wasmgate_core::json::Change;
@@ -34,8 +34,9 @@ impl<'a> Admission<'a> {
         let mut verdict = self.ask(patch, json!({"options": {"patch": true}}))?;
         let Some(mut edited) = verdict.changed_object() else { return Ok((verdict, None)) };
         let changes = verdict.changes();
+        let removed = changes.iter().filter_map(|change| change.old.as_ref()).flat_map(scalars).collect();
         let (kept, undone): (Vec<_>, Vec<_>) =
-            changes.iter().partition(|change| !overrides_the_object(change, &changes, patch));
+            changes.iter().partition(|change| !overrides_the_object(change, &removed, patch));
         undone.iter().for_each(|change| remove(&mut edited, &change.path));
         verdict.findings.retain(|it| {
             it.level != Level::Changed || kept.iter().any(|change| change.path.overlaps(&it.path))
@@ -68,9 +69,8 @@ fn defined_resource(object: &Value) -> Option<((&str, &str), Resource)> {
 }
 
 /// Whether the change adds a field that has not just moved, and that is not in a list which the patch replaces whole.
-fn overrides_the_object(change: &Change, all: &[Change], patch: &Value) -> bool {
+fn overrides_the_object(change: &Change, removed: &HashSet<String>, patch: &Value) -> bool {
     let Change { path, old: None, new: Some(added) } = change else { return false };
-    let removed: Vec<_> = all.iter().filter_map(|other| other.old.as_ref()).flat_map(scalars).collect();
     let has_moved = scalars(added).iter().any(|scalar| removed.contains(scalar));
     let first_item =
         path.0.iter().position(|step| matches!(step, Step::Index(_))).map(|at| Path(path.0[..=at].to_vec()));

@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use wasmgate_core::{Finding, Level};
+use wasmgate_manifest::splice;
 use wasmgate_report::{FileFinding, FileReport, Remark, code};
 
 use crate::Input;
@@ -62,13 +63,7 @@ impl<'a> Judged<'a> {
 
     /// The file's text with every repair made.
     pub(crate) fn repaired(&self) -> String {
-        let (source, mut text, mut at) = (self.input.as_str(), String::new(), 0);
-        for (range, repair) in &self.repairs {
-            text += &source[at..range.start];
-            text += repair;
-            at = range.end;
-        }
-        text + &source[at..]
+        splice(self.input.as_str(), &self.repairs)
     }
 
     pub(crate) fn repaired_bytes(&self) -> Vec<u8> {

@@ -6,7 +6,7 @@ use std::path::Path;
 use serde_json::Value;
 use wasmgate_core::objects::mentions_kind;
 
-use crate::kustomize::FILE_NAMES;
+use crate::kustomize::is_kustomization;
 
 /// Kinds that a node reads from disk and that no API server stores.
 const COMPONENT_CONFIGS: [&str; 2] = ["KubeletConfiguration", "KubeProxyConfiguration"];
@@ -58,7 +58,7 @@ pub fn is_worth_reading(path: &Path) -> bool {
     has_extension(Some(path), &["yaml", "yml", "json", "conf", "conflist"])
         || path.file_name().is_some_and(|name| name.eq_ignore_ascii_case("Corefile"))
         || has_extension(Some(path), &["corefile"])
-        || FILE_NAMES.iter().any(|name| path.ends_with(name))
+        || is_kustomization(path)
 }
 
 pub fn is_relevant(path: Option<&Path>, text: &str) -> bool {

@@ -11,6 +11,7 @@ mod locate;
 mod repeats;
 mod replace;
 mod scalar;
+mod splice;
 mod text;
 mod tree;
 mod yaml;
@@ -19,6 +20,7 @@ pub use document::{Document, Malformed, read_documents, read_values};
 pub use edit::{EditError, Edited};
 pub use error::SyntaxError;
 pub use replace::replace_file;
+pub use splice::splice;
 pub use text::{DecodeError, Text, decode, read_at_most};
 pub use wasmgate_sdk::abi::Step;
 

@@ -9,7 +9,7 @@ use json_patch::{Patch, PatchOperation, ReplaceOperation};
 use serde_json::Value;
 use wasmgate_cluster::{ApiResource, Discovery, Error};
 use wasmgate_core::{Finding, GroupVersionKind, Level, ObjectReference, Path, objects};
-use wasmgate_manifest::{Document, read_documents};
+use wasmgate_manifest::{Document, read_documents, splice};
 use wasmgate_report::code;
 
 use self::record::{Manifest, Record};
@@ -77,7 +77,7 @@ impl Inspection<'_> {
 
     /// Returns the text with its repairs, if it has any.
     fn manifest(&self, text: &str, is_hook: bool, stored: &Value, notes: &mut Notes) -> Option<String> {
-        let (mut repaired, mut at) = (String::new(), 0);
+        let mut repairs = Vec::new();
         for document in read_documents(text) {
             let edited = document
                 // The parser's own words may quote a Secret of the chart.
@@ -86,18 +86,14 @@ impl Inspection<'_> {
                     Ok(self.document(&document, is_hook, notes)?.map(|new| (document.range(), new)))
                 });
             match edited {
-                Ok(Some((range, new))) => {
-                    repaired.extend([&text[at..range.start], &new]);
-                    at = range.end;
-                }
-                Ok(None) => {}
+                Ok(repair) => repairs.extend(repair),
                 Err(cause) => {
                     notes.leaves_faults = true;
                     notes.findings.push(AuditFinding::not_checked(stored, Origin::HelmRelease, cause));
                 }
             }
         }
-        (at > 0).then(|| repaired + &text[at..])
+        (!repairs.is_empty()).then(|| splice(text, &repairs))
     }
 
     fn document(

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 
 use futures_util::future::join_all;
 use serde_json::Value;
-use wasmgate_core::{Level, ObjectName, ObjectReference, Phrasing, one_line};
+use wasmgate_core::{Level, ObjectName, ObjectReference, Phrasing, one_line, pod_references};
 
 use super::config_maps::PLACEHOLDER;
 use crate::Diagnosis;
@@ -123,16 +123,9 @@ fn faulty_source(pod: &Value, earlier: &[Diagnosis]) -> Option<(Trouble, String)
     earlier.iter().filter(|it| it.cause() == PLACEHOLDER).find_map(|diagnosis| {
         let source = diagnosis.finding.object.as_ref()?;
         let is_read = source.namespace.as_deref() == pod["metadata"]["namespace"].as_str()
-            && names_config_map(&pod["spec"], &source.name);
+            && pod_references(&pod["spec"]).contains(&("ConfigMap", &source.name));
         is_read.then(|| (Trouble::Source(source.clone()), diagnosis.message()))
     })
-}
-
-/// Whether a volume, `env` or `envFrom` refers to the ConfigMap.
-fn names_config_map(part: &Value, name: &str) -> bool {
-    ["configMap", "configMapRef", "configMapKeyRef"].iter().any(|key| part[key]["name"] == name)
-        || (items(part).iter().chain(part.as_object().into_iter().flat_map(|members| members.values())))
-            .any(|inner| names_config_map(inner, name))
 }
 
 fn has_crashed(container: &Value) -> bool {

@@ -7,7 +7,7 @@ use std::path::Path;
 use itertools::Itertools;
 use node_resolvers::{AGENT_FILE, AGENT_LOOPS, AGENT_UPSTREAMS, DEFAULT_FILE, SYSTEMD_FILE};
 
-use super::resolvers::{self, Candidate, State};
+use super::resolvers::{self, Candidate, IsClusterDns, State};
 use super::root::Root;
 
 /// The Node's annotations. `host` is the folder that holds the host's files, and `handed_out` the resolv.conf
@@ -15,7 +15,7 @@ use super::root::Root;
 pub fn annotations(
     host: &Path,
     handed_out: &Path,
-    is_cluster_dns: &dyn Fn(IpAddr) -> bool,
+    is_cluster_dns: IsClusterDns,
 ) -> Result<BTreeMap<&'static str, String>, String> {
     let (host, own) = (Root::new(host), Root::new(Path::new("/")));
     let path = std::path::absolute(handed_out).map_err(|error| error.to_string())?;

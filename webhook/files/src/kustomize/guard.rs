@@ -6,13 +6,12 @@ use std::path::Path;
 use itertools::Itertools;
 use serde_json::Value;
 use wasmgate_core::{Level, one_line};
-use wasmgate_manifest::read_documents;
 use wasmgate_report::{code, counted};
 
 use super::comparison::difference;
 use super::kustomization::Kustomization;
 use super::render::{KustomizeError, objects_of};
-use super::retarget::Retarget;
+use super::retarget::{Retarget, edit_documents};
 use super::stage::Stage;
 use super::trees::{Kustomizations, Tree};
 use crate::admission::Admission;
@@ -90,15 +89,9 @@ impl<'i> Files<'_, 'i> {
     }
 
     /// Only a file that the user named is edited, and only once.
-    fn edit(&mut self, path: &Path, mut change: impl FnMut(&mut Value)) {
+    fn edit(&mut self, path: &Path, change: impl FnMut(&mut Value)) {
         let Some(&input) = self.inputs.get(path) else { return };
-        let edits = read_documents(input.as_str()).flatten().filter_map(|document| {
-            let mut value = document.value().clone();
-            change(&mut value);
-            let edited = (value != *document.value()).then(|| document.edit(&value))?.ok()?;
-            Some((document.range(), edited.text))
-        });
-        let edits: Vec<_> = edits.collect();
+        let edits = edit_documents(input.as_str(), change);
         if edits.is_empty() {
             return;
         }

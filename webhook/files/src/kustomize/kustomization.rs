@@ -9,7 +9,7 @@ use wasmgate_manifest::{decode, read_at_most, read_values};
 
 use crate::inputs::MAX_FILE_MIB;
 
-pub const FILE_NAMES: [&str; 3] = ["kustomization.yaml", "kustomization.yml", "Kustomization"];
+const FILE_NAMES: [&str; 3] = ["kustomization.yaml", "kustomization.yml", "Kustomization"];
 /// With only these, a kustomization deploys its files as they are.
 const PLAIN_KEYS: [&str; 5] = ["apiVersion", "kind", "metadata", "resources", "bases"];
 
@@ -30,7 +30,7 @@ pub struct Kustomization {
 
 impl Kustomization {
     pub fn in_folder(folder: &Path) -> Option<Self> {
-        let file = file_in(folder)?;
+        let file = file_in(folder)?.canonicalize().ok()?;
         let value = read(&file).into_iter().next().unwrap_or_default();
         let resolve = |name: &Value| resolve(folder, name.as_str()?);
         // A transformer is a text or a path, and names files of its own.
@@ -65,11 +65,11 @@ impl Kustomization {
 /// The file that a kustomization in `folder` means by `name`. A base stands for its kustomization.
 pub fn resolve(folder: &Path, name: &str) -> Option<PathBuf> {
     let path = folder.join(name).canonicalize().ok().filter(|_| !name.is_empty())?;
-    if path.is_file() { Some(path) } else { file_in(&path) }
+    if path.is_file() { Some(path) } else { file_in(&path)?.canonicalize().ok() }
 }
 
-fn file_in(folder: &Path) -> Option<PathBuf> {
-    FILE_NAMES.iter().map(|name| folder.join(name)).find(|file| file.is_file())?.canonicalize().ok()
+pub fn file_in(folder: &Path) -> Option<PathBuf> {
+    FILE_NAMES.iter().map(|name| folder.join(name)).find(|file| file.is_file())
 }
 
 /// Takes any string that names a file for a reference, so that no field needs to be known.

@@ -10,7 +10,7 @@ mod stage;
 mod trees;
 
 pub(crate) use guard::guard_trees;
-pub(crate) use kustomization::FILE_NAMES;
+pub(crate) use kustomization::is_kustomization;
 pub use render::{KustomizeError, kustomize};
 pub(crate) use retarget::Conversion;
 pub(crate) use trees::Kustomizations;

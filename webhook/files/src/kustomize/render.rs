@@ -8,7 +8,7 @@ use serde_json::Value;
 use wasmgate_manifest::{decode, read_values};
 use wasmgate_report::Origin;
 
-use super::FILE_NAMES;
+use super::kustomization::file_in;
 use crate::Input;
 
 const PROGRAMS: [(&str, &str); 2] = [("kustomize", "build"), ("kubectl", "kustomize")];
@@ -74,8 +74,7 @@ fn render(folder: &Path, flags: &[&str]) -> Result<(Input, String), KustomizeErr
             let command = format!("{program} {verb} {}", folder.display());
             return Err(KustomizeError::Failed { command, status: output.status, stderr });
         }
-        let file = FILE_NAMES.iter().map(|name| folder.join(name)).find(|file| file.is_file());
-        let origin = Origin::Kustomization { folder: folder.to_owned(), file };
+        let origin = Origin::Kustomization { folder: folder.to_owned(), file: file_in(folder) };
         let text = decode(&output.stdout).map_err(|error| error.to_string());
         return Ok((Input { origin, identity: Default::default(), named: true, text }, stderr));
     }

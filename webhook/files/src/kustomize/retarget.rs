@@ -2,13 +2,14 @@
 //!
 //! Nothing here needs to be complete, because the tree is rendered and compared before it is written.
 
+use std::ops::Range;
 use std::path::PathBuf;
 
 use json_patch::jsonptr::{Pointer, PointerBuf};
 use serde_json::Value;
 use wasmgate_core::ObjectReference;
 use wasmgate_core::kinds::group_and_version;
-use wasmgate_manifest::read_documents;
+use wasmgate_manifest::{read_documents, splice};
 
 use super::field_path;
 use super::kustomization::{Kustomization, resolve};
@@ -101,17 +102,13 @@ impl Retarget<'_> {
     }
 
     fn inline_patch(&self, text: &str, target: &Value) -> String {
-        let (mut converted, mut at) = (String::new(), 0);
-        for document in read_documents(text).flatten() {
-            let mut value =
-                self.admission.repair_patch(document.value()).unwrap_or_else(|| document.value().clone());
-            self.part(&Part::Patch(target.clone()), &mut value);
-            if let Some(Ok(edited)) = (value != *document.value()).then(|| document.edit(&value)) {
-                converted.extend([&text[at..document.range().start], &edited.text]);
-                at = document.range().end;
+        let convert = |value: &mut Value| {
+            if let Some(repaired) = self.admission.repair_patch(value) {
+                *value = repaired;
             }
-        }
-        converted + &text[at..]
+            self.part(&Part::Patch(target.clone()), value);
+        };
+        splice(text, &edit_documents(text, convert))
     }
 
     fn operation(&self, operation: &mut Value, target: &Value) {
@@ -176,17 +173,16 @@ impl Retarget<'_> {
         steps: &[String],
         value: Option<&Value>,
     ) -> Option<(Vec<String>, Value)> {
-        let converted =
-            self.selected(selector).filter_map(|it| field_path::convert(self.admission, it, steps, value));
-        converted
+        self.selected(selector)
             .into_iter()
+            .filter_map(|it| field_path::convert(self.admission, it, steps, value))
             .find(|(new_steps, new)| new_steps != steps || value.is_some_and(|old| old != new))
     }
 
     /// Changes the group and the version where the selector states them.
     fn select(&self, selector: Option<&mut Value>) {
         let Some(selector) = selector else { return };
-        let versions: Vec<_> = self.selected(selector).map(|it| it.to.as_str()).collect();
+        let versions: Vec<_> = self.selected(selector).into_iter().map(|it| it.to.as_str()).collect();
         let Some(to) = versions.first().filter(|first| versions.iter().all(|it| it == *first)) else {
             return;
         };
@@ -199,7 +195,7 @@ impl Retarget<'_> {
     }
 
     /// Names are not compared, because a kustomization in between may change them.
-    fn selected<'s>(&'s self, selector: &Value) -> std::vec::IntoIter<&'s Conversion> {
+    fn selected(&self, selector: &Value) -> Vec<&Conversion> {
         let is_selected = |conversion: &&Conversion| {
             let ObjectReference { api_version, kind, .. } = &conversion.object;
             let (group, version) = group_and_version(api_version);
@@ -213,13 +209,19 @@ impl Retarget<'_> {
                 .iter()
                 .all(|(key, own)| selector[key].as_str().is_none_or(|stated| ["", own].contains(&stated)))
         };
-        self.conversions
-            .iter()
-            .filter(|_| selector.is_object())
-            .filter(is_selected)
-            .collect::<Vec<_>>()
-            .into_iter()
+        self.conversions.iter().filter(|_| selector.is_object()).filter(is_selected).collect()
     }
+}
+
+/// The range and the new text of each document that `change` alters and that can be edited.
+pub fn edit_documents(text: &str, mut change: impl FnMut(&mut Value)) -> Vec<(Range<usize>, String)> {
+    let edits = read_documents(text).flatten().filter_map(|document| {
+        let mut value = document.value().clone();
+        change(&mut value);
+        let edited = (value != *document.value()).then(|| document.edit(&value))?.ok()?;
+        Some((document.range(), edited.text))
+    });
+    edits.collect()
 }
 
 fn file(own: &Kustomization, name: &Value) -> Option<PathBuf> {

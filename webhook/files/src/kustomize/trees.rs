@@ -5,13 +5,12 @@ use std::path::{Path, PathBuf};
 
 use walkdir::WalkDir;
 
-use super::kustomization::{FILE_NAMES, Kustomization, is_kustomization};
+use super::kustomization::{Kustomization, file_in, is_kustomization};
 use crate::Input;
 
 /// Outside a git repository, the search for overlays starts this far above a kustomization, and goes twice as deep.
 const LEVELS_WITHOUT_GIT: usize = 4;
 
-#[derive(Default)]
 pub struct Kustomizations {
     all: Vec<Kustomization>,
     patches: HashSet<PathBuf>,
@@ -107,7 +106,7 @@ fn search_roots<'a>(folders: impl Iterator<Item = &'a Path>) -> Vec<(&'a Path, u
         }
         if folder.join(".git").exists() {
             roots.push((folder, usize::MAX));
-        } else if FILE_NAMES.iter().any(|name| folder.join(name).is_file()) {
+        } else if file_in(folder).is_some() {
             let above =
                 folder.ancestors().take(1 + LEVELS_WITHOUT_GIT).take_while(is_in_a_project).skip(1).last();
             let root =
