@@ -1,6 +1,7 @@
 //! The policy engine, without I/O: a [`Review`] goes through a [`Chain`] and comes out as a [`Verdict`].
 
 mod budget;
+mod cel_request;
 mod chain;
 mod decode;
 mod description;
@@ -8,7 +9,6 @@ mod evaluator;
 mod facts;
 mod finding;
 mod inventory;
-pub mod json;
 mod json_reply;
 pub mod kinds;
 pub mod matching;
@@ -23,6 +23,7 @@ mod spec;
 mod verdict;
 
 pub use budget::Budget;
+pub use cel_request::CelRequest;
 pub use chain::{
     Call, Chain, CheckedByApiServer, FINALIZER_BOOKKEEPING, ImmutableFields, LiveChain, WITHOUT_CONDITIONS,
     Webhook,
@@ -39,6 +40,7 @@ pub use policy::{Module, Policy, PolicyError};
 pub use review::{Operation, RequestBuilder, Review, ReviewError};
 pub use spec::{FailurePolicy, Limits, Mode, PolicySpec, Registry};
 pub use verdict::{Outcome, Run, Verdict, excerpt, one_line};
+pub use wasmgate_json as json;
 pub use wasmgate_sdk::abi::{self, Action, Edit, Path, Step};
 
 /// The API group of wasmgate's own kinds.

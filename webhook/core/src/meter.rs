@@ -75,7 +75,7 @@ impl Meter {
     }
 
     /// Counts the time that `work` takes on this thread.
-    pub(crate) fn measure<T>(&self, work: impl FnOnce() -> T) -> T {
+    fn measure<T>(&self, work: impl FnOnce() -> T) -> T {
         {
             let mut time = self.time.lock();
             time.slice_started = Instant::now();

@@ -91,14 +91,7 @@ impl<'a> Evaluation<'a> {
         if conditions.is_empty() || review.attributes.node_file {
             return Ok(true);
         }
-        if self.deadline.is_none() || conditions.are_quick_on(review) {
-            return meter.measure(|| conditions.hold(review, meter));
-        }
-        // The CEL interpreter cannot be suspended, so it gets a thread of its own.
-        slots.take(true).await?;
-        let (conditions, review, meter) = (conditions.clone(), review.clone(), meter.clone());
-        let thread = tokio::task::spawn_blocking(move || meter.measure(|| conditions.hold(&review, &meter)));
-        thread.await.unwrap_or(Err(Failure::Unfinished))
+        slots.run(conditions.hold(review, meter, self.policy.limits)).await
     }
 
     async fn evaluate(&self, review: &Review, meter: &Arc<Meter>) -> Result<Reply, Failure> {

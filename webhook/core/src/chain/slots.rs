@@ -14,7 +14,7 @@ use crate::{Failure, FailurePolicy, Meter, Policy};
 pub(crate) const SLOTS_PER_POLICY: usize = 2;
 /// Half of the wasm instance pool. The rest is for evaluations in their first time slice.
 static ALL: Semaphore = Semaphore::const_new(128);
-/// Bounds memory: for evaluations that hold more than [`LARGE_BYTES`], or a thread.
+/// Bounds memory: for evaluations that hold more than [`LARGE_BYTES`].
 static LARGE: Semaphore = Semaphore::const_new(8);
 const LARGE_BYTES: usize = 4 << 20;
 /// A fail-open policy is skipped sooner than let its backlog delay writes for longer.
@@ -56,7 +56,7 @@ impl<'a> Slots<'a> {
         }
     }
 
-    pub async fn take(&mut self, is_large: bool) -> Result<(), Failure> {
+    async fn take(&mut self, is_large: bool) -> Result<(), Failure> {
         let Some(deadline) = self.meter.deadline() else { return Ok(()) };
         let deadline = match self.policy.failure_policy {
             FailurePolicy::Fail => deadline,

@@ -1,9 +1,7 @@
 //! Which requests a policy is asked about, with Kubernetes' meaning for each part.
 
 mod condition;
-mod interrupt;
 mod protected;
-mod reads;
 mod rule;
 mod selector;
 

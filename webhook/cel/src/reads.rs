@@ -1,78 +1,66 @@
-//! The parts of a request that a CEL expression can reach, so that only those become CEL values.
+//! The parts of its inputs that an expression can reach.
 
-use std::collections::{BTreeMap, HashMap};
-use std::sync::Arc;
+use std::collections::BTreeMap;
 
-use cel::Value;
 use cel::common::ast::{EntryExpr, Expr, IdedExpr, LiteralValue, operators};
+use wasmgate_json::Node;
+use wasmgate_sdk::abi::{Path, Step};
 
-use crate::abi::kind;
-use crate::json::{self, Node};
+use crate::Input;
+use crate::environment::Variable;
 
-/// The members of the outermost one are the expression's variables.
-#[derive(Default)]
-pub(super) struct Reads {
+/// A longer path counts as reading all that is under its start.
+const MAX_PATH: usize = 32;
+
+/// The members of the outermost one are the expression's inputs.
+#[derive(Clone, Default)]
+pub struct Reads {
     whole: bool,
     members: BTreeMap<String, Reads>,
 }
 
-static WHOLE: Reads = Reads { whole: true, members: BTreeMap::new() };
-
 impl Reads {
-    pub fn of(expression: &IdedExpr) -> Self {
+    pub(crate) fn of(expression: &IdedExpr, variables: &[Variable]) -> Self {
         let mut reads = Self::default();
         let mut pending = vec![expression];
         while let Some(expression) = pending.pop() {
             if let Some(path) = path_of(expression) {
                 reads.descend(&path).whole = true;
             } else if let Some(path) = path_tested_for_presence(expression) {
-                reads.descend(&path);
+                let is_cut = path.len() > MAX_PATH;
+                reads.descend(&path).whole |= is_cut;
             } else {
                 pending.extend(operands(expression));
             }
         }
+        let used = reads.members.remove("variables").unwrap_or_default();
+        for variable in variables.iter().filter(|variable| used.members.contains_key(&variable.name)) {
+            reads.add(&variable.program.reads);
+        }
         reads
     }
 
-    pub fn variable(&self, name: &str) -> Option<&Self> {
-        self.members.get(name)
+    pub fn input(&self, input: Input) -> Option<&Self> {
+        self.members.get(input.name())
     }
 
-    pub fn value(&self, node: Node<'_>) -> Value {
-        match node.kind() {
-            kind::TRUE | kind::FALSE => Value::Bool(node.kind() == kind::TRUE),
-            kind::NUMBER => {
-                let digits = node.to_string();
-                digits.parse().map_or_else(|_| Value::Float(digits.parse().unwrap_or(f64::NAN)), Value::Int)
-            }
-            kind::STRING => node.as_str().unwrap_or_default().into_owned().into(),
-            kind::ARRAY => Value::List(Arc::new(node.children().map(|item| WHOLE.value(item)).collect())),
-            kind::OBJECT => self.map(node, &[]),
-            _ => Value::Null,
-        }
+    /// `None` if it may read any member.
+    pub fn member_names(&self) -> Option<impl Iterator<Item = &str>> {
+        (!self.whole).then(|| self.members.keys().map(String::as_str))
     }
 
-    pub fn map(&self, node: Node<'_>, skipped: &[&str]) -> Value {
-        let is_kept = |key: &str| !skipped.contains(&key);
-        let mut members = HashMap::new();
-        if self.whole {
-            let all = node.children().filter_map(|member| Some((member.key()?.into_owned(), member)));
-            members
-                .extend(all.filter(|(key, _)| is_kept(key)).map(|(key, member)| (key, WHOLE.value(member))));
-        } else {
-            let wanted = self.members.iter().filter(|(key, _)| is_kept(key));
-            members
-                .extend(wanted.filter_map(|(key, reads)| Some((key.clone(), reads.value(node.get(key)?)))));
+    /// The innermost field that holds all that is read, apart from the object's kind.
+    pub fn place(&self) -> Path {
+        let (mut path, mut reads) = (Path::default(), self);
+        loop {
+            let is_about_kind = |key: &str| path.is_root() && ["kind", "apiVersion"].contains(&key);
+            let mut members = reads.members.iter().filter(|(key, _)| !is_about_kind(key));
+            let (Some((key, only)), None, false) = (members.next(), members.next(), reads.whole) else {
+                return path;
+            };
+            path.0.push(Step::Key(key.clone()));
+            reads = only;
         }
-        members.into()
-    }
-
-    /// How much of the text under `node` becomes values.
-    pub fn bytes_in(&self, node: Node<'_>) -> usize {
-        if self.whole || !node.is_object() {
-            return node.raw().len();
-        }
-        self.members.iter().filter_map(|(key, reads)| Some(reads.bytes_in(node.get(key)?))).sum()
     }
 
     pub fn sees_the_same(&self, one: Option<Node<'_>>, other: Option<Node<'_>>) -> bool {
@@ -80,20 +68,29 @@ impl Reads {
             (Some(one), Some(other)) if !self.whole && one.is_object() && other.is_object() => {
                 self.members.iter().all(|(key, reads)| reads.sees_the_same(one.get(key), other.get(key)))
             }
-            (Some(one), Some(other)) => json::same(one, other),
+            (Some(one), Some(other)) => wasmgate_json::same(one, other),
             (one, other) => one.is_none() && other.is_none(),
         }
     }
 
+    fn add(&mut self, other: &Self) {
+        self.whole |= other.whole;
+        for (key, reads) in &other.members {
+            self.members.entry(key.clone()).or_default().add(reads);
+        }
+    }
+
     fn descend(&mut self, path: &[&str]) -> &mut Self {
-        path.iter().fold(self, |reads, key| reads.members.entry((*key).to_owned()).or_default())
+        path.iter()
+            .take(MAX_PATH)
+            .fold(self, |reads, key| reads.members.entry((*key).to_owned()).or_default())
     }
 }
 
 /// A variable and the constant keys after it, as in `object.metadata.labels['app']`.
 fn path_of(expression: &IdedExpr) -> Option<Vec<&str>> {
     match &expression.expr {
-        Expr::Ident(name) => Some(vec![name]),
+        Expr::Ident(name) => Some(vec![name.trim_start_matches('.')]),
         Expr::Select(select) if !select.test => path_to_member(&select.operand, &select.field),
         _ => match binary_call(expression)? {
             (operators::INDEX | operators::OPT_INDEX | operators::OPT_SELECT, map, key) => {
@@ -133,14 +130,14 @@ fn binary_call(expression: &IdedExpr) -> Option<(&str, &IdedExpr, &IdedExpr)> {
     Some((&call.func_name, left, right))
 }
 
-fn string_literal(expression: &IdedExpr) -> Option<&str> {
+pub(crate) fn string_literal(expression: &IdedExpr) -> Option<&str> {
     match &expression.expr {
         Expr::Literal(LiteralValue::String(text)) => Some(text.inner()),
         _ => None,
     }
 }
 
-pub(super) fn operands(expression: &IdedExpr) -> Vec<&IdedExpr> {
+pub(crate) fn operands(expression: &IdedExpr) -> Vec<&IdedExpr> {
     let entries = match &expression.expr {
         Expr::Call(call) => return call.target.as_deref().into_iter().chain(&call.args).collect(),
         Expr::Comprehension(it) => {

@@ -6,9 +6,9 @@ use std::collections::HashMap;
 
 use serde_json::Value;
 
-use super::Node;
-use crate::abi::kind;
-use crate::{Path, Step};
+use crate::Node;
+use wasmgate_sdk::abi::kind;
+use wasmgate_sdk::abi::{Path, Step};
 
 /// One patch operation. Its path is valid after the earlier changes have been applied.
 #[derive(Clone, Debug, PartialEq)]

@@ -5,6 +5,7 @@ mod numbers;
 mod parse;
 mod splice;
 mod split;
+mod wide;
 
 use std::borrow::Cow;
 use std::fmt;
@@ -12,17 +13,18 @@ use std::fmt;
 use bytes::Bytes;
 use serde_json::Value;
 
-use crate::abi::kind;
-use crate::{Path, Step};
 pub use diff::{Change, diff, same, same_members, to_patch};
 pub use numbers::restore_numbers;
 pub use parse::{MAX_DEPTH, MAX_VALUES, ParseError};
 pub use split::{Piece, Splitter};
+use wasmgate_sdk::abi::kind;
+use wasmgate_sdk::abi::{Path, Step};
 
 pub struct Document {
     text: Bytes,
     /// One for each value, in the order of the text, so a container's first child follows it.
     entries: Vec<Entry>,
+    wide: wide::Tables,
 }
 
 #[derive(Clone, Copy)]
@@ -50,7 +52,7 @@ pub struct Node<'a> {
 impl Document {
     pub fn parse(text: impl Into<Bytes>) -> Result<Self, ParseError> {
         let text = text.into();
-        Ok(Self { entries: parse::index(&text, 0)?, text })
+        Ok(Self { entries: parse::index(&text, 0)?, text, wide: wide::Tables::default() })
     }
 
     pub fn from_value(value: &Value) -> Result<Self, ParseError> {
@@ -87,7 +89,7 @@ impl<'a> Node<'a> {
         self.index
     }
 
-    /// One of [`crate::abi::kind`].
+    /// One of [`wasmgate_sdk::abi::kind`].
     pub fn kind(self) -> u32 {
         self.entry().kind.into()
     }
@@ -128,6 +130,12 @@ impl<'a> Node<'a> {
         self.key_bytes().map(utf8)
     }
 
+    /// How many values it consists of, itself included.
+    pub fn value_count(self) -> usize {
+        let end = self.entry().end;
+        self.document.entries[self.index as usize..].partition_point(|entry| entry.start < end)
+    }
+
     pub fn first_child(self) -> Option<Self> {
         self.entry().has_children.then_some(Self { index: self.index + 1, ..self })
     }
@@ -142,15 +150,17 @@ impl<'a> Node<'a> {
     }
 
     pub fn get(self, key: impl AsRef<[u8]>) -> Option<Self> {
-        let key = key.as_ref();
-        let has_key = |child: &Self| match child.entry() {
-            entry if entry.key_escaped => child.key_bytes().is_some_and(|own| *own == *key),
+        self.is_object().then(|| self.children().find(|child| child.has_key(key.as_ref())))?
+    }
+
+    fn has_key(self, key: &[u8]) -> bool {
+        match self.entry() {
+            entry if entry.key_escaped => self.key_bytes().is_some_and(|own| *own == *key),
             entry => {
                 (entry.key_end - entry.key_start) as usize == key.len()
                     && self.document.slice(entry.key_start, entry.key_end) == key
             }
-        };
-        self.is_object().then(|| self.children().find(has_key))?
+        }
     }
 
     /// The value under these keys, unless it is `null`.

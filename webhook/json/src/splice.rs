@@ -2,12 +2,12 @@
 
 use serde_json::Value;
 
-use super::{Document, Entry, MAX_VALUES, Node, ParseError, parse};
+use crate::{Document, Entry, MAX_VALUES, Node, ParseError, parse};
 
 impl Node<'_> {
     /// Returns a new document in which `value` replaces this node.
     pub fn replaced_with(self, value: &Value) -> Result<Document, ParseError> {
-        let Document { text, entries } = self.document;
+        let Document { text, entries, .. } = self.document;
         let (own, first) = (*self.entry(), self.index as usize);
         let past = entries.partition_point(|entry| entry.start < own.end);
         let holds_it = |entry: &Entry| entry.end >= own.end;
@@ -32,7 +32,7 @@ impl Node<'_> {
         spliced.extend(entries[past..].iter().map(around));
         let Entry { start, key_start, key_end, key_escaped, next_sibling, .. } = around(&own);
         spliced[first] = Entry { start, key_start, key_end, key_escaped, next_sibling, ..spliced[first] };
-        Ok(Document { text: text.into(), entries: spliced })
+        Ok(Document { text: text.into(), entries: spliced, wide: Default::default() })
     }
 }
 

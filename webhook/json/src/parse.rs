@@ -1,7 +1,7 @@
 //! One pass that checks the text and records where each value is.
 
-use super::Entry;
-use crate::abi::kind;
+use crate::Entry;
+use wasmgate_sdk::abi::kind;
 
 pub const MAX_DEPTH: usize = 128;
 /// Bounds the index. The largest review of real objects holds about a third of this.

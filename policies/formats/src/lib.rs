@@ -1,0 +1,8 @@
+//! The text formats of Kubernetes that both the host and policies read.
+
+mod image;
+pub mod names;
+mod quantity;
+
+pub use image::{DOCKER_HUB, Image};
+pub use quantity::Quantity;

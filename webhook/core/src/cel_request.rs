@@ -1,0 +1,64 @@
+//! A request as CEL sees it, under a policy's limits.
+
+use wasmgate_cel::{Error, Evaluation, Host, Input, Pace, Program, Value};
+
+use crate::{Failure, Limits, Meter, Review};
+
+pub struct CelRequest<'a> {
+    pub review: &'a Review,
+    pub meter: &'a Meter,
+    pub limits: Limits,
+}
+
+impl CelRequest<'_> {
+    /// Each program comes with its name. As in Kubernetes, a false condition outweighs another's error.
+    pub async fn conditions_hold<'a>(
+        &self,
+        evaluation: &mut Evaluation<'a>,
+        conditions: &'a [(String, Program)],
+    ) -> Result<bool, Failure> {
+        let mut verdict = Ok(true);
+        for (name, program) in conditions {
+            match evaluation.holds(program).await {
+                Ok(true) => {}
+                Ok(false) => return Ok(false),
+                Err(error) => {
+                    verdict = Err(self.failure(&format!("matchCondition {name:?}"), &error));
+                    if error.ends_evaluation() {
+                        break;
+                    }
+                }
+            }
+        }
+        verdict
+    }
+
+    pub fn failure(&self, expression: &str, error: &Error) -> Failure {
+        match error {
+            Error::OutOfTime => self.meter.check().err().unwrap_or(Failure::OutOfTime),
+            Error::OutOfMemory => Failure::OutOfMemory(self.limits.memory_mib),
+            Error::Expression(cause) | Error::Unavailable(cause) => format!("{expression}: {cause}").into(),
+        }
+    }
+}
+
+impl Host for CelRequest<'_> {
+    fn input(&self, input: Input) -> Result<Value<'_>, Error> {
+        let node = match input {
+            Input::Object => self.review.object(),
+            Input::OldObject => self.review.old_object(),
+            Input::Request => Some(self.review.request()),
+            Input::Params | Input::NamespaceObject => None,
+        };
+        Ok(node.map_or(Value::Null, Value::of_json))
+    }
+
+    fn pace(&self, bytes: usize) -> Pace {
+        self.meter.add_bytes(bytes.saturating_sub(self.meter.bytes()));
+        match self.meter.check() {
+            Err(_) => Pace::OutOfTime,
+            Ok(()) if self.meter.should_yield() => Pace::Yield,
+            Ok(()) => Pace::Continue,
+        }
+    }
+}
