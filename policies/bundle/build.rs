@@ -7,7 +7,8 @@ use std::{env, fs};
 
 use ring::digest::{SHA256, digest};
 
-const BUILTINS: [&str; 4] = ["legacy-apis", "coredns-loop", "kubelet-resolv-conf", "cidr-placeholders"];
+/// Every folder in `library` is a built-in too.
+const REPAIRS: [&str; 4] = ["legacy-apis", "coredns-loop", "kubelet-resolv-conf", "cidr-placeholders"];
 const WASM_TARGET: &str = "wasm32-unknown-unknown";
 /// Names another compiler for the guests, where the usual one cannot get the wasm target.
 const GUEST_RUSTC: &str = "WASMGATE_GUEST_RUSTC";
@@ -23,9 +24,16 @@ fn main() -> ExitCode {
 fn bundle() -> Result<()> {
     let out = PathBuf::from(env::var("OUT_DIR")?);
     let workspace = Path::new(&env::var("CARGO_MANIFEST_DIR")?).join("../..").canonicalize()?;
-    let modules = build_guests(&workspace, &out.join("guests"))?;
+    let mut names = Vec::new();
+    for folder in fs::read_dir("../library")? {
+        let folder = folder?;
+        names.extend(folder.file_name().into_string().ok().filter(|_| folder.path().is_dir()));
+    }
+    names.sort();
+    names.splice(..0, REPAIRS.map(str::to_owned));
+    let modules = build_guests(&workspace, &out.join("guests"), &names)?;
     let mut table = String::new();
-    for name in BUILTINS {
+    for name in &names {
         let wasm = modules.join(name.replace('-', "_")).with_extension("wasm");
         let machine_code = out.join(name).with_extension("cwasm");
         let bytes = fs::read(&wasm)?;
@@ -35,17 +43,16 @@ fn bundle() -> Result<()> {
         table += &format!(
             "Builtin {{ name: {name:?}, wasm: include_bytes!({wasm:?}), sha256: &{sha256:?}, machine_code: include_bytes!({machine_code:?}) }},\n"
         );
-        println!("cargo::rerun-if-changed=../{name}");
     }
-    for shared in ["../sdk", "../node-resolvers"] {
-        println!("cargo::rerun-if-changed={shared}");
+    for folder in ["sdk", "formats", "node-resolvers", "library"].iter().chain(&REPAIRS) {
+        println!("cargo::rerun-if-changed=../{folder}");
     }
     println!("cargo::rerun-if-env-changed={GUEST_RUSTC}");
     Ok(fs::write(out.join("builtins.rs"), format!("[{table}]"))?)
 }
 
 /// Returns the folder that holds the modules.
-fn build_guests(workspace: &Path, target_dir: &Path) -> Result<PathBuf> {
+fn build_guests(workspace: &Path, target_dir: &Path, names: &[String]) -> Result<PathBuf> {
     let rustc =
         env::var(GUEST_RUSTC).ok().filter(|path| !path.is_empty()).map_or_else(|| env::var("RUSTC"), Ok)?;
     let libraries =
@@ -62,7 +69,7 @@ fn build_guests(workspace: &Path, target_dir: &Path) -> Result<PathBuf> {
         .args(["build", "--quiet", "--locked", "--profile", "policy", "--target", WASM_TARGET])
         .arg("--target-dir")
         .arg(target_dir)
-        .args(BUILTINS.map(|name| format!("--package={name}")))
+        .args(names.iter().map(|name| format!("--package={name}")))
         .current_dir(workspace)
         .env("RUSTC", rustc)
         .env("CARGO_BUILD_BUILD_DIR", target_dir)

@@ -21,6 +21,9 @@ pub struct Args {
     /// A config file with the policies to run beside the cluster's WasmPolicies [default: the four built-ins]
     #[arg(long, value_name = "FILE")]
     config: Option<PathBuf>,
+    /// Also run the policies in these manifests: WasmPolicies, Kubernetes' admission policies or Kyverno's; may be repeated
+    #[arg(long, value_name = "PATH")]
+    policies: Vec<PathBuf>,
     /// Audit only this namespace, and no cluster-scoped object
     #[arg(short, long, value_parser = dns_label)]
     namespace: Option<String>,
@@ -89,7 +92,8 @@ pub fn run(args: &Args) -> Result<ExitCode> {
         !args.asks() || io::stderr().is_terminal(),
         "--fix cannot ask while standard error is redirected; add --yes or --dry-run"
     );
-    let audit = Audit::new(args.options(), Config::read(args.config.as_deref())?, Arc::new(Loader::new()?))?;
+    let config = Config::read(args.config.as_deref())?.with_policy_files(&args.policies)?;
+    let audit = Audit::new(args.options(), config, Arc::new(Loader::new()?))?;
     let report = Report::new(match args.output {
         Format::Table => wasmgate_audit::Format::Table,
         Format::Json => wasmgate_audit::Format::Json,

@@ -29,6 +29,9 @@ struct Selection {
     /// A config file with the policies to run [default: the four built-ins]
     #[arg(long, value_name = "FILE")]
     config: Option<PathBuf>,
+    /// Also run the policies in these manifests: WasmPolicies, Kubernetes' admission policies or Kyverno's; may be repeated
+    #[arg(long, value_name = "PATH")]
+    policies: Vec<PathBuf>,
     /// The Kubernetes version to aim at, such as 1.29; overrides cluster.kubeVersion
     #[arg(long, value_name = "VERSION")]
     kube_version: Option<KubeVersion>,
@@ -150,10 +153,10 @@ impl Selection {
     }
 
     fn judge<'a>(&self, inputs: &'a [Input], skew: Skew, repairs: Repairs) -> Result<Vec<Judged<'a>>> {
-        let mut config = Config::read(self.config.as_deref())?.with_room_for_builtins();
+        let mut config = Config::read(self.config.as_deref())?.with_room_for_builtins().with_policy_files(&self.policies)?;
         config.cluster.kube_version = self.kube_version.or(config.cluster.kube_version).or(skew.version());
         let policies = Loader::new()?.policies(&config)?;
-        let options = Options { skew, namespace: self.namespace.clone(), repairs };
+        let options = Options { skew, namespace: self.namespace.clone(), repairs, context: &config.policy_files.objects };
         Ok(wasmgate_files::judge(inputs, |inventory| config.chain(policies, inventory.into()), options))
     }
 }

@@ -6,15 +6,17 @@ use std::process::ExitCode;
 use anyhow::{Context, Result, ensure};
 use clap::{Args, Subcommand, ValueEnum};
 use wasmgate_authoring::{
-    self as authoring, CaseResult, ManifestOptions, Manifests, NAMESPACE, Status, Tester,
+    self as authoring, CaseResult, ImportOptions, ManifestOptions, Manifests, NAMESPACE, Status, Tester,
 };
-use wasmgate_core::{GroupVersionKind, Registry, one_line};
+use wasmgate_core::{Description, GroupVersionKind, PolicySpec, Registry, one_line};
 use wasmgate_loader::{Loader, Source};
 
 use crate::output::{print, print_to_stderr};
 
 #[derive(Subcommand)]
 pub enum Command {
+    /// Show the built-in policies and their settings
+    List(ListArgs),
     /// Start a project that holds a working policy and its tests
     New(NewArgs),
     /// Compile a project to NAME.wasm, with cargo or go
@@ -27,8 +29,15 @@ pub enum Command {
     Manifest(ManifestArgs),
     /// Store a module in an OCI registry
     Push(PushArgs),
-    /// Turn Gatekeeper's ConstraintTemplates and constraints into policies, using opa
+    /// Turn the policies of Kubernetes, Kyverno or Gatekeeper into wasmgate's
     Import(ImportArgs),
+}
+
+#[derive(Args)]
+pub struct ListArgs {
+    /// How to print them
+    #[arg(short, long, default_value = "text", value_name = "FORMAT")]
+    output: Format,
 }
 
 #[derive(Args)]
@@ -58,6 +67,9 @@ pub struct TestArgs {
     /// Test this file, builtin:NAME or oci://REFERENCE, and build nothing
     #[arg(long)]
     module: Option<String>,
+    /// Test the policies in these manifests, and build nothing; may be repeated
+    #[arg(long, value_name = "PATH", conflicts_with = "module")]
+    policies: Vec<PathBuf>,
     /// Rewrite the cases to expect what the policy does now
     #[arg(long)]
     update: bool,
@@ -117,7 +129,7 @@ pub struct PushArgs {
 
 #[derive(Args)]
 pub struct ImportArgs {
-    /// Files of ConstraintTemplates and their constraints, or - for stdin
+    /// Files of policies with their bindings, params or constraints, or - for stdin
     #[arg(required = true, value_name = "FILE")]
     files: Vec<PathBuf>,
     /// Where wasmgate runs, and so where the ConfigMaps go
@@ -132,6 +144,9 @@ pub struct ImportArgs {
     /// The OPA program that compiles the Rego
     #[arg(long, default_value = "opa", value_name = "PROGRAM")]
     opa: PathBuf,
+    /// Which code of a ConstraintTemplate to take [default: its CEL if it has any]
+    #[arg(long)]
+    engine: Option<Engine>,
 }
 
 #[derive(Args)]
@@ -151,6 +166,12 @@ enum Language {
 }
 
 #[derive(Clone, Copy, ValueEnum)]
+enum Engine {
+    Cel,
+    Rego,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
 enum Format {
     Text,
     Json,
@@ -159,6 +180,7 @@ enum Format {
 impl Command {
     pub fn run(self) -> Result<ExitCode> {
         let text = match self {
+            Self::List(args) => list(&args)?,
             Self::New(args) => new(&args)?,
             Self::Build(args) => format!("{}\n", authoring::build(&args.dir, &Loader::new()?)?.0.display()),
             Self::Test(args) => return test(&args),
@@ -169,6 +191,19 @@ impl Command {
         };
         print(&text).map(|()| ExitCode::SUCCESS)
     }
+}
+
+fn list(args: &ListArgs) -> Result<String> {
+    let builtins = authoring::list(&Loader::new()?)?;
+    if let Format::Json = args.output {
+        return Ok(format!("{:#}\n", authoring::to_json(&builtins)));
+    }
+    let entry = |Description { name, summary, phase, settings, .. }: &Description| {
+        let default = if PolicySpec::DEFAULT_BUILTINS.contains(&&**name) { ", runs by default" } else { "" };
+        let settings = settings.iter().map(|(key, help)| format!("    {key}: {}\n", help.as_str().unwrap_or_default()));
+        format!("builtin:{name} ({}{default})\n  {summary}\n{}", phase.as_str(), String::from_iter(settings))
+    };
+    Ok(Vec::from_iter(builtins.iter().map(entry)).join("\n"))
 }
 
 fn new(args: &NewArgs) -> Result<String> {
@@ -187,7 +222,9 @@ fn new(args: &NewArgs) -> Result<String> {
 fn test(args: &TestArgs) -> Result<ExitCode> {
     let loader = Loader::new()?;
     let module = args.module.as_ref().map(|name| loader.module(&args.registry.source(name))).transpose()?;
-    let (mut tester, mut statuses) = (Tester::new(loader, module), Vec::new());
+    let mut tester =
+        if args.policies.is_empty() { Tester::new(loader, module) } else { Tester::of_manifests(loader, &args.policies)? };
+    let mut statuses = Vec::new();
     for path in &args.paths {
         for suite in tester.suites(path)? {
             for case in suite.run(args.update)? {
@@ -247,7 +284,11 @@ fn push(args: &PushArgs) -> Result<String> {
 }
 
 fn import(args: &ImportArgs) -> Result<String> {
-    let import = authoring::import(&args.files, &args.lookup, &args.opa)?;
+    let engine = args.engine.map(|engine| match engine {
+        Engine::Cel => authoring::Engine::Cel,
+        Engine::Rego => authoring::Engine::Rego,
+    });
+    let import = authoring::import(&args.files, &ImportOptions { lookups: &args.lookup, opa: &args.opa, engine })?;
     import.notes.iter().for_each(|text| note(text));
     Ok(match &args.out {
         Some(folder) => format!("{}\n", import.write_config(folder)?.display()),

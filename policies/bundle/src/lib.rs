@@ -8,5 +8,5 @@ pub struct Builtin {
     pub machine_code: &'static [u8],
 }
 
-/// In the order in which they run by default.
+/// The four that run by default, and then the library.
 pub static BUILTINS: &[Builtin] = &include!(concat!(env!("OUT_DIR"), "/builtins.rs"));

@@ -12,6 +12,13 @@ pub struct Image {
     pub digest: Option<String>,
 }
 
+/// A registry, or a path in one. It matches whole parts only, so `ghcr.io/team` leaves out `ghcr.io/team2`.
+pub struct ImagePrefix {
+    /// It may start with `*.`, for any subdomain.
+    registry: String,
+    path: String,
+}
+
 impl Image {
     pub fn parse(reference: &str) -> Option<Self> {
         let (rest, digest) = split(reference, reference.find('@'));
@@ -35,13 +42,41 @@ impl Image {
     }
 
     /// Whether the first part of a reference is a host, and not an account on Docker Hub.
-    pub fn names_a_registry(first: &str) -> bool {
+    fn names_a_registry(first: &str) -> bool {
         first == "localhost" || first.contains(|c: char| matches!(c, '.' | ':') || c.is_ascii_uppercase())
     }
 
     /// The registry and the repository.
     pub fn name(&self) -> String {
         format!("{}/{}", self.registry, self.repository)
+    }
+}
+
+impl ImagePrefix {
+    pub fn parse(text: &str) -> Result<Self, String> {
+        let trimmed = text.trim_end_matches("/*").trim_end_matches('/');
+        let (host, path) = trimmed.split_once('/').unwrap_or((trimmed, ""));
+        let is_valid = Image::names_a_registry(host)
+            && is_host(host.strip_prefix("*.").unwrap_or(host))
+            && (path.is_empty() || path.split('/').all(is_path_component));
+        if !is_valid {
+            return Err(format!("{text:?} is not a registry or a path in one, such as docker.io/library"));
+        }
+        let registry = if host == "index.docker.io" { DOCKER_HUB.to_owned() } else { host.to_ascii_lowercase() };
+        Ok(Self { registry, path: path.to_owned() })
+    }
+
+    /// The part of the repository after the prefix, with the slash before it.
+    pub fn rest_of(&self, image: &Image) -> Option<String> {
+        let is_in_registry = match self.registry.strip_prefix('*') {
+            Some(domain) => image.registry.ends_with(domain),
+            None => image.registry == self.registry,
+        };
+        let rest = match &*self.path {
+            "" => Some(format!("/{}", image.repository)),
+            path => image.repository.strip_prefix(path).map(str::to_owned),
+        };
+        rest.filter(|rest| is_in_registry && (rest.is_empty() || rest.starts_with('/')))
     }
 }
 

@@ -4,5 +4,5 @@ mod image;
 pub mod names;
 mod quantity;
 
-pub use image::{DOCKER_HUB, Image};
-pub use quantity::Quantity;
+pub use image::{DOCKER_HUB, Image, ImagePrefix};
+pub use quantity::{Quantity, check_resource_name};

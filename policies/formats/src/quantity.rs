@@ -56,6 +56,11 @@ impl Quantity {
         Some(if text.starts_with('-') { -quantity } else { quantity })
     }
 
+    /// A file may give a quantity as a JSON string or as a number.
+    pub fn of_json(json: &str) -> Option<Self> {
+        Self::parse(json.trim_matches('"'))
+    }
+
     pub fn sign(self) -> i64 {
         self.digits.signum() as i64
     }
@@ -108,6 +113,14 @@ impl Quantity {
     fn finest_exponent(self) -> i64 {
         self.exponent + i64::from(self.length()) - i64::from(MAX_DIGITS)
     }
+}
+
+/// Refuses a name that no container can request.
+pub fn check_resource_name(name: &str) -> Result<(), String> {
+    if ["cpu", "memory", "ephemeral-storage"].contains(&name) || name.starts_with("hugepages-") || name.contains('/') {
+        return Ok(());
+    }
+    Err(format!("{name:?} is not a resource, such as cpu or memory"))
 }
 
 /// A power of two and a power of ten.

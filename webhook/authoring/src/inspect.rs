@@ -1,7 +1,8 @@
 //! Shows what a module says about itself.
 
 use serde_json::{Value, json};
-use wasmgate_core::Module;
+use wasmgate_core::{Description, Module};
+use wasmgate_loader::{Loader, Source, builtin_names};
 
 use crate::{Error, to_yaml};
 
@@ -13,7 +14,16 @@ pub fn describe(module: &Module) -> Value {
     description
 }
 
-/// Returns the same as YAML, without the keys that are empty.
+/// Returns the description of each built-in.
+pub fn list(loader: &Loader) -> Result<Vec<Description>, Error> {
+    builtin_names().map(|name| Ok(loader.module(&Source::Builtin(name))?.description)).collect()
+}
+
+pub fn to_json(descriptions: &[Description]) -> Value {
+    json!(descriptions)
+}
+
+/// Returns what [`describe`] does as YAML, without the keys that are empty.
 pub fn summarise(module: &Module) -> Result<String, Error> {
     let empty = [json!(null), json!(false), json!(""), json!([]), json!({})];
     let mut members = describe(module).as_object().cloned().unwrap_or_default();

@@ -18,8 +18,8 @@ use wasmgate_core::names::is_dns_label;
 
 pub use build::build;
 pub use error::Error;
-pub use import::{Import, import};
-pub use inspect::{describe, summarise};
+pub use import::{Engine, Import, ImportOptions, import};
+pub use inspect::{describe, list, summarise, to_json};
 pub use manifest::{ManifestOptions, Manifests};
 pub use new::new_project;
 pub use push::push;

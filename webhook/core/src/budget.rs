@@ -2,9 +2,10 @@
 
 use std::sync::Arc;
 
+use json_patch::PatchOperation;
 use serde_json::Value;
 
-use crate::json::Document;
+use crate::json::{Document, MAX_DEPTH};
 use crate::{Failure, Input, Meter};
 
 /// The approximate size of one value in a `serde_json::Value`, with its key and its share of the map.
@@ -34,6 +35,25 @@ impl Budget {
         let document = Document::parse(json.to_vec()).map_err(|error| format!("{what} is {error}"))?;
         self.charge(document.value_count() * BYTES_PER_VALUE)?;
         self.check_time().map(|()| document.root().to_value())
+    }
+
+    /// Applies the operation at `index` of a JSON patch.
+    pub fn patch(&mut self, object: &mut Value, index: usize, operation: &PatchOperation) -> Result<(), Failure> {
+        self.check_time()?;
+        // Repeated copies and moves could grow or deepen the object without limit, so each is charged.
+        let source = match operation {
+            PatchOperation::Copy(copy) => Some(&copy.from),
+            PatchOperation::Move(moved) => Some(&moved.from),
+            _ => None,
+        };
+        if let Some(value) = source.and_then(|from| object.pointer(from.as_str())) {
+            self.parse("a value that its patch moves", value.to_string().as_bytes())?;
+        }
+        if operation.path().count() > MAX_DEPTH {
+            return Err(format!("patch[{index}] is nested more than {MAX_DEPTH} deep").into());
+        }
+        json_patch::patch_unsafe(object, std::slice::from_ref(operation))
+            .map_err(|error| format!("patch[{index}] at {}: {}", error.path, error.kind).into())
     }
 
     /// Costly host functions call this, because the engine interrupts only the guest's own code.

@@ -4,6 +4,7 @@ use wasmgate_cel::{Error, Evaluation, Host, Input, Pace, Program, Value};
 
 use crate::{Failure, Limits, Meter, Review};
 
+#[derive(Clone, Copy)]
 pub struct CelRequest<'a> {
     pub review: &'a Review,
     pub meter: &'a Meter,
@@ -11,23 +12,20 @@ pub struct CelRequest<'a> {
 }
 
 impl CelRequest<'_> {
-    /// Each program comes with its name. As in Kubernetes, a false condition outweighs another's error.
+    /// Each program comes with its name, and so does an error. As in Kubernetes, a false condition outweighs another's error.
     pub async fn conditions_hold<'a>(
-        &self,
         evaluation: &mut Evaluation<'a>,
         conditions: &'a [(String, Program)],
-    ) -> Result<bool, Failure> {
+    ) -> Result<bool, (String, Error)> {
         let mut verdict = Ok(true);
         for (name, program) in conditions {
             match evaluation.holds(program).await {
                 Ok(true) => {}
                 Ok(false) => return Ok(false),
-                Err(error) => {
-                    verdict = Err(self.failure(&format!("matchCondition {name:?}"), &error));
-                    if error.ends_evaluation() {
-                        break;
-                    }
-                }
+                Err(error) => verdict = Err((format!("matchCondition {name:?}"), error)),
+            }
+            if verdict.as_ref().is_err_and(|(_, error)| error.ends_evaluation()) {
+                break;
             }
         }
         verdict

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use crate::matching::{MatchCondition, Rule, Selector};
-use crate::{DecodeError, GroupVersionKind};
+use crate::{DecodeError, GroupVersionKind, Workloads};
 
 pub const ABI_VERSION: u32 = 1;
 
@@ -26,6 +26,8 @@ pub struct Description {
     pub facts: Vec<Fact>,
     pub lookups: Vec<GroupVersionKind>,
     pub existing_faults: ExistingFaults,
+    #[serde(skip_serializing_if = "Workloads::is_off")]
+    pub workloads: Workloads,
     pub node_files: bool,
     /// Whether `check` and `fix` show it every manifest, and not only those that its rules take.
     #[serde(skip_serializing_if = "std::ops::Not::not")]

@@ -5,7 +5,7 @@ use std::pin::Pin;
 use std::sync::Arc;
 
 use crate::json::Document;
-use crate::{Edit, GroupVersionKind, Inventory, Limits, Meter, Path, Review};
+use crate::{Edit, GroupVersionKind, Inventory, Limits, Meter, Path, Phase, PolicySpec, Review};
 
 pub type PendingReply<'a> = Pin<Box<dyn Future<Output = Result<Reply, Failure>> + Send + 'a>>;
 
@@ -14,6 +14,18 @@ pub trait Evaluator: Send + Sync {
     fn evaluate<'a>(&'a self, review: &'a Review, input: Input<'a>) -> PendingReply<'a>;
 
     fn check_settings(&self, input: Input<'_>) -> Result<(), Failure>;
+
+    /// For a module whose settings are its code: compiles those of one policy. The error starts with the key at fault.
+    fn prepare(&self, _: &PolicySpec) -> Result<Option<Prepared>, String> {
+        Ok(None)
+    }
+}
+
+/// What takes the place of a module's own for one policy.
+pub struct Prepared {
+    pub evaluator: Arc<dyn Evaluator>,
+    pub phase: Phase,
+    pub lookups: Vec<GroupVersionKind>,
 }
 
 /// What a policy is given besides the request.
@@ -35,6 +47,10 @@ pub struct Reply {
     /// Each gives the reason for the edits at or under its path.
     pub explanations: Vec<Report>,
     pub edits: Vec<Edit>,
+    /// Keys and values for the API server's audit log.
+    pub audit_annotations: Vec<(String, String)>,
+    /// Set if the policy's own conditions leave the request out.
+    pub is_unmatched: bool,
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -55,6 +71,9 @@ pub enum Failure {
     Unfinished,
     #[error("it needs more than its {0} MiB of memory (limits.memoryMiB)")]
     OutOfMemory(u32),
+    /// The answer depends on an object that is not among the files.
+    #[error("{0}")]
+    Undecided(String),
     #[error("{0}")]
     Other(String),
 }

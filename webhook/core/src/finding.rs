@@ -45,7 +45,7 @@ pub enum Level {
     Refused,
     /// Describes an edit that was made.
     Changed,
-    /// Something that the answer depends on could not be learned. No verdict has this level.
+    /// Something that the answer depends on could not be learned. Only a verdict on files has this level.
     NotChecked,
     Warning,
 }

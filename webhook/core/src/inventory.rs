@@ -1,5 +1,6 @@
 //! The objects and facts that policies can read, kept by watches or filled from files.
 
+use std::borrow::Cow;
 use std::collections::{BTreeMap, HashMap};
 use std::fmt;
 use std::sync::Arc;
@@ -87,10 +88,19 @@ impl Inventory {
             let namespaced = crate::kinds::Resource::guess(kind.group_and_version().0, &kind.kind).namespaced;
             let stated = object["metadata"]["namespace"].as_str();
             let namespace = if namespaced { stated.unwrap_or(default_namespace) } else { "" };
+            let mut stored = Cow::Borrowed(object);
+            if namespaced && stated.is_none() {
+                stored.to_mut()["metadata"]["namespace"] = namespace.into();
+            }
             let objects = state.kinds.entry(kind).or_default();
-            objects.insert(ObjectName::new(namespace, name), object.to_string().into());
+            objects.insert(ObjectName::new(namespace, name), stored.to_string().into());
         }
         Self(RwLock::new(state))
+    }
+
+    /// Whether it was filled from files alone, so that an object which it lacks may still be in the cluster.
+    pub fn is_of_files(&self) -> bool {
+        self.0.read().complete
     }
 
     pub fn get(&self, kind: &GroupVersionKind, name: &ObjectName) -> Result<Option<Bytes>, UnreadKind> {

@@ -66,33 +66,18 @@ impl Reply {
                 restore_numbers(&original()?, &mut object);
                 object
             }
-            (None, Some(patch)) => patched(original()?, &patch, budget)?,
+            (None, Some(patch)) => {
+                let mut object = original()?;
+                for (index, operation) in patch.iter().enumerate() {
+                    budget.patch(&mut object, index, operation)?;
+                }
+                object
+            }
         };
         // The object replaces earlier edits. Keeping them would let repeated replies use memory without limit.
         self.edits = vec![Edit { path: Path::default(), action: Action::Set(object) }];
         Ok(())
     }
-}
-
-fn patched(mut object: Value, patch: &[PatchOperation], budget: &mut Budget) -> Result<Value, Failure> {
-    for (index, operation) in patch.iter().enumerate() {
-        budget.check_time()?;
-        // Repeated copies and moves could grow or deepen the object without limit, so each is charged.
-        let source = match operation {
-            PatchOperation::Copy(copy) => Some(&copy.from),
-            PatchOperation::Move(moved) => Some(&moved.from),
-            _ => None,
-        };
-        if let Some(value) = source.and_then(|from| object.pointer(from.as_str())) {
-            budget.parse("a value that its patch moves", value.to_string().as_bytes())?;
-        }
-        if operation.path().count() > MAX_DEPTH {
-            return Err(format!("patch[{index}] is nested more than {MAX_DEPTH} deep").into());
-        }
-        json_patch::patch_unsafe(&mut object, std::slice::from_ref(operation))
-            .map_err(|error| format!("patch[{index}] at {}: {}", error.path, error.kind))?;
-    }
-    Ok(object)
 }
 
 /// Converts a JSON pointer to a path. Only the object shows whether digits are a list index or a key.

@@ -40,15 +40,31 @@ const CLUSTER_SCOPED: &[&str] = &[
     "WasmPolicy",
 ];
 
+const NAMESPACED: &str = "ConfigMap ControllerRevision CronJob CSIStorageCapacity DaemonSet Deployment Endpoints \
+    EndpointSlice Event HorizontalPodAutoscaler Ingress Job Lease LimitRange NetworkPolicy PersistentVolumeClaim Pod \
+    PodDisruptionBudget PodTemplate ReplicaSet ReplicationController ResourceClaim ResourceClaimTemplate ResourceQuota \
+    Role RoleBinding Secret Service ServiceAccount StatefulSet";
+
 impl Resource {
     /// Exact for Kubernetes' own kinds. A custom kind is taken to have the usual plural, and to be
     /// namespaced unless it is called `ClusterSomething`.
     pub fn guess(group: &str, kind: &str) -> Self {
-        let built_in = !group.contains('.') || group.ends_with(".k8s.io") || group == crate::API_GROUP;
+        let built_in = is_built_in(group) || group == crate::API_GROUP;
         let cluster_scoped = (built_in && CLUSTER_SCOPED.contains(&kind))
             || (kind.starts_with("Cluster") && kind != "Cluster" && !group.ends_with("x-k8s.io"));
         Self { plural: plural(&kind.to_lowercase()), namespaced: !cluster_scoped }
     }
+}
+
+/// Some custom resources have such a group too.
+fn is_built_in(group: &str) -> bool {
+    !group.contains('.') || group.ends_with(".k8s.io")
+}
+
+/// The kind of one of Kubernetes' own resources.
+pub fn built_in_kind(group: &str, resource: &str) -> Option<&'static str> {
+    let mut kinds = NAMESPACED.split(' ').chain(CLUSTER_SCOPED.iter().copied()).chain(["ClusterRole", "ClusterRoleBinding"]);
+    kinds.find(|kind| is_built_in(group) && plural(&kind.to_lowercase()) == resource)
 }
 
 /// The group is empty for `v1`.

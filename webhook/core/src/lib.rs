@@ -4,6 +4,7 @@ mod budget;
 mod cel_request;
 mod chain;
 mod decode;
+mod defaults;
 mod description;
 mod evaluator;
 mod facts;
@@ -21,6 +22,7 @@ mod response;
 mod review;
 mod spec;
 mod verdict;
+mod workloads;
 
 pub use budget::Budget;
 pub use cel_request::CelRequest;
@@ -30,7 +32,7 @@ pub use chain::{
 };
 pub use decode::{DecodeError, from_value};
 pub use description::{ABI_VERSION, Description, DescriptionError, ExistingFaults, Fact, Phase};
-pub use evaluator::{Evaluator, Failure, Input, PendingReply, Reply, Report};
+pub use evaluator::{Evaluator, Failure, Input, PendingReply, Prepared, Reply, Report};
 pub use facts::{ClusterFacts, Facts, InvalidVersion, KubeVersion, NODE_ANNOTATION_PREFIX, NodeFacts};
 pub use finding::{Detail, EditSummary, Excerpt, Finding, Level, ObjectReference, Phrasing};
 pub use inventory::{GroupVersionKind, Inventory, ObjectName, UnreadKind};
@@ -42,6 +44,7 @@ pub use spec::{FailurePolicy, Limits, Mode, PolicySpec, Registry};
 pub use verdict::{Outcome, Run, Verdict, excerpt, one_line};
 pub use wasmgate_json as json;
 pub use wasmgate_sdk::abi::{self, Action, Edit, Path, Step};
+pub use workloads::Workloads;
 
 /// The API group of wasmgate's own kinds.
 pub const API_GROUP: &str = "wasmgate.dev";

@@ -92,11 +92,11 @@ impl Meter {
         poll_fn(|context| self.measure(|| work.as_mut().poll(context))).await
     }
 
-    pub(crate) fn add_bytes(&self, bytes: usize) {
+    pub fn add_bytes(&self, bytes: usize) {
         self.bytes.fetch_add(bytes, Relaxed);
     }
 
-    pub(crate) fn bytes(&self) -> usize {
+    pub fn bytes(&self) -> usize {
         self.bytes.load(Relaxed)
     }
 }

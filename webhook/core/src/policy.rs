@@ -9,9 +9,10 @@ use tokio::sync::Semaphore;
 use crate::chain::SLOTS_PER_POLICY;
 use crate::json::Document;
 use crate::matching::{Match, Matcher, Rule};
+use crate::workloads::take_new_pods;
 use crate::{
     Description, Evaluator, ExistingFaults, Fact, Facts, Failure, FailurePolicy, GroupVersionKind, Input,
-    Inventory, Limits, Meter, Mode, PendingReply, Phase, PolicySpec, Review,
+    Inventory, Limits, Meter, Mode, PendingReply, Phase, PolicySpec, Prepared, Review,
 };
 
 #[derive(Clone)]
@@ -28,10 +29,16 @@ pub struct Policy {
     pub name: Arc<str>,
     pub mode: Mode,
     pub failure_policy: FailurePolicy,
+    /// What becomes of the requests that it is registered for while wasmgate is away.
+    pub outage_policy: FailurePolicy,
     pub phase: Phase,
     pub matcher: Matcher,
     pub facts: Vec<Fact>,
     pub lookups: Arc<[GroupVersionKind]>,
+    /// The same policy as it is asked about workloads.
+    pub(crate) for_workloads: Option<Arc<Policy>>,
+    /// Present in that form. It is matched against the Pod that a workload would make.
+    pub(crate) pod_matcher: Option<Matcher>,
     pub(crate) existing_faults: ExistingFaults,
     pub(crate) limits: Limits,
     pub(crate) has_stock_matching: bool,
@@ -55,7 +62,15 @@ impl Policy {
     /// Checks the spec, and has the module check its settings.
     pub fn new(spec: &PolicySpec, module: &Module, facts: &Facts) -> Result<Self, PolicyError> {
         spec.check().map_err(PolicyError::Spec)?;
-        let policy = Self::assemble(spec, module)?;
+        let mut module = module.clone();
+        if let Some(Prepared { evaluator, phase, lookups }) = module.evaluator.prepare(spec).map_err(PolicyError::Settings)? {
+            (module.evaluator, module.description.phase, module.description.lookups) = (evaluator, phase, lookups);
+        }
+        let policy = Self::assemble(spec, &module)?;
+        if spec.workloads.as_ref().is_some_and(|it| !it.is_off()) && !policy.validates_new_pods() {
+            let cause = "workloads: it is for a validating policy with a rule for the CREATE of pods";
+            return Err(PolicyError::Spec(cause.to_owned()));
+        }
         if policy.matcher.spec.rules.is_empty() && !module.description.node_files {
             let cause = "rules: the module has none of its own, so state them here";
             return Err(PolicyError::Spec(cause.to_owned()));
@@ -77,6 +92,32 @@ impl Policy {
     }
 
     fn assemble(spec: &PolicySpec, module: &Module) -> Result<Self, PolicyError> {
+        let policy = Self::for_own_rules(spec, module)?;
+        let own = &policy.matcher.spec;
+        let workloads = spec.workloads.as_ref().unwrap_or(&module.description.workloads);
+        let rules = workloads.rules(&own.rules).map_err(PolicyError::Spec)?;
+        if rules.is_empty() || !policy.validates_new_pods() {
+            return Ok(policy);
+        }
+        let matching = Match {
+            rules,
+            exclude_rules: own.exclude_rules.clone(),
+            namespace_selector: own.namespace_selector.clone(),
+            ..Match::default()
+        };
+        // The API server cannot match these against a template, and an outage must block nothing that they leave
+        // out. The Pods themselves are still refused.
+        let is_narrowed = !own.object_selector.is_empty() || !own.match_conditions.is_empty();
+        let mut for_workloads = Self::for_own_rules(spec, module)?;
+        let matcher = Matcher::new(matching, false, false).map_err(PolicyError::Spec)?;
+        for_workloads.pod_matcher = Some(std::mem::replace(&mut for_workloads.matcher, matcher));
+        if is_narrowed {
+            for_workloads.outage_policy = FailurePolicy::Ignore;
+        }
+        Ok(Self { for_workloads: Some(Arc::new(for_workloads)), ..policy })
+    }
+
+    fn for_own_rules(spec: &PolicySpec, module: &Module) -> Result<Self, PolicyError> {
         let own = &module.description;
         let settings = Value::Object(spec.settings.clone().unwrap_or_default());
         let applies = |rule: &&Rule| rule.if_setting.as_ref().is_none_or(|key| settings[key] == true);
@@ -98,10 +139,13 @@ impl Policy {
             name: spec.name.as_str().into(),
             mode: spec.mode,
             failure_policy: spec.effective_failure_policy(),
+            outage_policy: spec.effective_failure_policy(),
             phase: spec.phase.unwrap_or(own.phase),
             matcher: Matcher::new(matching, own.node_files, all_manifests).map_err(PolicyError::Spec)?,
             facts: own.facts.clone(),
             lookups: spec.lookups.as_ref().unwrap_or(&own.lookups).as_slice().into(),
+            for_workloads: None,
+            pod_matcher: None,
             existing_faults: spec.existing_faults.unwrap_or(own.existing_faults),
             limits: spec.limits,
             has_stock_matching: spec.has_stock_matching(),
@@ -117,7 +161,24 @@ impl Policy {
 
     /// Whether its rules match the request, without regard to selectors and conditions.
     pub fn covers(&self, review: &Review) -> bool {
-        self.matcher.covers(review)
+        self.matcher.covers(review) || self.covers_as_a_workload(review)
+    }
+
+    pub fn covers_as_a_workload(&self, review: &Review) -> bool {
+        self.for_workloads.as_ref().is_some_and(|policy| policy.matcher.covers(review))
+    }
+
+    /// Its own, and those that `workloads` adds.
+    pub fn rules(&self) -> impl Iterator<Item = &Rule> {
+        self.matcher.spec.rules.iter().chain(self.for_workloads.iter().flat_map(|it| &it.matcher.spec.rules))
+    }
+
+    pub fn edits_new_pods(&self) -> bool {
+        self.edits_objects() && take_new_pods(&self.matcher.spec.rules)
+    }
+
+    fn validates_new_pods(&self) -> bool {
+        self.phase == Phase::Validating && take_new_pods(&self.matcher.spec.rules)
     }
 
     pub(crate) fn edits_objects(&self) -> bool {

@@ -128,7 +128,7 @@ impl Review {
         &self.attributes.resource
     }
 
-    pub(crate) fn is(&self, group: &str, resource: &str) -> bool {
+    pub fn is(&self, group: &str, resource: &str) -> bool {
         self.attributes.group == group && self.attributes.resource == resource
     }
 

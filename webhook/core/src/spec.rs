@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use crate::matching::{MatchCondition, Rule, Selector};
-use crate::{ExistingFaults, GroupVersionKind, Phase};
+use crate::{ExistingFaults, GroupVersionKind, Phase, Workloads};
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
@@ -32,6 +32,7 @@ pub struct PolicySpec {
     pub match_conditions: Option<Vec<MatchCondition>>,
     pub lookups: Option<Vec<GroupVersionKind>>,
     pub existing_faults: Option<ExistingFaults>,
+    pub workloads: Option<Workloads>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema, Serialize)]
@@ -78,6 +79,8 @@ pub struct Limits {
 
 impl PolicySpec {
     pub const BUILTIN_PREFIX: &str = "builtin:";
+    /// The built-ins that run without a config, in their order. Only these fail open by default.
+    pub const DEFAULT_BUILTINS: [&str; 4] = ["legacy-apis", "coredns-loop", "kubelet-resolv-conf", "cidr-placeholders"];
 
     /// Makes a spec in which everything else has its default.
     pub fn new(name: &str, module: &str) -> Self {
@@ -89,16 +92,20 @@ impl PolicySpec {
         match (self.mode, self.failure_policy) {
             (Mode::Monitor, _) => FailurePolicy::Ignore,
             (_, Some(stated)) => stated,
-            (_, None) if self.module.starts_with(Self::BUILTIN_PREFIX) => FailurePolicy::Ignore,
+            (_, None) if self.is_a_default_builtin() => FailurePolicy::Ignore,
             (_, None) => FailurePolicy::Fail,
         }
     }
 
     pub(crate) fn has_stock_matching(&self) -> bool {
-        self.module.starts_with(Self::BUILTIN_PREFIX)
+        self.is_a_default_builtin()
             && self.rules.is_none()
             && self.exclude_rules.is_none()
             && self.match_conditions.is_none()
+    }
+
+    pub fn is_a_default_builtin(&self) -> bool {
+        self.module.strip_prefix(Self::BUILTIN_PREFIX).is_some_and(|name| Self::DEFAULT_BUILTINS.contains(&name))
     }
 
     pub(crate) fn check(&self) -> Result<(), String> {

@@ -16,11 +16,13 @@ use crate::recognise::NodeFile;
 use crate::survey::{Fault, Part, Survey};
 use crate::{Input, Judged, Skew};
 
-pub struct Options {
+pub struct Options<'a> {
     pub skew: Skew,
     /// The namespace of objects that do not state one. It defaults to that of the kubeconfig context, or `default`.
     pub namespace: Option<String>,
     pub repairs: Repairs,
+    /// Objects that policies can look up, and that are not judged.
+    pub context: &'a [Value],
 }
 
 /// What the repaired text of manifests is wanted for.
@@ -43,17 +45,17 @@ struct Judge<'a> {
 
 /// Reads all inputs before it judges any, so that a policy sees the Namespaces and CRDs of later files too.
 /// `make_chain` gets those objects as its inventory.
-pub fn judge(
-    inputs: &[Input],
+pub fn judge<'a>(
+    inputs: &'a [Input],
     make_chain: impl FnOnce(Inventory) -> Chain,
-    options: Options,
-) -> Vec<Judged<'_>> {
-    let Options { mut skew, namespace, repairs } = options;
+    options: Options<'_>,
+) -> Vec<Judged<'a>> {
+    let Options { mut skew, namespace, repairs, context } = options;
     let kustomizations = Kustomizations::around(inputs, repairs == Repairs::ToWrite);
     let surveys: Vec<_> =
         inputs.iter().filter_map(|input| Survey::of(input, kustomizations.is_patch(input))).collect();
     let objects: Vec<_> = surveys.iter().flat_map(Survey::objects).collect();
-    let objects: Vec<_> = objects.iter().map(|object| &*object.value).collect();
+    let objects: Vec<_> = context.iter().chain(objects.iter().map(|object| &*object.value)).collect();
     let namespace = &namespace.unwrap_or_else(|| skew.default_namespace().to_owned());
     let chain = make_chain(Inventory::of_objects(objects.iter().copied(), namespace));
     skew.prepare(&objects, &chain, namespace);

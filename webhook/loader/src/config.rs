@@ -6,9 +6,10 @@ use std::sync::Arc;
 use anyhow::{Context, Result, bail};
 use serde::Deserialize;
 use serde_json::Value;
-use wasmgate_bundle::BUILTINS;
 use wasmgate_core::names::dns_label;
 use wasmgate_core::{Chain, ClusterFacts, Inventory, Limits, Policy, PolicySpec};
+
+use crate::PolicyFiles;
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Config {
@@ -17,6 +18,8 @@ pub struct Config {
     /// No policy acts in these.
     pub exclude_namespaces: Vec<String>,
     pub policies: Vec<PolicySpec>,
+    /// What `--policies` adds.
+    pub policy_files: PolicyFiles,
 }
 
 #[derive(Deserialize)]
@@ -36,10 +39,20 @@ impl Config {
         Self::parse(file).with_context(|| file.display().to_string())
     }
 
-    /// For a command that no write waits on: a built-in with the default limits gets enough for any stored object.
+    /// Adds the policies in these files and folders of manifests.
+    pub fn with_policy_files(self, paths: &[PathBuf]) -> Result<Self> {
+        let policy_files = PolicyFiles::read(paths, false)?;
+        policy_files.notes.iter().for_each(|note| tracing::warn!("{note}"));
+        if let Some(taken) = policy_files.policies.iter().find(|it| self.policies.iter().any(|own| own.name == it.name)) {
+            bail!("{}: the config has a policy of this name too", taken.origin);
+        }
+        Ok(Self { policy_files, ..self })
+    }
+
+    /// For a command that no write waits on: a default built-in with the usual limits gets enough for any stored object.
     pub fn with_room_for_builtins(mut self) -> Self {
         for spec in &mut self.policies {
-            if spec.module.starts_with(PolicySpec::BUILTIN_PREFIX) && spec.limits == Limits::default() {
+            if spec.is_a_default_builtin() && spec.limits == Limits::default() {
                 spec.limits = Limits { time_ms: Limits::MAX_TIME_MS, memory_mib: 512 };
             }
         }
@@ -87,7 +100,7 @@ impl Config {
                 .with_context(|| format!("excludeNamespaces[{index}]: {name:?} is not a namespace's name"))?;
         }
         let cluster = contents.cluster.unwrap_or_default();
-        Ok(Self { file: Some(file.to_owned()), cluster, exclude_namespaces, policies })
+        Ok(Self { file: Some(file.to_owned()), cluster, exclude_namespaces, policies, policy_files: PolicyFiles::default() })
     }
 }
 
@@ -116,5 +129,5 @@ fn warn_of_repeats(file: &Path, text: &str) {
 
 fn built_ins() -> Vec<PolicySpec> {
     let spec = |name| PolicySpec::new(name, &format!("{}{name}", PolicySpec::BUILTIN_PREFIX));
-    BUILTINS.iter().map(|builtin| spec(builtin.name)).collect()
+    PolicySpec::DEFAULT_BUILTINS.map(spec).into()
 }

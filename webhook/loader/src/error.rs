@@ -3,15 +3,15 @@
 use std::io;
 use std::sync::Arc;
 
-use wasmgate_bundle::BUILTINS;
 use wasmgate_wasm::LoadError;
 
+use crate::builtin_names;
 use crate::oci::RegistryError;
 
 /// It can be cloned, because every policy that names a module gets the same error.
 #[derive(Clone, Debug, thiserror::Error)]
 pub enum ModuleError {
-    #[error("there is no built-in {0:?}; there are {all}", all = builtin_names())]
+    #[error("there is no built-in {0:?}; there are {all}", all = Vec::from_iter(builtin_names()).join(", "))]
     UnknownBuiltin(String),
     #[error("No such file or directory; for the built-in, write builtin:{0}")]
     BuiltinWithoutPrefix(&'static str),
@@ -34,9 +34,7 @@ pub enum ModuleError {
     Named { module: String, cause: Box<Self> },
 }
 
-fn builtin_names() -> String {
-    BUILTINS.iter().map(|builtin| builtin.name).collect::<Vec<_>>().join(", ")
-}
+
 
 impl ModuleError {
     pub(crate) fn named(self, module: impl ToString) -> Self {

@@ -10,14 +10,15 @@ use anyhow::Context;
 use parking_lot::Mutex;
 use ring::digest::{SHA256, digest};
 use wasmgate_bundle::BUILTINS;
+use wasmgate_cel_policy as cel;
 use wasmgate_core::{Description, Facts, Module, Policy, PolicySpec};
 use wasmgate_wasm::{LoadError, Loaded, MAX_MODULE_BYTES, Runtime};
 
-use crate::ModuleError;
 use crate::config::{Config, read_one_document};
 use crate::oci::{Access, Layer};
 use crate::source::{Source, explain_missing, read_module, unpack};
 use crate::sync::{Semaphore, SingleFlight};
+use crate::{ModuleError, PolicyManifest, in_order};
 
 type Result<T, E = ModuleError> = std::result::Result<T, E>;
 
@@ -75,7 +76,21 @@ impl Loader {
             loaded.push((spec, module.clone()));
             anyhow::Ok(Arc::new(Policy::new(spec, &module, &facts)?))
         };
-        (0..config.policies.len()).map(|index| load(index).with_context(|| config.place_of(index))).collect()
+        let own = (0..config.policies.len()).map(|index| load(index).with_context(|| config.place_of(index)));
+        let own = own.collect::<anyhow::Result<Vec<_>>>()?;
+        let from_files = config.policy_files.policies.iter().map(|manifest| {
+            let load = || anyhow::Ok(Policy::new(&manifest.parse()?, &self.module_of(manifest)?, &facts)?);
+            Ok((manifest.order(), Arc::new(load().with_context(|| manifest.origin.clone())?)))
+        });
+        Ok(in_order(&own, from_files.collect::<anyhow::Result<Vec<_>>>()?))
+    }
+
+    pub fn module_of(&self, manifest: &PolicyManifest) -> anyhow::Result<Module> {
+        let module = match &manifest.module {
+            Some(bytes) => self.compile(bytes),
+            None => self.module(&Source::of(&manifest.parse()?, &manifest.folder)),
+        };
+        module.context("module")
     }
 
     pub fn module(&self, source: &Source<'_>) -> Result<Module> {
@@ -152,6 +167,10 @@ impl Loader {
 
     #[allow(unsafe_code)]
     fn builtin(&self, name: &str) -> Result<Module> {
+        if name == cel::NAME {
+            let loaded = || Ok(Loaded { interface: cel::NAME, description: cel::DESCRIPTION.to_owned(), evaluator: Arc::new(cel::Cel) });
+            return self.cached(sha256(cel::DESCRIPTION.as_bytes()), loaded);
+        }
         let builtin = BUILTINS.iter().find(|builtin| builtin.name == name);
         let builtin = builtin.ok_or_else(|| ModuleError::UnknownBuiltin(name.to_owned()))?;
         // SAFETY: this binary's own build made the machine code from that module.
@@ -171,6 +190,10 @@ impl Loader {
         let module = Module { interface, digest: digest.clone(), description, evaluator };
         Ok(self.cache.lock().modules.entry(digest).or_insert(module).clone())
     }
+}
+
+pub fn builtin_names() -> impl Iterator<Item = &'static str> {
+    BUILTINS.iter().map(|builtin| builtin.name).chain([cel::NAME])
 }
 
 /// `WASMGATE_CACHE_DIR`, which turns the cache off when it is empty, or else the user's cache folder.

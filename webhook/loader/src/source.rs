@@ -7,7 +7,6 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use flate2::read::MultiGzDecoder;
-use wasmgate_bundle::BUILTINS;
 use wasmgate_core::{PolicySpec, Registry};
 use wasmgate_wasm::{LoadError, MAX_MODULE_BYTES};
 
@@ -60,9 +59,9 @@ pub fn read_module(path: &Path) -> Result<Vec<u8>, ModuleError> {
 /// A file that does not exist was often meant as another kind of source.
 pub(crate) fn explain_missing(path: &Path) -> Option<ModuleError> {
     let written = path.to_string_lossy();
-    match BUILTINS.iter().find(|builtin| path.ends_with(builtin.name)) {
+    match crate::builtin_names().find(|name| path.ends_with(name)) {
         _ if path.exists() => None,
-        Some(builtin) => Some(ModuleError::BuiltinWithoutPrefix(builtin.name)),
+        Some(name) => Some(ModuleError::BuiltinWithoutPrefix(name)),
         None if written.contains(CONFIG_MAP_PREFIX) => Some(ModuleError::ConfigMapOutsideCluster),
         None => written.contains("://").then_some(ModuleError::UnknownScheme),
     }

@@ -7,7 +7,6 @@ use wasmgate_core::matching::{NAMESPACE_NAME_LABEL, Operator, Requirement, Scope
 use wasmgate_core::{Mode, from_value};
 
 use super::kinds::{self, Kinds};
-use super::template::Template;
 
 const WEBHOOK_POINTS: [&str; 2] = ["validation.gatekeeper.sh", "*"];
 
@@ -45,13 +44,13 @@ struct Point {
     name: String,
 }
 
-/// The spec's `module` is left empty.
-pub fn to_spec(constraint: &Value, template: &Template<'_>, notes: &mut Vec<String>) -> Result<Value> {
+/// `schema` is that of the parameters. The spec's `module` is left empty.
+pub fn to_spec(constraint: &Value, schema: &Value, notes: &mut Vec<String>) -> Result<Value> {
     let stated: Option<Spec> = from_value(&constraint["spec"]).map_err(|cause| anyhow!("spec.{cause}"))?;
     let stated = stated.unwrap_or_default();
     let mut spec = json!({"module": "", "mode": stated.mode()?});
     let mut settings = Value::Object(stated.parameters.unwrap_or_default());
-    fill_defaults(&mut settings, template.schema);
+    fill_defaults(&mut settings, schema);
     let mut matching = stated.r#match.unwrap_or_default();
     ensure!(
         matches!(matching.source.as_deref(), None | Some("" | "All" | "Original")),
@@ -59,7 +58,7 @@ pub fn to_spec(constraint: &Value, template: &Template<'_>, notes: &mut Vec<Stri
     );
     let coverage = kinds::cover(&matching.kinds, matching.scope).context("spec.match.kinds")?;
     for kind in coverage.never_sent {
-        notes.push(format!("{} leaves out {kind}, which no policy is asked about", super::title(constraint)));
+        notes.push(format!("{} leaves out {kind}, which no policy is asked about", wasmgate_loader::title(constraint)));
     }
     let selector = &mut matching.namespace_selector;
     let conditions = [
@@ -78,7 +77,6 @@ pub fn to_spec(constraint: &Value, template: &Template<'_>, notes: &mut Vec<Stri
         ("namespaceSelector", json!(matching.namespace_selector)),
         ("objectSelector", json!(matching.label_selector)),
         ("matchConditions", json!(conditions)),
-        ("lookups", json!(template.lookups)),
     ] {
         if value != json!({}) && value != json!([]) {
             spec[key] = value;

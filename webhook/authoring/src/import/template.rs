@@ -18,10 +18,8 @@ const SYNC_ANNOTATION: &str = "metadata.gatekeeper.sh/requires-sync-data";
 /// Gatekeeper adds these to a review. Here they would be undefined, so a rule that reads one would admit everything.
 const EXTRA_INPUTS: [&str; 2] = ["namespaceObject", "_unstable"];
 
-pub struct Template<'a> {
+pub struct Template {
     pub lookups: Vec<GroupVersionKind>,
-    /// The schema of a constraint's parameters.
-    pub schema: &'a Value,
     source: Source,
 }
 
@@ -39,14 +37,20 @@ struct SyncSet {
     kinds: Vec<String>,
 }
 
-impl<'a> Template<'a> {
-    pub fn read(object: &'a Value, stated_lookups: &[GroupVersionKind]) -> Result<Self> {
-        let items = |list: &'a Value| list.as_array().into_iter().flatten();
-        let target = items(&object["spec"]["targets"]).find(|target| target["target"] == TARGET);
-        let target = target.with_context(|| format!("it has no target {TARGET}"))?;
-        let code = items(&target["code"]).find(|code| code["engine"] == "Rego");
-        let source = code.map_or(target, |code| &code["source"]);
-        ensure!(source["rego"].is_string(), "it has no Rego, and wasmgate does not run Gatekeeper's CEL");
+/// The source that a template has for one of Gatekeeper's engines.
+pub fn source_for<'a>(template: &'a Value, engine: &str) -> Option<&'a Value> {
+    target_of(template)?["code"].as_array()?.iter().find(|code| code["engine"] == engine).map(|code| &code["source"])
+}
+
+fn target_of(template: &Value) -> Option<&Value> {
+    template["spec"]["targets"].as_array()?.iter().find(|target| target["target"] == TARGET)
+}
+
+impl Template {
+    pub fn read(object: &Value, stated_lookups: &[GroupVersionKind]) -> Result<Self> {
+        let target = target_of(object).with_context(|| format!("it has no target {TARGET}"))?;
+        let source = source_for(object, "Rego").unwrap_or(target);
+        ensure!(source["rego"].is_string(), "it has no Rego");
         let source: Source = from_value(source)?;
         if let Some(name) = EXTRA_INPUTS.iter().find(|name| source.mentions(name)) {
             bail!("it reads the review's {name}, which wasmgate does not provide; use data.inventory");
@@ -59,7 +63,7 @@ impl<'a> Template<'a> {
                 bail!("it reads data.inventory but has no {SYNC_ANNOTATION}; name the kinds with --lookup")
             }
         };
-        Ok(Self { lookups, schema: &object["spec"]["crd"]["spec"]["validation"]["openAPIV3Schema"], source })
+        Ok(Self { lookups, source })
     }
 
     pub fn compile(&self, opa: &Path) -> Result<Vec<u8>> {

@@ -12,6 +12,7 @@ use wasmgate_core::{
 };
 use wasmgate_loader::read_one_document;
 
+use super::Subjects;
 use crate::NAMESPACE;
 
 #[derive(Default, Deserialize)]
@@ -54,7 +55,8 @@ enum Messages {
     Many(Vec<String>),
 }
 
-#[derive(Clone, Copy, PartialEq, Deserialize, Serialize)]
+/// Where several policies answer, the later of these counts.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Verdict {
     Allowed,
@@ -88,7 +90,7 @@ impl Case {
     }
 
     /// An error means that the case is wrong. A failure of the policy is a verdict.
-    pub fn run(&mut self, module: &Module, folder: &Path) -> Result<Observed> {
+    pub(super) fn run(&mut self, subjects: &Subjects, folder: &Path) -> Result<Observed> {
         inline(&mut self.object, folder).context("object")?;
         inline(&mut self.old_object, folder).context("oldObject")?;
         for (index, resource) in self.resources.iter_mut().enumerate() {
@@ -96,15 +98,18 @@ impl Case {
             ensure!(resource["metadata"]["name"].is_string(), "resources[{index}]: it needs a metadata.name");
         }
         let review = self.review()?;
-        let policy = match Policy::new(&self.spec(module)?, module, &Facts::new(self.cluster.clone())) {
-            Ok(policy) => Arc::new(policy),
-            Err(cause) => {
-                let messages = vec![cause.to_string()];
-                return Ok(Observed { verdict: Verdict::Invalid, messages, result: None, again: None });
+        let mut policies = Vec::new();
+        for (entry, module) in &subjects.policies {
+            match Policy::new(&self.spec(entry.clone(), module)?, module, &Facts::new(self.cluster.clone())) {
+                Ok(policy) => policies.push(Arc::new(policy)),
+                Err(cause) => {
+                    let messages = vec![cause.to_string()];
+                    return Ok(Observed { verdict: Verdict::Invalid, messages, result: None, again: None });
+                }
             }
-        };
-        let inventory = Arc::new(Inventory::of_objects(&self.resources, "default"));
-        let chain = Chain::new(vec![policy], self.cluster.clone(), inventory).protecting(NAMESPACE);
+        }
+        let inventory = Arc::new(Inventory::of_objects(subjects.objects.iter().chain(&self.resources), "default"));
+        let chain = Chain::new(policies, self.cluster.clone(), inventory).protecting(NAMESPACE);
         let (mut observed, after) = observe(&chain, &review);
         if observed.verdict == Verdict::Changed {
             observed.again = Some(Box::new(observe(&chain, &after).0));
@@ -112,11 +117,13 @@ impl Case {
         Ok(observed)
     }
 
-    fn spec(&self, module: &Module) -> Result<PolicySpec> {
-        let mut spec = json!({"name": "policy", "module": "", "settings": self.settings});
+    fn spec(&self, mut spec: Value, module: &Module) -> Result<PolicySpec> {
+        for (key, value) in self.settings.iter().flatten() {
+            spec["settings"][key] = value.clone();
+        }
         // Some modules state no rules, and their cases must.
         ensure!(
-            !module.description.rules.is_empty() || self.policy.contains_key("rules"),
+            !module.description.rules.is_empty() || self.policy.contains_key("rules") || spec.get("rules").is_some(),
             "the module has no rules of its own; add them to policy.yaml, or to the case as policy.rules"
         );
         for (key, value) in &self.policy {
@@ -163,16 +170,14 @@ fn inline(object: &mut Value, folder: &Path) -> Result<()> {
 /// Returns what happened, and the request with the policy's edits.
 fn observe(chain: &Chain, review: &Review) -> (Observed, Review) {
     let answer = chain.admit(review);
-    let verdict = match answer.runs.first().map(|run| run.outcome) {
-        None => Verdict::Unmatched,
-        Some(Outcome::Allowed) => Verdict::Allowed,
-        Some(Outcome::Warned | Outcome::WouldChange | Outcome::WouldDeny) => Verdict::Warned,
-        Some(Outcome::Changed) => Verdict::Changed,
-        Some(Outcome::Denied) => Verdict::Denied,
-        Some(Outcome::Failed | Outcome::OutOfTime | Outcome::Unfinished | Outcome::OutOfMemory) => {
-            Verdict::Failed
-        }
-    };
+    let verdicts = answer.runs.iter().map(|run| match run.outcome {
+        Outcome::Allowed => Verdict::Allowed,
+        Outcome::Warned | Outcome::WouldChange | Outcome::WouldDeny => Verdict::Warned,
+        Outcome::Changed => Verdict::Changed,
+        Outcome::Denied => Verdict::Denied,
+        Outcome::Failed | Outcome::OutOfTime | Outcome::Unfinished | Outcome::OutOfMemory => Verdict::Failed,
+    });
+    let verdict = verdicts.max().unwrap_or(Verdict::Unmatched);
     let messages = match verdict {
         Verdict::Unmatched => vec![why_unmatched(review)],
         _ => answer.findings.iter().map(|finding| finding.text(Phrasing::Request)).collect(),

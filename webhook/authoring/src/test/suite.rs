@@ -26,6 +26,6 @@ pub fn project(path: &Path) -> Result<PathBuf> {
     let full = path.canonicalize()?;
     let is_policy = |dir: &&Path| is_project(dir) && (*dir == full || dir.join("policy.yaml").is_file());
     full.ancestors().find(is_policy).map(Path::to_owned).with_context(|| {
-        format!("{} is in no policy project; name the module to test with --module", path.display())
+        format!("{} is in no policy project; name the module to test with --module, or its manifests with --policies", path.display())
     })
 }

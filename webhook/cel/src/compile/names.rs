@@ -64,7 +64,12 @@ impl<'a> Compiler<'a> {
             _ => {}
         }
         if select.test {
-            let operand = self.expression(&select.operand)?;
+            let (start, operand) = (self.here(), self.expression(&select.operand)?);
+            let is_undeclared = matches!(operand, Type::Named(_)) && operand.field(field).is_none();
+            if is_undeclared && self.environment.dialect == Dialect::Lenient {
+                self.fold(start, false.into());
+                return Ok(Type::Bool);
+            }
             self.emit(Instruction::Has(field.as_str().into()));
             return self.field_of(&operand, field).map(|_| Type::Bool);
         }

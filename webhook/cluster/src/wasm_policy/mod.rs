@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use wasmgate_core::matching::{MatchCondition, Rule, Selector};
 use wasmgate_core::{
-    ExistingFaults, FailurePolicy, GroupVersionKind, Limits, Mode, Phase, PolicySpec, Registry,
+    ExistingFaults, FailurePolicy, GroupVersionKind, Limits, Mode, Phase, PolicySpec, Registry, Workloads,
 };
 
 pub use stored::{CONFIG_MAP_PREFIX, ModuleBytes, ModuleReference, PolicyResource};
@@ -55,7 +55,7 @@ pub struct WasmPolicySpec {
     /// In monitor mode the policy only warns of what it would have done.
     #[serde(default)]
     pub mode: Mode,
-    /// What a failure of the policy, or of wasmgate, does to a request. Ignore for a built-in, else Fail.
+    /// What a failure of the policy, or of wasmgate, does to a request. Ignore for the four default built-ins, else Fail.
     pub failure_policy: Option<FailurePolicy>,
     /// The module's own settings, which it checks at load.
     #[schemars(extend("x-kubernetes-preserve-unknown-fields" = true))]
@@ -80,6 +80,8 @@ pub struct WasmPolicySpec {
     pub lookups: Option<Vec<GroupVersionKind>>,
     /// What an UPDATE gets for a fault that the stored object already has. Overrides the module's own.
     pub existing_faults: Option<ExistingFaults>,
+    /// Applies a validating policy about Pods to the templates of workloads: true, false, or a list such as [deployments, jobs]. Overrides the module's own.
+    pub workloads: Option<Workloads>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, JsonSchema, Serialize)]
@@ -132,6 +134,7 @@ impl WasmPolicySpec {
             match_conditions: self.match_conditions,
             lookups: self.lookups,
             existing_faults: self.existing_faults,
+            workloads: self.workloads,
         }
     }
 }

@@ -2,7 +2,8 @@
 
 use k8s_openapi::api::admissionregistration::v1::MatchCondition;
 use serde_json::json;
-use wasmgate_core::matching::{Match, PROTECTED, Rule, RuleOperation, Scope};
+use wasmgate_core::matching::expressions::{GROUP, RESOURCE, SUBRESOURCE, VERSION, all, any, rule};
+use wasmgate_core::matching::{Match, PROTECTED, Rule, RuleOperation};
 use wasmgate_core::{FINALIZER_BOOKKEEPING, FailurePolicy, Webhook};
 
 use super::rules;
@@ -10,13 +11,6 @@ use super::rules;
 pub const NAME_PREFIX: &str = "wasmgate.dev/";
 /// Comparing two lists of finalizers is quadratic, and all conditions of a webhook share one cost limit.
 const MAX_FINALIZERS: usize = 100;
-
-const GROUP: &str = "request.resource.group";
-const VERSION: &str = "request.resource.version";
-const RESOURCE: &str = "request.resource.resource";
-const SUBRESOURCE: &str = "(has(request.subResource) ? request.subResource : \"\")";
-const IS_NAMESPACED: &str = "(has(request.namespace) && request.namespace != \"\" && \
-    !(request.resource.group == \"\" && request.resource.resource == \"namespaces\"))";
 
 /// `rules` are those that are registered. Without `takes_own`, the policies' own conditions are left to the chain.
 pub fn of(webhook: &Webhook, rules: &[Rule], takes_own: bool) -> Vec<MatchCondition> {
@@ -136,45 +130,3 @@ fn any_policy(matches: &[&Match], takes_own: bool) -> Option<String> {
     matches.iter().any(|matching| !limits(matching).is_empty()).then(|| any(matches.iter().map(policy)))
 }
 
-/// It leaves the version out.
-fn rule(rule: &Rule) -> String {
-    let among = |field: &str, names: &[String]| {
-        (!names.iter().any(|name| name == "*")).then(|| format!("{field} in {}", json!(names)))
-    };
-    let (plain, patterns): (Vec<String>, Vec<String>) =
-        rule.resources.iter().cloned().partition(|name| !name.contains('/'));
-    let resource = |names: &[String], subresource: &str| {
-        all([among(RESOURCE, names), among(SUBRESOURCE, &[subresource.to_owned()])].into_iter().flatten())
-    };
-    let patterns = patterns
-        .iter()
-        .filter_map(|name| name.split_once('/'))
-        .map(|(name, sub)| resource(&[name.to_owned()], sub));
-    let resources = any((!plain.is_empty()).then(|| resource(&plain, "")).into_iter().chain(patterns));
-    let operations = (!rule.operations.contains(&RuleOperation::Any))
-        .then(|| format!("request.operation in {}", json!(rule.operations)));
-    let scope = match rule.scope {
-        Scope::Any => None,
-        Scope::Namespaced => Some(IS_NAMESPACED.to_owned()),
-        Scope::Cluster => Some(format!("!{IS_NAMESPACED}")),
-    };
-    all([among(GROUP, &rule.api_groups), Some(resources), operations, scope].into_iter().flatten())
-}
-
-fn any(terms: impl Iterator<Item = String>) -> String {
-    format!("({})", joined(terms, " || ", "false"))
-}
-
-fn all(terms: impl Iterator<Item = String>) -> String {
-    joined(terms, " && ", "true")
-}
-
-fn joined(terms: impl Iterator<Item = String>, operator: &str, if_none: &str) -> String {
-    let mut distinct: Vec<String> = Vec::new();
-    for term in terms {
-        if !distinct.contains(&term) {
-            distinct.push(term);
-        }
-    }
-    if distinct.is_empty() { if_none.to_owned() } else { distinct.join(operator) }
-}

@@ -45,9 +45,11 @@ impl Plan<'_> {
     pub fn annotations(&self, phase: Phase) -> [Annotation; 2] {
         let mut fail_closed = BTreeMap::<_, BTreeMap<_, _>>::new();
         for webhook in self.chain.webhooks().iter().filter(|webhook| webhook.phase == phase) {
-            for policy in webhook.policies.iter().filter(|it| it.failure_policy == FailurePolicy::Fail) {
+            for policy in webhook.policies.iter().filter(|it| it.outage_policy == FailurePolicy::Fail) {
                 let Policy { name, matcher, .. } = &**policy;
-                let rules = json!({"rules": matcher.spec.rules, "excludeRules": matcher.spec.exclude_rules});
+                let forms = webhook.policies.iter().filter(|it| it.name == *name);
+                let rules: Vec<_> = forms.flat_map(|it| &it.matcher.spec.rules).collect();
+                let rules = json!({"rules": rules, "excludeRules": matcher.spec.exclude_rules});
                 fail_closed.entry(&webhook.name).or_default().insert(&**name, rules);
             }
         }

@@ -8,6 +8,7 @@ use super::slots::Slots;
 use super::wording::Wording;
 use super::{CheckedByApiServer, existing_faults, immutable};
 use crate::json::{self, Change};
+use crate::matching::Matcher;
 use crate::{
     ExistingFaults, Failure, FailurePolicy, Finding, Meter, Mode, Operation, Outcome, Phase, Policy, Reply,
     Report, Review, Run,
@@ -70,24 +71,49 @@ impl<'a> Evaluation<'a> {
     async fn ask(&self) -> Result<Option<Answer>, Failure> {
         let meter = Meter::new(self.policy.limits.time(), self.deadline);
         let mut slots = Slots::new(self.policy, &meter);
+        if let Some(matcher) = &self.policy.pod_matcher {
+            // Few requests come this way, so the box keeps the future of the others small.
+            let reply = Box::pin(self.ask_about_template(matcher, &meter, &mut slots)).await?;
+            return Ok(reply.map(|reply| (reply, Vec::new())));
+        }
         let is_settled = self.pass.checked == CheckedByApiServer::SelectorsAndConditions
             && (!self.is_edited()
                 || self.policy.matcher.conditions.read_the_same(&self.pass.received, self.review));
-        if !is_settled && !self.conditions_hold(self.review, &meter, &mut slots).await? {
+        if !is_settled && !self.conditions_hold(&self.policy.matcher, self.review, &meter, &mut slots).await? {
             return Ok(None);
         }
         let mut reply = slots.run(self.evaluate(self.review, &meter)).await?;
         let excused = self.excuse_existing_faults(&mut reply, &meter, &mut slots).await?;
-        Ok(Some((reply, excused)))
+        Ok((!reply.is_unmatched).then_some((reply, excused)))
+    }
+
+    async fn ask_about_template(
+        &self,
+        matcher: &Matcher,
+        meter: &Arc<Meter>,
+        slots: &mut Slots<'_>,
+    ) -> Result<Option<Reply>, Failure> {
+        let Some((template, pod)) = self.pass.template_pod(self.review).await else { return Ok(None) };
+        let is_selected = matcher.covers(pod) && matcher.still_selects(pod);
+        if !is_selected || !self.conditions_hold(matcher, pod, meter, slots).await? {
+            return Ok(None);
+        }
+        let mut reply = slots.run(self.evaluate(pod, meter)).await?;
+        reply.denials.iter_mut().chain(&mut reply.warnings).for_each(|report| template.map_back(report, pod));
+        // What a kustomize patch lacks, its base may have.
+        if self.review.request().at(&["options", "patch"]).is_some() {
+            reply.denials.retain(|it| self.review.object().and_then(|patch| patch.find(&it.path.0)).is_some());
+        }
+        Ok((!reply.is_unmatched).then_some(reply))
     }
 
     async fn conditions_hold(
         &self,
+        Matcher { conditions, .. }: &Matcher,
         review: &Review,
         meter: &Arc<Meter>,
         slots: &mut Slots<'_>,
     ) -> Result<bool, Failure> {
-        let conditions = &self.policy.matcher.conditions;
         if conditions.is_empty() || review.attributes.node_file {
             return Ok(true);
         }
@@ -128,7 +154,8 @@ impl<'a> Evaluation<'a> {
         meter: &Arc<Meter>,
         slots: &mut Slots<'_>,
     ) -> Result<Vec<Report>, Failure> {
-        if !self.policy.matcher.still_selects(stored) || !self.conditions_hold(stored, meter, slots).await? {
+        let matcher = &self.policy.matcher;
+        if !matcher.still_selects(stored) || !self.conditions_hold(matcher, stored, meter, slots).await? {
             return Ok(Vec::new());
         }
         Ok(slots.run(self.evaluate(stored, meter)).await?.denials)
@@ -191,7 +218,7 @@ impl<'a> Evaluation<'a> {
             Failure::OutOfTime => Outcome::OutOfTime,
             Failure::Unfinished => Outcome::Unfinished,
             Failure::OutOfMemory(_) => Outcome::OutOfMemory,
-            Failure::Other(_) => Outcome::Failed,
+            Failure::Undecided(_) | Failure::Other(_) => Outcome::Failed,
         };
         (outcome, vec![Wording::new(self.policy, self.review).failure(failure, refuses)], None)
     }

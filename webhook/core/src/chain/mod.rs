@@ -72,7 +72,7 @@ impl Chain {
             policy.matcher.needs_namespace_labels() || policy.lookups.contains(&GroupVersionKind::namespace())
         });
         Self {
-            by_resource: ByResource::new(&policies),
+            by_resource: ByResource::new(&with_workloads(&policies)),
             policies,
             webhooks: OnceLock::new(),
             recent_edits: RecentEdits::default(),
@@ -191,7 +191,7 @@ impl Chain {
 
     fn webhooks_and_paths(&self) -> &(Vec<Webhook>, HashMap<String, usize>) {
         self.webhooks.get_or_init(|| {
-            let webhooks = webhooks::group(&self.policies);
+            let webhooks = webhooks::group(&with_workloads(&self.policies));
             let paths = webhooks
                 .iter()
                 .enumerate()
@@ -210,6 +210,11 @@ impl Chain {
         }
         cached.1.clone()
     }
+}
+
+/// Each policy is followed by its form for workloads, if it has one.
+fn with_workloads(policies: &[Arc<Policy>]) -> Vec<Arc<Policy>> {
+    policies.iter().flat_map(|policy| [policy].into_iter().chain(&policy.for_workloads)).cloned().collect()
 }
 
 fn without_versions(path: &str) -> &str {

@@ -3,13 +3,15 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use futures_util::future::join_all;
+use futures_util::future::{BoxFuture, join_all};
+use tokio::sync::OnceCell;
 
 use super::conflicts::History;
 use super::evaluation::{Evaluated, Evaluation};
 use super::{Chain, CheckedByApiServer};
 use crate::matching::NamespaceOf;
-use crate::{Facts, FailurePolicy, Policy, Review, Verdict};
+use crate::workloads::TemplatePod;
+use crate::{Facts, FailurePolicy, Phase, Policy, Review, Verdict};
 
 /// What a mutator must leave of the request's time for the policies after it.
 const RESERVE: Duration = Duration::from_secs(2);
@@ -23,6 +25,7 @@ pub(super) struct Pass<'a> {
     /// The request as it came in, which is what the API server has matched.
     pub received: Review,
     pub checked: CheckedByApiServer,
+    template_pod: OnceCell<Option<(TemplatePod, Review)>>,
     started: Instant,
     deadline: Option<Instant>,
 }
@@ -40,6 +43,7 @@ impl<'a> Pass<'a> {
             namespace: NamespaceOf::new(&chain.inventory),
             received: review.clone(),
             checked,
+            template_pod: OnceCell::new(),
             started: Instant::now(),
             deadline,
         }
@@ -78,6 +82,26 @@ impl<'a> Pass<'a> {
             verdict.findings.extend(evaluated.findings);
             verdict.runs.push(evaluated.run);
         }
+    }
+
+    /// The Pod that a workload would make, and that Pod after the mutating policies, since those may repair it.
+    pub async fn template_pod(&self, workload: &Review) -> Option<&(TemplatePod, Review)> {
+        let make = async || {
+            let pod = TemplatePod::of(workload)?;
+            let mut mutators = self.chain.covering(self.chain.by_resource.candidates(&pod.review), Phase::Mutating, &pod.review);
+            mutators.retain(|policy| policy.edits_objects());
+            let halfway = self.deadline.map(|end| end - end.saturating_duration_since(Instant::now()) / 2);
+            let mut verdict = Verdict::untouched(&pod.review);
+            let pass = Pass::new(self.chain, &pod.review, CheckedByApiServer::Nothing, halfway);
+            pass.run_boxed(&mutators, &mut verdict).await;
+            Some((pod, verdict.review().clone()))
+        };
+        self.template_pod.get_or_init(make).await.as_ref()
+    }
+
+    /// The box ends the recursion of the future's type.
+    fn run_boxed<'b>(&'b self, policies: &'b [&Policy], verdict: &'b mut Verdict) -> BoxFuture<'b, ()> {
+        Box::pin(async move { self.run(policies, &mut History::default(), verdict).await })
     }
 
     async fn ask(

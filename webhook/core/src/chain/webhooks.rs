@@ -59,7 +59,7 @@ impl Webhook {
     }
 
     fn of(policy: &Arc<Policy>) -> Self {
-        let (phase, failure_policy) = (policy.phase, policy.failure_policy);
+        let (phase, failure_policy) = (policy.phase, policy.outage_policy);
         Self {
             name: String::new(),
             path: String::new(),
@@ -70,7 +70,7 @@ impl Webhook {
     }
 
     fn add(&mut self, policy: &Arc<Policy>) {
-        if policy.failure_policy == FailurePolicy::Fail {
+        if policy.outage_policy == FailurePolicy::Fail {
             self.failure_policy = FailurePolicy::Fail;
         }
         self.policies.push(policy.clone());
@@ -101,9 +101,9 @@ impl Webhook {
             self.phase == Phase::Mutating && member.matcher.spec == policy.matcher.spec
         };
         let mut members = self.policies.iter();
-        match (self.failure_policy, policy.failure_policy) {
+        match (self.failure_policy, policy.outage_policy) {
             (FailurePolicy::Fail, FailurePolicy::Ignore) => {
-                members.any(|member| member.failure_policy == FailurePolicy::Fail && matches_alike(member))
+                members.any(|member| member.outage_policy == FailurePolicy::Fail && matches_alike(member))
             }
             (FailurePolicy::Ignore, FailurePolicy::Fail) => members.all(matches_alike),
             _ => true,
@@ -122,7 +122,7 @@ impl Webhook {
                 && name.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-'))
         };
         match &self.policies[..] {
-            [only] if fits(&only.name) => &only.name,
+            [first, rest @ ..] if fits(&first.name) && rest.iter().all(|it| it.name == first.name) => &first.name,
             _ => "policies",
         }
     }
@@ -132,10 +132,10 @@ impl Webhook {
         let mut hasher = DefaultHasher::new();
         for policy in &self.policies {
             let matching = serde_json::json!(policy.matcher.spec).to_string();
-            (&policy.name, policy.failure_policy, policy.has_stock_matching, matching).hash(&mut hasher);
+            (&policy.name, policy.outage_policy, policy.has_stock_matching, matching).hash(&mut hasher);
         }
         let matching = hasher.finish();
-        let fail_closed = self.policies.iter().filter(|policy| policy.failure_policy == FailurePolicy::Fail);
+        let fail_closed = self.policies.iter().filter(|policy| policy.outage_policy == FailurePolicy::Fail);
         fail_closed.for_each(|policy| policy.version.hash(&mut hasher));
         format!(
             "{}/{}/{matching:016x}.{:016x}",

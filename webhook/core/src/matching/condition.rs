@@ -48,12 +48,9 @@ impl Conditions {
 
     pub async fn hold(&self, review: &Review, meter: &Meter, limits: Limits) -> Result<bool, Failure> {
         let request = CelRequest { review, meter, limits };
-        request
-            .conditions_hold(
-                &mut Evaluation::new(&self.environment, &request, limits.memory_bytes()),
-                &self.programs,
-            )
-            .await
+        let mut evaluation = Evaluation::new(&self.environment, &request, limits.memory_bytes());
+        let verdict = CelRequest::conditions_hold(&mut evaluation, &self.programs).await;
+        verdict.map_err(|(condition, error)| request.failure(&condition, &error))
     }
 
     /// Whether an edit has left alone all that they look at.

@@ -1,6 +1,7 @@
 //! Which requests a policy is asked about, with Kubernetes' meaning for each part.
 
 mod condition;
+pub mod expressions;
 mod protected;
 mod rule;
 mod selector;

@@ -1,6 +1,5 @@
 //! What to tell the built-ins about a node, ready to paste.
 
-use wasmgate_bundle::BUILTINS;
 use wasmgate_core::{NODE_ANNOTATION_PREFIX, PolicySpec};
 
 use super::resolvers::DEFAULT_FILE;
@@ -27,7 +26,7 @@ pub fn config(good: Option<&str>, upstreams: &[String]) -> Option<String> {
         }
     };
     let mut config = "policies:\n".to_owned();
-    for name in BUILTINS.iter().map(|builtin| builtin.name) {
+    for name in PolicySpec::DEFAULT_BUILTINS {
         config += &format!("  - name: {name}\n    module: {}{name}\n", PolicySpec::BUILTIN_PREFIX);
         if name == policy {
             config += &format!("    settings:\n      {}\n", settings.join("\n      "));
