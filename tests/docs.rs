@@ -173,7 +173,7 @@ fn type_of(schema: &Value) -> String {
         let values: Vec<_> = values.iter().filter_map(Value::as_str).map(|it| format!("`{it}`")).collect();
         return values.join(", ");
     }
-    match schema["type"].as_str().unwrap() {
+    match schema["type"].as_str().unwrap_or("any") {
         "array" => format!("list of {}", type_of(&schema["items"])),
         "object" if schema["properties"].is_null() => "map".to_owned(),
         "integer" if schema["maximum"].is_number() => {

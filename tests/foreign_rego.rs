@@ -91,6 +91,57 @@ fn formats_as_opa_does() -> Value {
     case("app", settings, "denied", json!(lines))
 }
 
+fn calls_of_host_builtins() -> Vec<Value> {
+    let mut calls = Vec::new();
+    for amount in ["1", "0.29", "1.1", "4.35", "-2", "+.5", "1e3", "15E-1", "123456789.123456789", "", "1.2.3", "1 "] {
+        calls.extend(["", "b", "K", "kB", "Mi", "gib", "E", "Ei", "x"].map(|unit| json!(["bytes", format!("{amount}{unit}")])));
+    }
+    for pattern in ["", ",", r"\d+", r"\w*", r"\b", "a*?", "^", "$", "(", "é|b"] {
+        for text in ["", "a,b,", ",é٣ 12,3", "baab"] {
+            calls.extend([json!(["split", pattern, text]), json!(["find", pattern, text, -1]), json!(["find", pattern, text, 1])]);
+        }
+    }
+    let yaml = ["", "a", "a: [1, 2.5, on, ~, 0x10, '7']", "a: &x {b: 1}\nc: {<<: *x}", "1: a\n---\nb", "a: [", "- \"é\\n\""];
+    calls.extend(yaml.map(|text| json!(["yaml", text])));
+    let versions = ["1.2.3", "v1.10.0+a", "1.2.3-rc.2", "1.2.3-rc.10", "1.2.3-rc", "1.2.3-1", "01.2.3-", "1.2", "1.2.3-a..b"];
+    for one in versions {
+        calls.push(json!(["valid", one]));
+        calls.extend(versions.map(|other| json!(["compare", one, other])));
+    }
+    for op in ["add", "remove", "replace", "move", "copy", "test", "other"] {
+        for path in json!(["/a/0", "/a/2", "/a/-", "/a/01", "b/c~1d", ["a", 1], "/new", "/new/x"]).as_array().unwrap() {
+            let operation = json!({"op": op, "path": path, "from": "/b", "value": 1});
+            calls.push(json!(["patch", {"a": [1, 2], "b": {"c/d": 3}}, [operation]]));
+        }
+    }
+    for (op, member) in [("add", "d"), ("add", "a"), ("remove", "a"), ("remove", "d"), ("test", "b")] {
+        calls.push(json!(["patch a set", [{"op": op, "path": ["set", member], "value": member}]]));
+    }
+    calls.extend([json!(["bytes", 1]), json!(["valid", 1]), json!(["yaml", 1])]);
+    calls
+}
+
+#[test]
+fn the_builtins_of_the_host_give_what_opa_gives() {
+    let settings = json!({"calls": calls_of_host_builtins()});
+    let query = ["-d", "policy.rego", "--stdin-input", "-f", "raw", "[it.msg | data.builtins.violation[it]]"];
+    let input = json!({"parameters": settings}).to_string();
+    let printed = opa(&Folder::of(&[]), "eval", "builtins").args(query).run_with_stdin(input).success().json();
+    let lines: Vec<_> = printed.as_array().unwrap().iter().map(|it| wasmgate_core::one_line(it.as_str().unwrap(), 1000)).collect();
+    assert_eq!(lines.len(), settings["calls"].as_array().unwrap().len());
+    passes(&bundle("builtins/violation", "wasm"), &[case("app", settings, "denied", json!(lines))]);
+}
+
+#[test]
+fn cast_array_of_older_rego_sorts_a_set() {
+    let rego = "package old\ndeny[sprintf(\"%v\", [[cast_array({input.request.name, 2}), cast_array([input.request.name, 2])]])] { true }";
+    let folder = Folder::of(&[("policy.rego", rego)]);
+    let opa = |args: &[&str]| command(tool("opa")).current_dir(&folder.0).args(args).run().success();
+    opa(&["build", "--v0-compatible", "-t", "wasm", "-e", "old/deny", "policy.rego"]);
+    let module = std::fs::read(folder.0.path().join("bundle.tar.gz")).unwrap();
+    passes(&module, &[case("app", json!({}), "denied", json!(r#"[[2, "app"], ["app", 2]]"#))]);
+}
+
 #[test]
 fn opa_style_answers_with_a_review_and_never_admits_by_silence() {
     let mut patched = case("plain", json!({}), "changed", json!(r#"metadata.labels: added {"seen":"yes"}"#));

@@ -24,6 +24,24 @@ wasmgate_with() {
 
 no_policy() { echo '  []'; }
 
+cel_rule() {
+  cat <<'YAML'
+  - name: p1
+    module: builtin:cel
+    rules: [{operations: [CREATE, UPDATE], apiGroups: [""], resources: [pods]}]
+    settings:
+      validations:
+        - expression: >-
+            ['initContainers', 'containers', 'ephemeralContainers'].all(list,
+            object.spec[?list].orValue([]).all(it, it.?securityContext.?privileged.orValue(false) != true))
+YAML
+}
+
+wasmgate_with_baseline() {
+  sed 's/&mode monitor/\&mode enforce/' "${here:?}/../../deploy/baseline.yaml" >baseline.yaml
+  wasmgate_serve --config baseline.yaml
+}
+
 validating() { policies "${examples:?}/no-privileged.wasm" 1 "$@"; }
 
 mutating() { policies "$examples/default-labels.wasm" 1 "$1" 'settings: {labels: {l@: v@}}'; }

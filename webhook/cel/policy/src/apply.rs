@@ -41,6 +41,8 @@ impl Merge {
             self.path.push(key.clone());
             match self.value(merged.get_mut(&key).map(Value::take).unwrap_or_default(), value)? {
                 Value::Null => merged.shift_remove(&key),
+                // Kubernetes' own kinds do not store an empty list.
+                Value::Array(items) if items.is_empty() && !merged.contains_key(&key) => None,
                 value => merged.insert(key, value),
             };
             self.path.pop();

@@ -20,7 +20,8 @@ pub struct Compiled {
     /// The kind of each resource that an expression looks up.
     pub resources: Vec<(ResourceName, GroupVersionKind)>,
     pub fails_closed: bool,
-    reads_namespace: bool,
+    /// Whether an expression reads more of the Namespace than its name, which every request has.
+    pub reads_namespace: bool,
 }
 
 pub struct Validation {
@@ -131,7 +132,7 @@ impl Compiled {
     fn program(&mut self, key: String, source: &str, expected: Expected, stated: &[GroupVersionKind]) -> Result<Program, String> {
         let program = self.environment.compile(source, expected).map_err(|cause| format!("{key}: {cause}"))?;
         self.add_resources(program.resources(), stated).map_err(|cause| format!("{key}: {cause}"))?;
-        self.reads_namespace |= program.reads().input(Input::NamespaceObject).is_some();
+        self.reads_namespace |= program.reads().input(Input::NamespaceObject).is_some_and(|it| it.place() != Path::from_keys(&["metadata", "name"]));
         Ok(program)
     }
 

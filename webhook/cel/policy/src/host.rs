@@ -2,6 +2,7 @@
 
 use std::sync::OnceLock;
 
+use serde_json::json;
 use wasmgate_cel::{Error, Host, Input, Pace, Query, Value};
 use wasmgate_core::json::{Document, Node};
 use wasmgate_core::{CelRequest, Failure, GroupVersionKind, Inventory, ObjectName};
@@ -46,6 +47,10 @@ impl<'a> PolicyHost<'a> {
         let name = self.request.review.namespace();
         if name.is_empty() {
             return Ok(None);
+        }
+        if !self.policy.reads_namespace {
+            let named = json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}});
+            return Document::from_value(&named).map(Some).map_err(unavailable);
         }
         let found = self.inventory.get(&GroupVersionKind::namespace(), &ObjectName::new("", name)).map_err(unavailable)?;
         let place = if self.inventory.is_of_files() { "among the files" } else { "known" };

@@ -30,6 +30,7 @@ struct Program {
     malloc: ModuleExport,
     json_parse: ModuleExport,
     json_dump: ModuleExport,
+    value_parse: ModuleExport,
     value_dump: ModuleExport,
     new_context: ModuleExport,
     set_input: ModuleExport,
@@ -63,6 +64,7 @@ impl Machine {
             malloc: export("opa_malloc")?,
             json_parse: export("opa_json_parse")?,
             json_dump: export("opa_json_dump")?,
+            value_parse: export("opa_value_parse")?,
             value_dump: export("opa_value_dump")?,
             new_context: export("opa_eval_ctx_new")?,
             set_input: export("opa_eval_ctx_set_input")?,
@@ -166,10 +168,14 @@ impl<'a> Running<'a> {
 
     /// Returns the value's address in the guest's memory.
     async fn parse(&mut self, json: &[u8]) -> Result<u32> {
+        self.parse_with(&self.program.json_parse.clone(), json).await
+    }
+
+    async fn parse_with(&mut self, parser: &ModuleExport, json: &[u8]) -> Result<u32> {
         let (program, length) = (self.program.clone(), u32::try_from(json.len())?);
         let text = self.call(&program.malloc, length).await?;
         View(self.memory()?.0).write(text, json)?;
-        match self.call(&program.json_parse, (text, length)).await? {
+        match self.call(parser, (text, length)).await? {
             0 => bail!("it could not parse the JSON that it was given"),
             value => Ok(value),
         }
@@ -203,7 +209,7 @@ impl<'a> Running<'a> {
         let Guest { abi, budget, .. } = self.store.data_mut();
         budget.check_time()?;
         let address = match builtin(&arguments, builtins::Context { now: abi.started, budget })? {
-            Some(result) => self.parse(result.to_string().as_bytes()).await?,
+            Some(result) => self.parse_with(&program.value_parse, result.to_source().as_bytes()).await?,
             None => 0,
         };
         self.store.data_mut().abi.in_builtin = false;

@@ -7,7 +7,7 @@ use wasmgate_core::json::MAX_DEPTH;
 use wasmgate_core::{Budget, Failure};
 
 /// The variants are in the order that OPA sorts values of different types.
-#[derive(Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Term {
     Null,
     Bool(bool),
@@ -19,7 +19,7 @@ pub enum Term {
 }
 
 /// The number's text, so that no digit is lost.
-#[derive(Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Number(pub String);
 
 struct Reader<'a> {
@@ -33,6 +33,23 @@ impl Term {
     /// Reads what `opa_value_dump` writes.
     pub fn parse(text: &[u8], budget: &mut Budget) -> Result<Self, Failure> {
         Reader { rest: &String::from_utf8_lossy(text), budget }.term(0)
+    }
+
+    pub fn number(number: impl ToString) -> Self {
+        Self::Number(Number(number.to_string()))
+    }
+
+    /// Writes what `opa_value_parse` reads, whose strings are JSON's.
+    pub fn to_source(&self) -> String {
+        let list = |items: &[Self]| Vec::from_iter(items.iter().map(Self::to_source)).join(",");
+        let member = |(key, value): &(Self, Self)| format!("{}:{}", key.to_source(), value.to_source());
+        match self {
+            Self::String(text) => serde_json::Value::from(text.as_str()).to_string(),
+            Self::Array(items) => format!("[{}]", list(items)),
+            Self::Set(items) if !items.is_empty() => format!("{{{}}}", list(items)),
+            Self::Object(members) => format!("{{{}}}", Vec::from_iter(members.iter().map(member)).join(",")),
+            _ => self.to_string(),
+        }
     }
 }
 
