@@ -17,11 +17,19 @@ const NAMESPACE: &str = "cel";
 
 #[test]
 fn expressions_and_mutations_give_the_api_servers_result() {
-    let flags = ["--", "--feature-gates=MutatingAdmissionPolicy=true", "--runtime-config=admissionregistration.k8s.io/v1beta1=true"];
+    let flags = [
+        "--",
+        "--feature-gates=MutatingAdmissionPolicy=true",
+        "--runtime-config=admissionregistration.k8s.io/v1beta1=true",
+    ];
     let cluster = ControlPlane::start_with(Kubernetes::V1_34, &flags);
     cluster.create("/api/v1/namespaces", &json!({"metadata": {"name": NAMESPACE}}));
     cluster.create("/api/v1/namespaces/cel/serviceaccounts", &json!({"metadata": {"name": "default"}}));
-    scenarios!(mutations::merge_keys_are_those_of_the_schemas(&cluster), expressions::agree(&cluster), mutations::agree(&cluster));
+    scenarios!(
+        mutations::merge_keys_are_those_of_the_schemas(&cluster),
+        expressions::agree(&cluster),
+        mutations::agree(&cluster)
+    );
 }
 
 /// `WASMGATE_SEED` tries other inputs.
@@ -45,7 +53,8 @@ fn entry(name: &str, settings: Value) -> Value {
 
 fn load(loader: &Loader, entry: &Value) -> Result<Policy, String> {
     let module = loader.module(&Source::Builtin("cel")).unwrap();
-    Policy::new(&from_value(entry).unwrap(), &module, &Facts::new(ClusterFacts::default())).map_err(|it| it.to_string())
+    Policy::new(&from_value(entry).unwrap(), &module, &Facts::new(ClusterFacts::default()))
+        .map_err(|it| it.to_string())
 }
 
 /// An admission policy of Kubernetes' that takes the same requests as [`entry`], but for the label `engine`.

@@ -93,23 +93,52 @@ fn formats_as_opa_does() -> Value {
 
 fn calls_of_host_builtins() -> Vec<Value> {
     let mut calls = Vec::new();
-    for amount in ["1", "0.29", "1.1", "4.35", "-2", "+.5", "1e3", "15E-1", "123456789.123456789", "", "1.2.3", "1 "] {
-        calls.extend(["", "b", "K", "kB", "Mi", "gib", "E", "Ei", "x"].map(|unit| json!(["bytes", format!("{amount}{unit}")])));
+    for amount in
+        ["1", "0.29", "1.1", "4.35", "-2", "+.5", "1e3", "15E-1", "123456789.123456789", "", "1.2.3", "1 "]
+    {
+        calls.extend(
+            ["", "b", "K", "kB", "Mi", "gib", "E", "Ei", "x"]
+                .map(|unit| json!(["bytes", format!("{amount}{unit}")])),
+        );
     }
     for pattern in ["", ",", r"\d+", r"\w*", r"\b", "a*?", "^", "$", "(", "é|b"] {
         for text in ["", "a,b,", ",é٣ 12,3", "baab"] {
-            calls.extend([json!(["split", pattern, text]), json!(["find", pattern, text, -1]), json!(["find", pattern, text, 1])]);
+            calls.extend([
+                json!(["split", pattern, text]),
+                json!(["find", pattern, text, -1]),
+                json!(["find", pattern, text, 1]),
+            ]);
         }
     }
-    let yaml = ["", "a", "a: [1, 2.5, on, ~, 0x10, '7']", "a: &x {b: 1}\nc: {<<: *x}", "1: a\n---\nb", "a: [", "- \"é\\n\""];
+    let yaml = [
+        "",
+        "a",
+        "a: [1, 2.5, on, ~, 0x10, '7']",
+        "a: &x {b: 1}\nc: {<<: *x}",
+        "1: a\n---\nb",
+        "a: [",
+        "- \"é\\n\"",
+    ];
     calls.extend(yaml.map(|text| json!(["yaml", text])));
-    let versions = ["1.2.3", "v1.10.0+a", "1.2.3-rc.2", "1.2.3-rc.10", "1.2.3-rc", "1.2.3-1", "01.2.3-", "1.2", "1.2.3-a..b"];
+    let versions = [
+        "1.2.3",
+        "v1.10.0+a",
+        "1.2.3-rc.2",
+        "1.2.3-rc.10",
+        "1.2.3-rc",
+        "1.2.3-1",
+        "01.2.3-",
+        "1.2",
+        "1.2.3-a..b",
+    ];
     for one in versions {
         calls.push(json!(["valid", one]));
         calls.extend(versions.map(|other| json!(["compare", one, other])));
     }
     for op in ["add", "remove", "replace", "move", "copy", "test", "other"] {
-        for path in json!(["/a/0", "/a/2", "/a/-", "/a/01", "b/c~1d", ["a", 1], "/new", "/new/x"]).as_array().unwrap() {
+        for path in
+            json!(["/a/0", "/a/2", "/a/-", "/a/01", "b/c~1d", ["a", 1], "/new", "/new/x"]).as_array().unwrap()
+        {
             let operation = json!({"op": op, "path": path, "from": "/b", "value": 1});
             calls.push(json!(["patch", {"a": [1, 2], "b": {"c/d": 3}}, [operation]]));
         }
@@ -126,8 +155,14 @@ fn the_builtins_of_the_host_give_what_opa_gives() {
     let settings = json!({"calls": calls_of_host_builtins()});
     let query = ["-d", "policy.rego", "--stdin-input", "-f", "raw", "[it.msg | data.builtins.violation[it]]"];
     let input = json!({"parameters": settings}).to_string();
-    let printed = opa(&Folder::of(&[]), "eval", "builtins").args(query).run_with_stdin(input).success().json();
-    let lines: Vec<_> = printed.as_array().unwrap().iter().map(|it| wasmgate_core::one_line(it.as_str().unwrap(), 1000)).collect();
+    let printed =
+        opa(&Folder::of(&[]), "eval", "builtins").args(query).run_with_stdin(input).success().json();
+    let lines: Vec<_> = printed
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|it| wasmgate_core::one_line(it.as_str().unwrap(), 1000))
+        .collect();
     assert_eq!(lines.len(), settings["calls"].as_array().unwrap().len());
     passes(&bundle("builtins/violation", "wasm"), &[case("app", settings, "denied", json!(lines))]);
 }

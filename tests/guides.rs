@@ -43,9 +43,11 @@ impl<'a> Reader<'a> {
     }
 
     fn take(&mut self, Step { command, shown }: &Step) {
-        let programs = [tool("kubectl"), env!("CARGO_BIN_EXE_wasmgate").into()].map(|it| it.parent().unwrap().to_owned());
+        let programs = [tool("kubectl"), env!("CARGO_BIN_EXE_wasmgate").into()]
+            .map(|it| it.parent().unwrap().to_owned());
         let inherited = std::env::var_os("PATH").unwrap();
-        let path = std::env::join_paths(programs.into_iter().chain(std::env::split_paths(&inherited))).unwrap();
+        let path =
+            std::env::join_paths(programs.into_iter().chain(std::env::split_paths(&inherited))).unwrap();
         let (script, started) = (format!("exec 2>&1; {}", command.replace(" --wait", "")), Instant::now());
         loop {
             let mut shell = self.cluster.command_as("admin", "bash".as_ref(), &["-c", &script]);
@@ -55,7 +57,10 @@ impl<'a> Reader<'a> {
                 break;
             }
             // A cluster takes a moment to act on a change.
-            let Some(missing) = shown.iter().find(|line| !output.stdout.lines().any(|it| fits(it, line))) else { break };
+            let Some(missing) = shown.iter().find(|line| !output.stdout.lines().any(|it| fits(it, line)))
+            else {
+                break;
+            };
             assert!(started.elapsed() < PATIENCE / 3, "no line {missing:?} from {output}");
             std::thread::sleep(started.elapsed() / 4);
         }
@@ -65,12 +70,16 @@ impl<'a> Reader<'a> {
     }
 
     fn restart_pod(&mut self) {
-        let config = self.cluster.get(&format!("/api/v1/namespaces/{NAMESPACE}/configmaps/wasmgate-config")).unwrap();
-        let deployment = self.cluster.get(&format!("/apis/apps/v1/namespaces/{NAMESPACE}/deployments/wasmgate")).unwrap();
-        let arguments = deployment["spec"]["template"]["spec"]["containers"][0]["args"].as_array().unwrap().iter();
+        let config =
+            self.cluster.get(&format!("/api/v1/namespaces/{NAMESPACE}/configmaps/wasmgate-config")).unwrap();
+        let deployment =
+            self.cluster.get(&format!("/apis/apps/v1/namespaces/{NAMESPACE}/deployments/wasmgate")).unwrap();
+        let arguments =
+            deployment["spec"]["template"]["spec"]["containers"][0]["args"].as_array().unwrap().iter();
         let features = arguments.filter_map(|it| it.as_str()).filter(|it| it.starts_with("--scan"));
         self.pod = None;
-        let pod = Server::builder("serve").config(config["data"]["config.yaml"].as_str().unwrap()).args(features);
+        let pod =
+            Server::builder("serve").config(config["data"]["config.yaml"].as_str().unwrap()).args(features);
         self.pod = Some(pod.register(self.cluster).start());
     }
 }

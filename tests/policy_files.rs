@@ -17,14 +17,23 @@ fn workload(kind: &str, namespace: &str, name: &str, replicas: u32) -> Value {
 }
 
 fn run(command: &[&str], policies: &str, input: &Value) -> Output {
-    let folder = Folder::of(&[("policies/all.yaml", policies), ("policies/values.yaml", "a: b"), ("in.json", &input.to_string())]);
+    let folder = Folder::of(&[
+        ("policies/all.yaml", policies),
+        ("policies/values.yaml", "a: b"),
+        ("in.json", &input.to_string()),
+    ]);
     folder.run(&[command, &["--policies", "policies", "-f", "in.json"]].concat())
 }
 
 /// The level and the policy of each finding.
 fn findings(policies: &str, input: &Value) -> Vec<String> {
     let report = run(&["check", "-o", "json"], policies, input).json();
-    report["findings"].as_array().unwrap().iter().map(|it| format!("{} {}", it["level"], it["policy"]).replace('"', "")).collect()
+    report["findings"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|it| format!("{} {}", it["level"], it["policy"]).replace('"', ""))
+        .collect()
 }
 
 fn import(policies: &str) -> String {
@@ -33,12 +42,18 @@ fn import(policies: &str) -> String {
 
 #[test]
 fn each_binding_runs_with_its_own_params_matching_and_action() {
-    let imported = format!("{}---{}", import(ADMISSION_POLICY), ADMISSION_POLICY.splitn(5, "---").last().unwrap());
+    let imported =
+        format!("{}---{}", import(ADMISSION_POLICY), ADMISSION_POLICY.splitn(5, "---").last().unwrap());
     for policies in [ADMISSION_POLICY, &imported] {
-        let of = |kind, namespace, name, replicas| findings(policies, &workload(kind, namespace, name, replicas));
+        let of =
+            |kind, namespace, name, replicas| findings(policies, &workload(kind, namespace, name, replicas));
         assert_eq!(of("Deployment", "default", "web", 11), ["refused replicas.everywhere"]);
         assert_eq!(of("Deployment", "shop", "web", 3), ["warning replicas.by-team"]);
-        for allowed in [of("Deployment", "shop", "web", 2), of("Deployment", "shop", "big", 11), of("StatefulSet", "default", "db", 11)] {
+        for allowed in [
+            of("Deployment", "shop", "web", 2),
+            of("Deployment", "shop", "big", 11),
+            of("StatefulSet", "default", "db", 11),
+        ] {
             assert_eq!(allowed, [""; 0]);
         }
     }
@@ -54,29 +69,46 @@ fn params_that_are_not_among_the_files_leave_an_object_unchecked() {
 #[test]
 fn kyvernos_policies_look_up_mutate_and_reach_workloads() {
     assert_eq!(findings(KYVERNO, &workload("Deployment", "default", "web", 1)), ["refused known-team"]);
-    let without_autogen = KYVERNO.replace("  validationActions", "  autogen: {podControllers: {controllers: []}}\n  validationActions");
+    let without_autogen = KYVERNO.replace(
+        "  validationActions",
+        "  autogen: {podControllers: {controllers: []}}\n  validationActions",
+    );
     assert_eq!(findings(&without_autogen, &workload("Deployment", "default", "web", 1)), [""; 0]);
-    assert_eq!(run(&["fix"], KYVERNO, &pod("web", "default")).success().json()["metadata"]["labels"]["team"], "hub");
+    assert_eq!(
+        run(&["fix"], KYVERNO, &pod("web", "default")).success().json()["metadata"]["labels"]["team"],
+        "hub"
+    );
 }
 
 #[test]
 fn a_wasm_policy_runs_with_the_module_in_its_config_map() {
     let folder = Folder::of(&[]);
     let rules = json!({"abi": 1, "name": "never", "rules": guests::rules("", "pods")});
-    let module = format!(r#"(module (@custom "wasmgate.policy" {:?}) (memory (export "memory") 1) (func (export "wasmgate_evaluate") unreachable))"#, rules.to_string());
+    let module = format!(
+        r#"(module (@custom "wasmgate.policy" {:?}) (memory (export "memory") 1) (func (export "wasmgate_evaluate") unreachable))"#,
+        rules.to_string()
+    );
     std::fs::write(folder.0.path().join("m.wasm"), wat::parse_str(module).unwrap()).unwrap();
     let manifests = folder.run(&["policy", "manifest", "m.wasm"]).success().stdout;
     assert_eq!(findings(&manifests, &pod("web", "default")), ["refused never"]);
     let alone = manifests.rsplit("---\n").next().unwrap();
-    run(&["check"], alone, &pod("web", "default")).exits(2).says(&["its ConfigMap \"never\" is not among the files"]);
+    run(&["check"], alone, &pod("web", "default"))
+        .exits(2)
+        .says(&["its ConfigMap \"never\" is not among the files"]);
 }
 
 #[test]
 fn what_would_not_run_as_written_is_an_error_that_names_it() {
     let documents: Vec<_> = ADMISSION_POLICY.split("---").collect();
     for (policies, cause) in [
-        ("{apiVersion: kyverno.io/v1, kind: ClusterPolicy, metadata: {name: a}}", "Rewrite each rule as a ValidatingPolicy"),
-        ("{apiVersion: policies.kyverno.io/v1, kind: GeneratingPolicy, metadata: {name: a}}", "GeneratingPolicy a: of Kyverno's kinds"),
+        (
+            "{apiVersion: kyverno.io/v1, kind: ClusterPolicy, metadata: {name: a}}",
+            "Rewrite each rule as a ValidatingPolicy",
+        ),
+        (
+            "{apiVersion: policies.kyverno.io/v1, kind: GeneratingPolicy, metadata: {name: a}}",
+            "GeneratingPolicy a: of Kyverno's kinds",
+        ),
         (documents[0], "ValidatingAdmissionPolicy replicas has no binding"),
         (documents[1], "its policy \"replicas\" is not among the files"),
         (&ADMISSION_POLICY.replace("validations:", "validation:"), "unknown field `validation`"),
@@ -89,12 +121,17 @@ fn what_would_not_run_as_written_is_an_error_that_names_it() {
 
 #[test]
 fn policy_test_takes_a_policy_without_its_binding() {
-    let case = |replicas, expect| {
-        json!({"settings": {"params": {"data": {"most": "2"}}}, "object": workload("Deployment", "a", "web", replicas), "expect": expect})
-    };
+    let case = |replicas, expect| json!({"settings": {"params": {"data": {"most": "2"}}}, "object": workload("Deployment", "a", "web", replicas), "expect": expect});
     let cases = format!("{}\n---\n{}", case(2, "allowed"), case(3, "denied"));
-    let folder = Folder::of(&[("policy.yaml", ADMISSION_POLICY.split("---").next().unwrap()), ("cases.yaml", &cases)]);
-    assert!(folder.run(&["policy", "test", "--policies", "policy.yaml", "cases.yaml"]).success().stdout.contains("2 passed"));
+    let folder =
+        Folder::of(&[("policy.yaml", ADMISSION_POLICY.split("---").next().unwrap()), ("cases.yaml", &cases)]);
+    assert!(
+        folder
+            .run(&["policy", "test", "--policies", "policy.yaml", "cases.yaml"])
+            .success()
+            .stdout
+            .contains("2 passed")
+    );
 }
 
 #[test]
@@ -102,7 +139,8 @@ fn a_template_with_cel_is_imported_without_opa() {
     let source = json!({"validations": [{"expression": "variables.anyObject.metadata.name != variables.params.name"}]});
     let target = json!({"target": "admission.k8s.gatekeeper.sh", "code": [{"engine": "K8sNativeValidation", "source": source}]});
     let spec = json!({"crd": {"spec": {"names": {"kind": "Name"}}}, "targets": [target]});
-    let template = json!({"apiVersion": "templates.gatekeeper.sh/v1", "kind": "ConstraintTemplate", "spec": spec});
+    let template =
+        json!({"apiVersion": "templates.gatekeeper.sh/v1", "kind": "ConstraintTemplate", "spec": spec});
     let spec = json!({"parameters": {"name": "web"}});
     let constraint = json!({"apiVersion": "constraints.gatekeeper.sh/v1beta1", "kind": "Name", "metadata": {"name": "a"}, "spec": spec});
     let imported = import(&format!("{template}\n---\n{constraint}"));
@@ -117,7 +155,8 @@ fn imported_policies_run_in_a_cluster_and_audit_previews_the_originals() {
     lab.add_namespace("platform", json!({}));
     lab.create(deployments, &workload("Deployment", "default", "stored", 11));
     let mut audit = wasmgate(&["audit", "--policies", "-"]);
-    let report = audit.env("KUBECONFIG", lab.kubeconfig("admin")).run_with_stdin(ADMISSION_POLICY).exits(1).stdout;
+    let report =
+        audit.env("KUBECONFIG", lab.kubeconfig("admin")).run_with_stdin(ADMISSION_POLICY).exits(1).stdout;
     assert!(report.contains("at most 10"), "{report}");
 
     let _server = lab.replica(&[]).start();

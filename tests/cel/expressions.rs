@@ -19,7 +19,8 @@ struct Grammar(HashMap<&'static str, Vec<&'static str>>);
 impl Grammar {
     fn read() -> Self {
         let mut forms = HashMap::<_, Vec<_>>::new();
-        for line in include_str!("../fixtures/cel/grammar.txt").lines().filter(|line| !line.starts_with('#')) {
+        for line in include_str!("../fixtures/cel/grammar.txt").lines().filter(|line| !line.starts_with('#'))
+        {
             let (name, rest) = line.split_once(' ').unwrap();
             forms.entry(name).or_default().extend(rest.split(" ; "));
         }
@@ -29,7 +30,8 @@ impl Grammar {
     /// Now and then a part has the wrong type, which the type checkers must agree on.
     fn generate(&self, name: &str, depth: u32, generator: &mut TestRng) -> String {
         let is_wrong = generator.next_u32().is_multiple_of(60) && !name.ends_with('0');
-        let name = if is_wrong { one_of(&["S", "I", "D", "B", "LS", "M", "O", "Y"], generator) } else { name };
+        let name =
+            if is_wrong { one_of(&["S", "I", "D", "B", "LS", "M", "O", "Y"], generator) } else { name };
         let leaves = || &self.0[format!("{}0", name.trim_end_matches('0')).as_str()];
         let forms = self.0.get(name).filter(|_| depth > 0).unwrap_or_else(leaves);
         let mut parts = one_of(forms, generator).split('<');
@@ -65,10 +67,15 @@ pub fn agree(cluster: &ControlPlane) {
         let refused = refused_by(cluster, conditions);
         let mut compiled = Vec::new();
         for (index, (condition, text)) in conditions.iter().zip(texts).enumerate() {
-            match (load(&loader, &entry("p", json!({"validations": [{"expression": condition}]}))), refused.get(&index)) {
+            match (
+                load(&loader, &entry("p", json!({"validations": [{"expression": condition}]}))),
+                refused.get(&index),
+            ) {
                 (Ok(_), None) => compiled.push(text),
                 (Err(_), Some(_)) => {}
-                (own, theirs) => differences.push(format!("{condition}\n  here: {:?}\n  there: {theirs:?}", own.err())),
+                (own, theirs) => {
+                    differences.push(format!("{condition}\n  here: {:?}\n  there: {theirs:?}", own.err()))
+                }
             }
         }
         batches.push((format!("batch-{}", batches.len()), compiled));
@@ -83,7 +90,8 @@ pub fn agree(cluster: &ControlPlane) {
         let spec = json!({"validations": Vec::from_iter(texts.iter().enumerate().map(validation))});
         entries.push(entry(name, spec.clone()));
         cluster.create(&format!("{ADMISSION}/{POLICIES}"), &admission_policy(name, spec));
-        let binding = json!({"metadata": {"name": name}, "spec": {"policyName": name, "validationActions": ["Deny"]}});
+        let binding =
+            json!({"metadata": {"name": name}, "spec": {"policyName": name, "validationActions": ["Deny"]}});
         cluster.create(&format!("{ADMISSION}/v1/validatingadmissionpolicybindings"), &binding);
     }
     let _server = Server::builder("serve").config(json!({"policies": entries})).register(cluster).start();
@@ -116,6 +124,7 @@ fn refused_by(cluster: &ControlPlane, expressions: &[String]) -> HashMap<usize, 
     let policy = admission_policy("trial", json!({"validations": validations}));
     let (_, answer) = cluster.send("POST", &format!("{ADMISSION}/{POLICIES}?dryRun=All"), &policy);
     let causes = answer["details"]["causes"].as_array().into_iter().flatten();
-    let index = |cause: &Value| cause["field"].as_str().unwrap().split(['[', ']']).nth(1).unwrap().parse().unwrap();
+    let index =
+        |cause: &Value| cause["field"].as_str().unwrap().split(['[', ']']).nth(1).unwrap().parse().unwrap();
     causes.map(|cause| (index(cause), cause["message"].clone())).collect()
 }

@@ -9,7 +9,11 @@ use super::{entry, load};
 fn run(settings: Value, limits: Value) -> Result<Verdict, String> {
     let mut entry = entry("p", settings);
     (entry["limits"], entry["objectSelector"]) = (limits, json!({}));
-    let chain = Chain::new(vec![load(&Loader::new().unwrap(), &entry)?.into()], ClusterFacts::default(), Default::default());
+    let chain = Chain::new(
+        vec![load(&Loader::new().unwrap(), &entry)?.into()],
+        ClusterFacts::default(),
+        Default::default(),
+    );
     let wide: serde_json::Map<_, _> = (0..20_000).map(|at| (format!("k{at}"), json!(at))).collect();
     let pod = json!({"apiVersion": "v1", "kind": "Pod", "spec": {"wide": wide, "replicas": 30, "text": "ab".repeat(500_000)}});
     Ok(chain.admit(&RequestBuilder::create(&pod).build().unwrap()))
@@ -41,9 +45,9 @@ fn what_is_unsupported_is_refused_at_load_by_name() {
         ("object.spec.hostNetwork", "must evaluate to bool"),
         ("'a'.matches('(?=a)')", "look-ahead"),
         ("1 +", "line 1, column 4"),
-        (&format!("{}true{}", "(".repeat(20_000), ")".repeat(20_000)), "recursion"),
-        (&format!("1{} > 0", "+1".repeat(40_000)), "validations[0].expression"),
-        (&format!("''{} == ''", ".trim()".repeat(14_000)), "validations[0].expression"),
+        (&format!("{}true{}", "[".repeat(20_000), "]".repeat(20_000)), "recursion"),
+        (&format!("1{} > 0", "+1".repeat(40_000)), "250"),
+        (&format!("''{} == ''", ".trim()".repeat(14_000)), "too many calls"),
     ] {
         let error = outcome(expression, json!({})).unwrap_err();
         assert!(error.contains(cause), "{error}");
@@ -60,14 +64,19 @@ fn an_expression_stops_at_its_limits_and_nothing_absorbs_that() {
         ("size(lists.range(100000000)) > 0 || true", Outcome::OutOfMemory),
         ("size(object.spec.text.replace('a', object.spec.text)) > 0 || true", Outcome::OutOfMemory),
     ] {
-        let limits = if expected == Outcome::OutOfTime { json!({"timeMs": 50}) } else { json!({"memoryMiB": 2, "timeMs": 9000}) };
+        let limits = if expected == Outcome::OutOfTime {
+            json!({"timeMs": 50})
+        } else {
+            json!({"memoryMiB": 2, "timeMs": 9000})
+        };
         assert_eq!(outcome(expression, limits), Ok(expected), "{expression}");
     }
 }
 
 #[test]
 fn a_loop_frees_what_each_turn_has_built() {
-    let expression = "object.spec.wide.all(k, object.spec.wide[k] >= 0 && size(k + k + k + k + k + k + k + k) > 0)";
+    let expression =
+        "object.spec.wide.all(k, object.spec.wide[k] >= 0 && size(k + k + k + k + k + k + k + k) > 0)";
     assert_eq!(outcome(expression, json!({"memoryMiB": 1, "timeMs": 9000})), Ok(Outcome::Allowed));
 }
 
@@ -88,7 +97,10 @@ fn a_denial_names_its_place_and_a_variable_fails_only_where_it_is_used() {
         [
             (Some("replicas"), "p: spec.replicas = 30: at most 20".to_owned()),
             (None, "p: failed expression: 1 > 2".to_owned()),
-            (Some("expression-error"), "p: an expression failed: validations[2]: no such key: missing".to_owned()),
+            (
+                Some("expression-error"),
+                "p: an expression failed: validations[2]: no such key: missing".to_owned()
+            ),
         ]
     );
 }

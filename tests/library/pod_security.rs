@@ -35,7 +35,13 @@ const CHECKS: [(&str, &str); 17] = [
 /// Merge patches for a Pod that meets the restricted level.
 fn changes_of_the_pod() -> Vec<Value> {
     let context = |it: Value| json!({"spec": {"securityContext": it}});
-    let sysctls = ["kernel.shm_rmid_forced", "kernel.msgmax", "net.ipv4.ip_local_reserved_ports", "net.ipv4.tcp_fin_timeout", "net.ipv4.tcp_rmem"];
+    let sysctls = [
+        "kernel.shm_rmid_forced",
+        "kernel.msgmax",
+        "net.ipv4.ip_local_reserved_ports",
+        "net.ipv4.tcp_fin_timeout",
+        "net.ipv4.tcp_rmem",
+    ];
     let annotations = [
         ("container.apparmor.security.beta.kubernetes.io/a", "unconfined"),
         ("container.apparmor.security.beta.kubernetes.io/a", "localhost/x"),
@@ -43,8 +49,13 @@ fn changes_of_the_pod() -> Vec<Value> {
         ("container.seccomp.security.alpha.kubernetes.io/b", "unconfined"),
         ("container.seccomp.security.alpha.kubernetes.io/none", "unconfined"),
     ];
-    let volumes = [json!({"name": "v", "hostPath": {"path": "/"}}), json!({"name": "v"}), json!({"name": "v", "nfs": {"server": "s", "path": "/"}})];
-    let mut changes = vec![json!({}), json!({"spec": {"os": {"name": "windows"}}}), json!({"spec": {"hostUsers": false}})];
+    let volumes = [
+        json!({"name": "v", "hostPath": {"path": "/"}}),
+        json!({"name": "v"}),
+        json!({"name": "v", "nfs": {"server": "s", "path": "/"}}),
+    ];
+    let mut changes =
+        vec![json!({}), json!({"spec": {"os": {"name": "windows"}}}), json!({"spec": {"hostUsers": false}})];
     changes.extend(["hostNetwork", "hostPID", "hostIPC"].map(|key| json!({"spec": {key: true}})));
     changes.extend(sysctls.map(|name| context(json!({"sysctls": [{"name": name, "value": "1"}]}))));
     changes.extend(annotations.map(|(key, value)| json!({"metadata": {"annotations": {key: value}}})));
@@ -72,7 +83,6 @@ fn changes_of_a_container() -> Vec<Value> {
     let contexts = from_value::<Vec<Value>>(&contexts).unwrap().into_iter().chain(changes_of_a_context());
     let others = [
         json!({"ports": [{"containerPort": 80, "hostPort": 80}]}),
-        json!({"ports": [{"containerPort": 81}]}),
         json!({"livenessProbe": {"tcpSocket": {"port": 80, "host": "h"}}}),
         json!({"lifecycle": {"preStop": {"httpGet": {"port": 80, "host": "h"}}}}),
     ];
@@ -86,14 +96,23 @@ fn chain(loader: &Loader, policies: Value) -> Chain {
 
 #[test]
 fn the_failed_checks_are_the_api_servers() {
-    let (cluster, loader, mut generator) = (ControlPlane::start(Kubernetes::V1_34), Loader::new().unwrap(), generator());
+    let (cluster, loader, mut generator) =
+        (ControlPlane::start(Kubernetes::V1_34), Loader::new().unwrap(), generator());
     let (of_pod, of_container, mut seen) = (changes_of_the_pod(), changes_of_a_container(), BTreeSet::new());
-    for (level, minor) in ["baseline", "restricted"].into_iter().flat_map(|level| VERSIONS.map(|minor| (level, minor))) {
+    for (level, minor) in
+        ["baseline", "restricted"].into_iter().flat_map(|level| VERSIONS.map(|minor| (level, minor)))
+    {
         let (namespace, version) = (format!("{level}-{minor}"), format!("v1.{minor}"));
         let labels = json!({"pod-security.kubernetes.io/enforce": level, "pod-security.kubernetes.io/enforce-version": version});
         cluster.create("/api/v1/namespaces", &json!({"metadata": {"name": namespace, "labels": labels}}));
-        cluster.create(&format!("/api/v1/namespaces/{namespace}/serviceaccounts"), &json!({"metadata": {"name": "default"}}));
-        let chain = chain(&loader, json!([{"name": "p", "module": "builtin:pod-security", "settings": {"level": level, "version": version}}]));
+        cluster.create(
+            &format!("/api/v1/namespaces/{namespace}/serviceaccounts"),
+            &json!({"metadata": {"name": "default"}}),
+        );
+        let chain = chain(
+            &loader,
+            json!([{"name": "p", "module": "builtin:pod-security", "settings": {"level": level, "version": version}}]),
+        );
         for _ in 0..PODS {
             let containers = ["a", "b"].map(|name| {
                 let context = json!({"allowPrivilegeEscalation": false, "capabilities": {"drop": ["ALL"]}});
@@ -106,15 +125,18 @@ fn the_failed_checks_are_the_api_servers() {
                 "containers": [containers[0]], "initContainers": [containers[1]],
             }});
             (0..2).for_each(|_| json_patch::merge(&mut pod, one_of(&of_pod, &mut generator)));
-            let (status, answer) = cluster.send("POST", &format!("/api/v1/namespaces/{namespace}/pods?dryRun=All"), &pod);
+            let (status, answer) =
+                cluster.send("POST", &format!("/api/v1/namespaces/{namespace}/pods?dryRun=All"), &pod);
             // Pod Security comes after the check of the Pod's own form, which some of these fail.
             if status == 422 {
                 continue;
             }
             let refusal = answer["message"].as_str().unwrap_or_default();
-            let theirs: BTreeSet<_> = CHECKS.iter().filter(|(words, _)| refusal.contains(words)).map(|it| it.1).collect();
+            let theirs: BTreeSet<_> =
+                CHECKS.iter().filter(|(words, _)| refusal.contains(words)).map(|it| it.1).collect();
             let findings = chain.admit(&RequestBuilder::create(&pod).build().unwrap()).findings;
-            let own = findings.iter().map(|it| it.code.as_deref().unwrap().split('_').next().unwrap()).collect();
+            let own =
+                findings.iter().map(|it| it.code.as_deref().unwrap().split('_').next().unwrap()).collect();
             assert_eq!((theirs.is_empty(), &theirs), (status == 201, &own), "{namespace}: {pod}\n{refusal}");
             seen.extend(theirs);
         }

@@ -153,10 +153,17 @@ impl Selection {
     }
 
     fn judge<'a>(&self, inputs: &'a [Input], skew: Skew, repairs: Repairs) -> Result<Vec<Judged<'a>>> {
-        let mut config = Config::read(self.config.as_deref())?.with_room_for_builtins().with_policy_files(&self.policies)?;
+        let mut config = Config::read(self.config.as_deref())?
+            .with_room_for_builtins()
+            .with_policy_files(&self.policies)?;
         config.cluster.kube_version = self.kube_version.or(config.cluster.kube_version).or(skew.version());
         let policies = Loader::new()?.policies(&config)?;
-        let options = Options { skew, namespace: self.namespace.clone(), repairs, context: &config.policy_files.objects };
+        let options = Options {
+            skew,
+            namespace: self.namespace.clone(),
+            repairs,
+            context: &config.policy_files.objects,
+        };
         Ok(wasmgate_files::judge(inputs, |inventory| config.chain(policies, inventory.into()), options))
     }
 }

@@ -200,7 +200,8 @@ fn list(args: &ListArgs) -> Result<String> {
     }
     let entry = |Description { name, summary, phase, settings, .. }: &Description| {
         let default = if PolicySpec::DEFAULT_BUILTINS.contains(&&**name) { ", runs by default" } else { "" };
-        let settings = settings.iter().map(|(key, help)| format!("    {key}: {}\n", help.as_str().unwrap_or_default()));
+        let settings =
+            settings.iter().map(|(key, help)| format!("    {key}: {}\n", help.as_str().unwrap_or_default()));
         format!("builtin:{name} ({}{default})\n  {summary}\n{}", phase.as_str(), String::from_iter(settings))
     };
     Ok(Vec::from_iter(builtins.iter().map(entry)).join("\n"))
@@ -222,8 +223,11 @@ fn new(args: &NewArgs) -> Result<String> {
 fn test(args: &TestArgs) -> Result<ExitCode> {
     let loader = Loader::new()?;
     let module = args.module.as_ref().map(|name| loader.module(&args.registry.source(name))).transpose()?;
-    let mut tester =
-        if args.policies.is_empty() { Tester::new(loader, module) } else { Tester::of_manifests(loader, &args.policies)? };
+    let mut tester = if args.policies.is_empty() {
+        Tester::new(loader, module)
+    } else {
+        Tester::of_manifests(loader, &args.policies)?
+    };
     let mut statuses = Vec::new();
     for path in &args.paths {
         for suite in tester.suites(path)? {
@@ -288,7 +292,8 @@ fn import(args: &ImportArgs) -> Result<String> {
         Engine::Cel => authoring::Engine::Cel,
         Engine::Rego => authoring::Engine::Rego,
     });
-    let import = authoring::import(&args.files, &ImportOptions { lookups: &args.lookup, opa: &args.opa, engine })?;
+    let import =
+        authoring::import(&args.files, &ImportOptions { lookups: &args.lookup, opa: &args.opa, engine })?;
     import.notes.iter().for_each(|text| note(text));
     Ok(match &args.out {
         Some(folder) => format!("{}\n", import.write_config(folder)?.display()),

@@ -62,7 +62,8 @@ impl ImagePrefix {
         if !is_valid {
             return Err(format!("{text:?} is not a registry or a path in one, such as docker.io/library"));
         }
-        let registry = if host == "index.docker.io" { DOCKER_HUB.to_owned() } else { host.to_ascii_lowercase() };
+        let registry =
+            if host == "index.docker.io" { DOCKER_HUB.to_owned() } else { host.to_ascii_lowercase() };
         Ok(Self { registry, path: path.to_owned() })
     }
 

@@ -73,9 +73,14 @@ impl Quantity {
         self.digits_at(0)?.try_into().ok()
     }
 
+    /// It rounds as Kubernetes does, which holds any quantity that is not compact in billionths.
     pub fn as_float(self) -> f64 {
-        let scale = 10_f64.powi(self.exponent.abs().min(400) as i32);
-        self.digits as f64 * if self.exponent < 0 { 1.0 / scale } else { scale }
+        let billionths =
+            self.digits_at(MIN_EXPONENT).filter(|_| !self.is_compact && self != Self::from(i64::MAX));
+        let (digits, exponent) =
+            billionths.map_or((self.digits, self.exponent), |digits| (digits, MIN_EXPONENT));
+        let scale = 10_f64.powi(exponent.abs().min(400) as i32);
+        digits as f64 * if exponent < 0 { 1.0 / scale } else { scale }
     }
 
     fn length(self) -> u32 {
@@ -117,7 +122,10 @@ impl Quantity {
 
 /// Refuses a name that no container can request.
 pub fn check_resource_name(name: &str) -> Result<(), String> {
-    if ["cpu", "memory", "ephemeral-storage"].contains(&name) || name.starts_with("hugepages-") || name.contains('/') {
+    if ["cpu", "memory", "ephemeral-storage"].contains(&name)
+        || name.starts_with("hugepages-")
+        || name.contains('/')
+    {
         return Ok(());
     }
     Err(format!("{name:?} is not a resource, such as cpu or memory"))

@@ -42,7 +42,8 @@ pub fn listings<'a>(options: &Options, discovery: &'a Discovery, policies: &Poli
             // A template is judged as the Pod that the mutating policies would make of it.
             if taking.iter().any(|policy| policy.covers_as_a_workload(&sample)) {
                 let is_needed = |policy: &&Arc<Policy>| {
-                    taking.iter().any(|it| it.name == policy.name) || (policy.edits_new_pods() && !policy.covers(&sample))
+                    taking.iter().any(|it| it.name == policy.name)
+                        || (policy.edits_new_pods() && !policy.covers(&sample))
                 };
                 taking = policies.in_force.iter().filter(is_needed).cloned().collect();
             }
@@ -66,7 +67,6 @@ pub fn listings<'a>(options: &Options, discovery: &'a Discovery, policies: &Poli
 pub fn may_need(options: &Options, api_version: &str, policies: &Policies) -> bool {
     let group = group_and_version(api_version).0;
     let for_last_applied = options.last_applied.then(|| policies.removed.policy());
-    let rules =
-        policies.in_force.iter().chain(for_last_applied).flat_map(|policy| policy.rules());
+    let rules = policies.in_force.iter().chain(for_last_applied).flat_map(|policy| policy.rules());
     rules.flat_map(|rule| &rule.api_groups).any(|pattern| pattern == "*" || pattern == group)
 }

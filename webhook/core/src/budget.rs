@@ -38,7 +38,12 @@ impl Budget {
     }
 
     /// Applies the operation at `index` of a JSON patch.
-    pub fn patch(&mut self, object: &mut Value, index: usize, operation: &PatchOperation) -> Result<(), Failure> {
+    pub fn patch(
+        &mut self,
+        object: &mut Value,
+        index: usize,
+        operation: &PatchOperation,
+    ) -> Result<(), Failure> {
         self.check_time()?;
         // Repeated copies and moves could grow or deepen the object without limit, so each is charged.
         let source = match operation {

@@ -8,7 +8,9 @@ pub(crate) fn complete_pod(spec: &mut Value) {
     fill(spec, "serviceAccountName", account.unwrap_or(json!("default")));
     for list in ["initContainers", "containers"] {
         for resources in items(spec, list).filter_map(|container| container.get_mut("resources")) {
-            for (name, limit) in resources.get("limits").and_then(Value::as_object).cloned().unwrap_or_default() {
+            for (name, limit) in
+                resources.get("limits").and_then(Value::as_object).cloned().unwrap_or_default()
+            {
                 fill(resources, "requests", json!({}));
                 fill(&mut resources["requests"], &name, limit);
             }

@@ -63,7 +63,10 @@ fn is_built_in(group: &str) -> bool {
 
 /// The kind of one of Kubernetes' own resources.
 pub fn built_in_kind(group: &str, resource: &str) -> Option<&'static str> {
-    let mut kinds = NAMESPACED.split(' ').chain(CLUSTER_SCOPED.iter().copied()).chain(["ClusterRole", "ClusterRoleBinding"]);
+    let mut kinds = NAMESPACED
+        .split(' ')
+        .chain(CLUSTER_SCOPED.iter().copied())
+        .chain(["ClusterRole", "ClusterRoleBinding"]);
     kinds.find(|kind| is_built_in(group) && plural(&kind.to_lowercase()) == resource)
 }
 

@@ -63,8 +63,11 @@ impl Policy {
     pub fn new(spec: &PolicySpec, module: &Module, facts: &Facts) -> Result<Self, PolicyError> {
         spec.check().map_err(PolicyError::Spec)?;
         let mut module = module.clone();
-        if let Some(Prepared { evaluator, phase, lookups }) = module.evaluator.prepare(spec).map_err(PolicyError::Settings)? {
-            (module.evaluator, module.description.phase, module.description.lookups) = (evaluator, phase, lookups);
+        if let Some(Prepared { evaluator, phase, lookups }) =
+            module.evaluator.prepare(spec).map_err(PolicyError::Settings)?
+        {
+            (module.evaluator, module.description.phase, module.description.lookups) =
+                (evaluator, phase, lookups);
         }
         let policy = Self::assemble(spec, &module)?;
         if spec.workloads.as_ref().is_some_and(|it| !it.is_off()) && !policy.validates_new_pods() {

@@ -80,7 +80,8 @@ pub struct Limits {
 impl PolicySpec {
     pub const BUILTIN_PREFIX: &str = "builtin:";
     /// The built-ins that run without a config, in their order. Only these fail open by default.
-    pub const DEFAULT_BUILTINS: [&str; 4] = ["legacy-apis", "coredns-loop", "kubelet-resolv-conf", "cidr-placeholders"];
+    pub const DEFAULT_BUILTINS: [&str; 4] =
+        ["legacy-apis", "coredns-loop", "kubelet-resolv-conf", "cidr-placeholders"];
 
     /// Makes a spec in which everything else has its default.
     pub fn new(name: &str, module: &str) -> Self {
@@ -105,7 +106,9 @@ impl PolicySpec {
     }
 
     pub fn is_a_default_builtin(&self) -> bool {
-        self.module.strip_prefix(Self::BUILTIN_PREFIX).is_some_and(|name| Self::DEFAULT_BUILTINS.contains(&name))
+        self.module
+            .strip_prefix(Self::BUILTIN_PREFIX)
+            .is_some_and(|name| Self::DEFAULT_BUILTINS.contains(&name))
     }
 
     pub(crate) fn check(&self) -> Result<(), String> {

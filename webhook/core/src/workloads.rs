@@ -111,14 +111,19 @@ impl TemplatePod {
     /// still be scaled, and its controller is never refused.
     pub fn of(request: &Review) -> Option<Self> {
         let workload = WORKLOADS.iter().find(|it| request.is(it.group, it.resource))?;
-        let keys: &[&str] =
-            if workload.resource == "cronjobs" { &["spec", "jobTemplate", "spec", "template"] } else { &["spec", "template"] };
+        let keys: &[&str] = if workload.resource == "cronjobs" {
+            &["spec", "jobTemplate", "spec", "template"]
+        } else {
+            &["spec", "template"]
+        };
         let object = request.object()?;
-        let template = object.at(keys).filter(|template| template.at(&["spec"]).is_some_and(Node::is_object))?;
+        let template =
+            object.at(keys).filter(|template| template.at(&["spec"]).is_some_and(Node::is_object))?;
         let is_unchanged = request.operation() == Operation::Update
             && request.old_object().and_then(|old| old.at(keys)).is_some_and(|old| json::same(old, template));
         let mut owners = object.at(&["metadata", "ownerReferences"]).into_iter().flat_map(Node::children);
-        let is_made = workload.maker.is_some() && owners.any(|it| it.str_at(&["kind"]).as_deref() == workload.maker);
+        let is_made =
+            workload.maker.is_some() && owners.any(|it| it.str_at(&["kind"]).as_deref() == workload.maker);
         if is_unchanged || is_made {
             return None;
         }
@@ -146,7 +151,8 @@ impl TemplatePod {
         }
         for step in &report.path.0 {
             seen = seen.and_then(|node| node.find(std::slice::from_ref(step)));
-            let name = seen.filter(|_| matches!(step, Step::Index(_))).and_then(|item| item.str_at(&["name"]));
+            let name =
+                seen.filter(|_| matches!(step, Step::Index(_))).and_then(|item| item.str_at(&["name"]));
             let has_name = |item: Node<'_>| item.str_at(&["name"]) == name;
             let step = match written.filter(|_| name.is_some()) {
                 Some(list) if !list.find(std::slice::from_ref(step)).is_some_and(has_name) => {
@@ -156,7 +162,8 @@ impl TemplatePod {
             };
             let Some(step) = step else {
                 let (place, name) = (&report.path, name.unwrap_or_default());
-                report.message = format!("{place} of its Pods, in {name:?}, which a policy adds: {}", report.message);
+                report.message =
+                    format!("{place} of its Pods, in {name:?}, which a policy adds: {}", report.message);
                 (report.path, report.span) = (path, None);
                 return;
             };
@@ -172,8 +179,10 @@ impl Workload {
     fn pod(&self, workload: Node<'_>, template: Node<'_>, namespace: &str) -> Value {
         let text = |key| workload.str_at(&["metadata", key]);
         let name = text("name").or_else(|| text("generateName")).unwrap_or_default();
-        let own = |key| template.at(&[key]).filter(|it| it.is_object()).map_or_else(|| json!({}), Node::to_value);
-        let mut pod = json!({"apiVersion": "v1", "kind": "Pod", "metadata": own("metadata"), "spec": own("spec")});
+        let own =
+            |key| template.at(&[key]).filter(|it| it.is_object()).map_or_else(|| json!({}), Node::to_value);
+        let mut pod =
+            json!({"apiVersion": "v1", "kind": "Pod", "metadata": own("metadata"), "spec": own("spec")});
         let api_version = format!("{}/v1", self.group);
         let owner = json!({"apiVersion": api_version.trim_start_matches('/'), "kind": self.owner, "name": name,
             "uid": text("uid").unwrap_or_default(), "controller": true});

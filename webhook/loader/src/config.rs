@@ -43,7 +43,9 @@ impl Config {
     pub fn with_policy_files(self, paths: &[PathBuf]) -> Result<Self> {
         let policy_files = PolicyFiles::read(paths, false)?;
         policy_files.notes.iter().for_each(|note| tracing::warn!("{note}"));
-        if let Some(taken) = policy_files.policies.iter().find(|it| self.policies.iter().any(|own| own.name == it.name)) {
+        if let Some(taken) =
+            policy_files.policies.iter().find(|it| self.policies.iter().any(|own| own.name == it.name))
+        {
             bail!("{}: the config has a policy of this name too", taken.origin);
         }
         Ok(Self { policy_files, ..self })
@@ -100,7 +102,13 @@ impl Config {
                 .with_context(|| format!("excludeNamespaces[{index}]: {name:?} is not a namespace's name"))?;
         }
         let cluster = contents.cluster.unwrap_or_default();
-        Ok(Self { file: Some(file.to_owned()), cluster, exclude_namespaces, policies, policy_files: PolicyFiles::default() })
+        Ok(Self {
+            file: Some(file.to_owned()),
+            cluster,
+            exclude_namespaces,
+            policies,
+            policy_files: PolicyFiles::default(),
+        })
     }
 }
 

@@ -34,8 +34,6 @@ pub enum ModuleError {
     Named { module: String, cause: Box<Self> },
 }
 
-
-
 impl ModuleError {
     pub(crate) fn named(self, module: impl ToString) -> Self {
         Self::Named { module: module.to_string(), cause: Box::new(self) }

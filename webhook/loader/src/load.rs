@@ -168,7 +168,13 @@ impl Loader {
     #[allow(unsafe_code)]
     fn builtin(&self, name: &str) -> Result<Module> {
         if name == cel::NAME {
-            let loaded = || Ok(Loaded { interface: cel::NAME, description: cel::DESCRIPTION.to_owned(), evaluator: Arc::new(cel::Cel) });
+            let loaded = || {
+                Ok(Loaded {
+                    interface: cel::NAME,
+                    description: cel::DESCRIPTION.to_owned(),
+                    evaluator: Arc::new(cel::Cel),
+                })
+            };
             return self.cached(sha256(cel::DESCRIPTION.as_bytes()), loaded);
         }
         let builtin = BUILTINS.iter().find(|builtin| builtin.name == name);

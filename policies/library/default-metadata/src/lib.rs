@@ -29,7 +29,9 @@ impl wasmgate_sdk::Settings for Settings {
 }
 
 fn evaluate(request: Request, settings: &Settings) {
-    for (field, code, defaults) in [("labels", "label", &settings.labels), ("annotations", "annotation", &settings.annotations)] {
+    for (field, code, defaults) in
+        [("labels", "label", &settings.labels), ("annotations", "annotation", &settings.annotations)]
+    {
         for (key, value) in defaults.iter().filter(|_| request.object().exists()) {
             let node = request.object().get("metadata").get(field).get(key);
             if !node.exists() {

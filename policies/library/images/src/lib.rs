@@ -21,15 +21,20 @@ impl Default for Settings {
 impl wasmgate_sdk::Settings for Settings {
     fn check(&self, _: Node) -> Result<(), String> {
         if self.registries.as_ref().is_some_and(Vec::is_empty) {
-            return Err("registries: an empty list would refuse every image; leave it out to allow any".to_owned());
+            return Err(
+                "registries: an empty list would refuse every image; leave it out to allow any".to_owned()
+            );
         }
         let mut prefixes = self.registries.iter().flatten();
-        prefixes.try_for_each(|it| ImagePrefix::parse(it).map(drop).map_err(|cause| format!("registries: {cause}")))
+        prefixes.try_for_each(|it| {
+            ImagePrefix::parse(it).map(drop).map_err(|cause| format!("registries: {cause}"))
+        })
     }
 }
 
 fn evaluate(request: Request, settings: &Settings) {
-    let prefixes: Vec<_> = settings.registries.iter().flatten().flat_map(|it| ImagePrefix::parse(it)).collect();
+    let prefixes: Vec<_> =
+        settings.registries.iter().flatten().flat_map(|it| ImagePrefix::parse(it)).collect();
     let volumes = request.pod_spec().get("volumes").children().map(|volume| volume.at("image.reference"));
     for node in request.containers().map(|container| container.get("image")).chain(volumes) {
         let Some(reference) = node.string() else { continue };

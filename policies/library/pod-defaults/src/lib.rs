@@ -24,7 +24,9 @@ impl wasmgate_sdk::Settings for Settings {
         for (key, amounts) in [("requests", &self.requests), ("limits", &self.limits)] {
             for (name, amount) in amounts {
                 check_resource_name(name).map_err(|cause| format!("{key}: {cause}"))?;
-                let amount = quantity(amount).filter(|it| it.sign() >= 0).ok_or(format!("{key}.{name}: {amount} is not a quantity"))?;
+                let amount = quantity(amount)
+                    .filter(|it| it.sign() >= 0)
+                    .ok_or(format!("{key}.{name}: {amount} is not a quantity"))?;
                 if self.limits.get(name).and_then(quantity).is_some_and(|limit| amount > limit) {
                     return Err(format!("{key}.{name}: it is above the limit"));
                 }
@@ -34,7 +36,9 @@ impl wasmgate_sdk::Settings for Settings {
             return Err(format!("imagePullSecrets: {name:?} is not the name of a Secret"));
         }
         for (source, mirror) in &self.registry_mirrors {
-            ImagePrefix::parse(source).and(ImagePrefix::parse(mirror)).map_err(|cause| format!("registryMirrors: {cause}"))?;
+            ImagePrefix::parse(source)
+                .and(ImagePrefix::parse(mirror))
+                .map_err(|cause| format!("registryMirrors: {cause}"))?;
             if mirror.contains('*') {
                 return Err(format!("registryMirrors: the mirror {mirror:?} must be one place, without `*`"));
             }
@@ -46,7 +50,8 @@ impl wasmgate_sdk::Settings for Settings {
 fn evaluate(request: Request, settings: &Settings) {
     let spec = request.pod_spec();
     // A mirror Pod only reports what a kubelet runs.
-    if !spec.exists() || request.pod().at("metadata.annotations").get("kubernetes.io/config.mirror").exists() {
+    if !spec.exists() || request.pod().at("metadata.annotations").get("kubernetes.io/config.mirror").exists()
+    {
         return;
     }
     use_mirrors(request, settings);
@@ -54,7 +59,11 @@ fn evaluate(request: Request, settings: &Settings) {
         return;
     }
     let secrets = spec.get("imagePullSecrets");
-    for name in settings.image_pull_secrets.iter().filter(|name| !secrets.children().any(|it| it.get("name").is(name))) {
+    for name in settings
+        .image_pull_secrets
+        .iter()
+        .filter(|name| !secrets.children().any(|it| it.get("name").is(name)))
+    {
         secrets.push(json!({"name": name}));
         secrets.with_code("pull-secret").explain("added the default pull secret");
     }
@@ -72,18 +81,29 @@ fn fill_resources(resources: Node, settings: &Settings) {
         field.with_code(code).explain("this is the default; set it yourself to choose another");
     };
     // Kubernetes takes a container's own limit for the request that it leaves out.
-    for (name, amount) in settings.requests.iter().filter(|(name, _)| !requests.get(name).exists() && !limits.get(name).exists()) {
+    for (name, amount) in settings
+        .requests
+        .iter()
+        .filter(|(name, _)| !requests.get(name).exists() && !limits.get(name).exists())
+    {
         fill(requests.get(name), amount, "request");
     }
     for (name, amount) in settings.limits.iter().filter(|(name, _)| !limits.get(name).exists()) {
         let requested = requests.get(name).value();
-        fill(limits.get(name), if quantity(&requested) > quantity(amount) { &requested } else { amount }, "limit");
+        fill(
+            limits.get(name),
+            if quantity(&requested) > quantity(amount) { &requested } else { amount },
+            "limit",
+        );
     }
 }
 
 fn use_mirrors(request: Request, settings: &Settings) {
     let stored = request.old_object().get("spec");
-    for list in ["initContainers", "containers", "ephemeralContainers"].iter().filter(|_| !settings.registry_mirrors.is_empty()) {
+    for list in ["initContainers", "containers", "ephemeralContainers"]
+        .iter()
+        .filter(|_| !settings.registry_mirrors.is_empty())
+    {
         let mut stored = stored.get(list).children();
         for image in request.pod_spec().get(list).children().map(|container| container.get("image")) {
             // A new image would restart a container that is running.
@@ -104,10 +124,18 @@ fn mirrored(reference: &str, settings: &Settings) -> Option<String> {
     if settings.registry_mirrors.values().any(|mirror| rest_after(mirror).is_some()) {
         return None;
     }
-    let matching = settings.registry_mirrors.iter().filter_map(|(source, mirror)| Some((mirror, rest_after(source)?)));
+    let matching =
+        settings.registry_mirrors.iter().filter_map(|(source, mirror)| Some((mirror, rest_after(source)?)));
     let (mirror, rest) = matching.min_by_key(|(_, rest)| rest.len())?;
-    let suffix = |separator, part: &Option<String>| part.as_ref().map(|it| format!("{separator}{it}")).unwrap_or_default();
-    Some(format!("{}{rest}{}{}", mirror.trim_end_matches('/'), suffix(':', &image.tag), suffix('@', &image.digest)))
+    let suffix = |separator, part: &Option<String>| {
+        part.as_ref().map(|it| format!("{separator}{it}")).unwrap_or_default()
+    };
+    Some(format!(
+        "{}{rest}{}{}",
+        mirror.trim_end_matches('/'),
+        suffix(':', &image.tag),
+        suffix('@', &image.digest)
+    ))
 }
 
 fn quantity(amount: &Value) -> Option<Quantity> {

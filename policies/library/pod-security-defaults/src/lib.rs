@@ -19,9 +19,12 @@ fn evaluate(request: Request) {
     };
     let is_linux = !pod.at("spec.os.name").is("windows");
     // The API server refuses a seccomp field that differs from its annotation.
-    let has_seccomp_annotation = pod.at("metadata.annotations").children().any(|it| it.key().contains("seccomp.security.alpha"));
+    let has_seccomp_annotation =
+        pod.at("metadata.annotations").children().any(|it| it.key().contains("seccomp.security.alpha"));
     let inherited = |container: Node, field| {
-        Some(container.get("securityContext").get(field)).filter(|own| own.exists()).unwrap_or(context.get(field))
+        Some(container.get("securityContext").get(field))
+            .filter(|own| own.exists())
+            .unwrap_or(context.get(field))
     };
     let is_root = |container: &Node| inherited(*container, "runAsUser").i64() == Some(0);
     let fill_inherited = |field, code, value: Value, suits: &dyn Fn(&Node) -> bool| {
@@ -29,7 +32,10 @@ fn evaluate(request: Request) {
         if is_new && !lacking.is_empty() && lacking.iter().all(|it| suits(it)) {
             return fill(context.get(field), code, &value);
         }
-        lacking.into_iter().filter(|it| suits(it)).for_each(|it| fill(it.get("securityContext").get(field), code, &value));
+        lacking
+            .into_iter()
+            .filter(|it| suits(it))
+            .for_each(|it| fill(it.get("securityContext").get(field), code, &value));
     };
     fill_inherited("runAsNonRoot", "runAsNonRoot", json!(true), &|container| !is_root(container));
     if !is_linux {
@@ -37,7 +43,9 @@ fn evaluate(request: Request) {
     }
     let profile = json!({"type": "RuntimeDefault"});
     fill_inherited("seccompProfile", "seccompProfile_restricted", profile, &|_| !has_seccomp_annotation);
-    for own in containers.iter().map(|it| it.get("securityContext")).filter(|own| !own.get("privileged").is_true()) {
+    for own in
+        containers.iter().map(|it| it.get("securityContext")).filter(|own| !own.get("privileged").is_true())
+    {
         fill(own.at("capabilities.drop"), "capabilities_restricted", &json!(["ALL"]));
         if !own.at("capabilities.add").children().any(|it| it.is("SYS_ADMIN") || it.is("CAP_SYS_ADMIN")) {
             fill(own.get("allowPrivilegeEscalation"), "allowPrivilegeEscalation", &json!(false));
@@ -48,6 +56,8 @@ fn evaluate(request: Request) {
 fn fill(field: Node, code: &str, value: &Value) {
     if !field.exists() {
         field.set(value);
-        field.with_code(code).explain("the restricted level needs it; set it yourself to choose another value");
+        field
+            .with_code(code)
+            .explain("the restricted level needs it; set it yourself to choose another value");
     }
 }

@@ -5,8 +5,19 @@ use wasmgate_sdk::Node;
 use crate::pod::{Container, Pod, check_proc_mounts, check_profile, is_one_of};
 
 const CAPABILITIES: [&str; 13] = [
-    "AUDIT_WRITE", "CHOWN", "DAC_OVERRIDE", "FOWNER", "FSETID", "KILL", "MKNOD", "NET_BIND_SERVICE", "SETFCAP",
-    "SETGID", "SETPCAP", "SETUID", "SYS_CHROOT",
+    "AUDIT_WRITE",
+    "CHOWN",
+    "DAC_OVERRIDE",
+    "FOWNER",
+    "FSETID",
+    "KILL",
+    "MKNOD",
+    "NET_BIND_SERVICE",
+    "SETFCAP",
+    "SETGID",
+    "SETPCAP",
+    "SETUID",
+    "SYS_CHROOT",
 ];
 /// Each comes with the version that first allows it.
 const SYSCTLS: [(&str, u32); 14] = [
@@ -27,8 +38,14 @@ const SYSCTLS: [(&str, u32); 14] = [
 ];
 
 pub fn check(pod: &Pod) {
-    for field in ["hostNetwork", "hostPID", "hostIPC"].map(|key| pod.spec.get(key)).into_iter().filter(|it| it.is_true()) {
-        field.with_code("hostNamespaces").deny("remove it, so that the Pod shares no namespace with its node");
+    for field in ["hostNetwork", "hostPID", "hostIPC"]
+        .map(|key| pod.spec.get(key))
+        .into_iter()
+        .filter(|it| it.is_true())
+    {
+        field
+            .with_code("hostNamespaces")
+            .deny("remove it, so that the Pod shares no namespace with its node");
     }
     if !pod.is_restricted {
         for path in pod.spec.get("volumes").children().map(|it| it.get("hostPath")).filter(|it| it.exists()) {
@@ -55,7 +72,9 @@ fn check_context(pod: &Pod, context: Node) {
     }
     let host_process = context.at("windowsOptions.hostProcess");
     if host_process.is_true() {
-        host_process.with_code("windowsHostProcess").deny("remove it, so that the container is isolated from its node");
+        host_process
+            .with_code("windowsHostProcess")
+            .deny("remove it, so that the container is isolated from its node");
     }
     let options = context.get("seLinuxOptions");
     if !options.exists() {
@@ -75,20 +94,33 @@ fn check_context(pod: &Pod, context: Node) {
 fn check_container(pod: &Pod, Container { node, context }: Container) {
     let privileged = context.get("privileged");
     if privileged.is_true() {
-        privileged.with_code("privileged").deny("remove it, and add only the capabilities that the container needs");
+        privileged
+            .with_code("privileged")
+            .deny("remove it, and add only the capabilities that the container needs");
     }
     if !pod.is_restricted_since(22) {
         for added in context.at("capabilities.add").children().filter(|it| !is_one_of(*it, &CAPABILITIES)) {
-            added.with_code("capabilities_baseline").deny("remove it; only a runtime's default capabilities may be added");
+            added
+                .with_code("capabilities_baseline")
+                .deny("remove it; only a runtime's default capabilities may be added");
         }
     }
-    for port in node.get("ports").children().map(|it| it.get("hostPort")).filter(|it| it.i64().unwrap_or(0) != 0) {
+    for port in
+        node.get("ports").children().map(|it| it.get("hostPort")).filter(|it| it.i64().unwrap_or(0) != 0)
+    {
         port.with_code("hostPorts").deny("remove it, and reach the Pod through a Service");
     }
-    let handlers = ["livenessProbe", "readinessProbe", "startupProbe", "lifecycle.postStart", "lifecycle.preStop"];
-    for handler in handlers.map(|path| node.at(path)).into_iter().filter(|it| it.exists() && pod.version >= 34) {
-        for host in [handler.at("httpGet.host"), handler.at("tcpSocket.host")].into_iter().filter(|it| !is_one_of(*it, &[""])) {
-            host.with_code("hostProbesAndHostLifecycle").deny("remove it, so that the kubelet calls the Pod itself");
+    let handlers =
+        ["livenessProbe", "readinessProbe", "startupProbe", "lifecycle.postStart", "lifecycle.preStop"];
+    for handler in
+        handlers.map(|path| node.at(path)).into_iter().filter(|it| it.exists() && pod.version >= 34)
+    {
+        for host in [handler.at("httpGet.host"), handler.at("tcpSocket.host")]
+            .into_iter()
+            .filter(|it| !is_one_of(*it, &[""]))
+        {
+            host.with_code("hostProbesAndHostLifecycle")
+                .deny("remove it, so that the kubelet calls the Pod itself");
         }
     }
 }
@@ -96,7 +128,9 @@ fn check_container(pod: &Pod, Container { node, context }: Container) {
 fn check_annotation(pod: &Pod, annotation: Node) {
     let key = annotation.key();
     let check = |code, allowed: &[&str]| {
-        if !is_one_of(annotation, allowed) && !annotation.string().is_some_and(|it| it.starts_with("localhost/")) {
+        if !is_one_of(annotation, allowed)
+            && !annotation.string().is_some_and(|it| it.starts_with("localhost/"))
+        {
             annotation.with_code(code).deny("use runtime/default or localhost/PROFILE");
         }
     };
@@ -106,7 +140,9 @@ fn check_annotation(pod: &Pod, annotation: Node) {
     let names_a_container = |name| pod.containers.iter().any(|container| container.node.get("name").is(name));
     if pod.version < 19
         && (key == "seccomp.security.alpha.kubernetes.io/pod"
-            || key.strip_prefix("container.seccomp.security.alpha.kubernetes.io/").is_some_and(names_a_container))
+            || key
+                .strip_prefix("container.seccomp.security.alpha.kubernetes.io/")
+                .is_some_and(names_a_container))
     {
         check("seccompProfile_baseline", &["runtime/default", "docker/default"]);
     }

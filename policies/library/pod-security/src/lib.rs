@@ -32,7 +32,8 @@ impl Settings {
             None | Some("latest") => Ok(u32::MAX),
             Some(version) => {
                 let minor = version.strip_prefix("v1.").and_then(|minor| minor.parse().ok());
-                minor.ok_or_else(|| format!("version: {version:?} is not `latest` or a version such as v1.34"))
+                minor
+                    .ok_or_else(|| format!("version: {version:?} is not `latest` or a version such as v1.34"))
             }
         }
     }
@@ -62,5 +63,7 @@ fn runs_nothing_new(request: Request) -> bool {
     let (new, old) = (request.object(), request.old_object());
     request.operation() == Operation::Update
         && new.get("kind").is("Pod")
-        && ["initContainers", "containers", "ephemeralContainers"].iter().all(|it| images(new, it).eq(images(old, it)))
+        && ["initContainers", "containers", "ephemeralContainers"]
+            .iter()
+            .all(|it| images(new, it).eq(images(old, it)))
 }

@@ -20,7 +20,8 @@ pub struct Container {
 
 impl Pod {
     pub fn new(request: Request, version: u32, is_restricted: bool) -> Self {
-        let (pod, container) = (request.pod(), |node: Node| Container { node, context: node.get("securityContext") });
+        let (pod, container) =
+            (request.pod(), |node: Node| Container { node, context: node.get("securityContext") });
         let spec = pod.get("spec");
         Self {
             annotations: pod.at("metadata.annotations"),
@@ -34,7 +35,9 @@ impl Pod {
 
     /// The security contexts that are set, the Pod's own first.
     pub fn contexts(&self) -> impl Iterator<Item = Node> {
-        std::iter::once(self.context).chain(self.containers.iter().map(|it| it.context)).filter(|it| it.exists())
+        std::iter::once(self.context)
+            .chain(self.containers.iter().map(|it| it.context))
+            .filter(|it| it.exists())
     }
 
     /// Whether a check of the restricted level takes the place of its baseline form.

@@ -4,13 +4,23 @@ use wasmgate_sdk::Node;
 
 use crate::pod::{Pod, check_proc_mounts, check_profile};
 
-const VOLUME_TYPES: [&str; 9] =
-    ["configMap", "csi", "downwardAPI", "emptyDir", "ephemeral", "image", "persistentVolumeClaim", "projected", "secret"];
+const VOLUME_TYPES: [&str; 9] = [
+    "configMap",
+    "csi",
+    "downwardAPI",
+    "emptyDir",
+    "ephemeral",
+    "image",
+    "persistentVolumeClaim",
+    "projected",
+    "secret",
+];
 
 pub fn check(pod: &Pod) {
     for source in pod.spec.get("volumes").children().flat_map(Node::children).filter(|it| it.is_object()) {
         if !VOLUME_TYPES.contains(&source.key().as_str()) {
-            let remedy = "use a type of volume that the level allows, such as a persistentVolumeClaim or an emptyDir";
+            let remedy =
+                "use a type of volume that the level allows, such as a persistentVolumeClaim or an emptyDir";
             source.with_code("restrictedVolumes").deny(remedy);
         }
     }
@@ -73,5 +83,8 @@ fn check_privileges(pod: &Pod, context: Node) {
 /// The places of a field that neither the container nor its Pod sets.
 fn unset_in_containers(pod: &Pod, field: &str) -> impl Iterator<Item = Node> {
     let is_inherited = pod.context.get(field).exists();
-    pod.containers.iter().map(move |container| container.context.get(field)).filter(move |it| !is_inherited && !it.exists())
+    pod.containers
+        .iter()
+        .map(move |container| container.context.get(field))
+        .filter(move |it| !is_inherited && !it.exists())
 }

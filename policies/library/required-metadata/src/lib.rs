@@ -32,12 +32,20 @@ impl wasmgate_sdk::Settings for Settings {
 
 fn evaluate(request: Request, settings: &Settings) {
     let metadata = request.object().get("metadata");
-    for (field, word, keys) in [("labels", "label", &settings.labels), ("annotations", "annotation", &settings.annotations)] {
+    for (field, word, keys) in
+        [("labels", "label", &settings.labels), ("annotations", "annotation", &settings.annotations)]
+    {
         for key in keys.iter().filter(|_| request.object().exists()) {
             let (node, allowed) = (metadata.get(field).get(key), settings.allowed_values.get(key));
-            let choices = || allowed.map(|values| format!(", with one of the values {}", values.join(", "))).unwrap_or_default();
+            let choices = || {
+                allowed
+                    .map(|values| format!(", with one of the values {}", values.join(", ")))
+                    .unwrap_or_default()
+            };
             let value = node.string().unwrap_or_default();
-            let admits = |pattern: &String| pattern.strip_suffix('*').map_or(*pattern == value, |start| value.starts_with(start));
+            let admits = |pattern: &String| {
+                pattern.strip_suffix('*').map_or(*pattern == value, |start| value.starts_with(start))
+            };
             if value.is_empty() {
                 node.with_code(&format!("missing-{word}")).deny(&format!("add this {word}{}", choices()));
             } else if allowed.is_some_and(|values| !values.iter().any(admits)) {

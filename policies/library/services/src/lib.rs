@@ -32,13 +32,20 @@ impl wasmgate_sdk::Settings for Settings {
 
 fn evaluate(request: Request, settings: &Settings) {
     let spec = request.object().get("spec");
-    let kind = spec.get("type").string().filter(|kind| !kind.is_empty()).unwrap_or_else(|| TYPES[0].to_owned());
+    let kind =
+        spec.get("type").string().filter(|kind| !kind.is_empty()).unwrap_or_else(|| TYPES[0].to_owned());
     if spec.exists() && !settings.types.contains(&kind) {
         spec.get("type").with_code("service-type").deny(&format!("use {}", settings.types.join(" or ")));
     }
     for address in spec.get("externalIPs").children() {
-        if !address.string().and_then(|it| it.parse().ok()).is_some_and(|it| settings.external_ips.contains(&it)) {
-            address.with_code("external-ip").deny("remove it, since it would draw that address's traffic to this Service");
+        if !address
+            .string()
+            .and_then(|it| it.parse().ok())
+            .is_some_and(|it| settings.external_ips.contains(&it))
+        {
+            address
+                .with_code("external-ip")
+                .deny("remove it, since it would draw that address's traffic to this Service");
         }
     }
 }

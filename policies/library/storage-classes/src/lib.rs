@@ -18,7 +18,8 @@ impl wasmgate_sdk::Settings for Settings {
 /// A claim that names no class passes. It is checked when Kubernetes gives it the default one.
 fn evaluate(request: Request, settings: &Settings) {
     let object = request.object();
-    let of_pod = request.pod_spec().get("volumes").children().map(|it| it.at("ephemeral.volumeClaimTemplate"));
+    let of_pod =
+        request.pod_spec().get("volumes").children().map(|it| it.at("ephemeral.volumeClaimTemplate"));
     for claim in [object].into_iter().chain(object.at("spec.volumeClaimTemplates").children()).chain(of_pod) {
         // Kubernetes still honours the annotation, and before the field.
         let annotation = claim.at("metadata.annotations").get("volume.beta.kubernetes.io/storage-class");

@@ -15,13 +15,25 @@ fn evaluate(request: Request, settings: &Settings) {
     let own = (request.get("namespace").string(), request.object().at("metadata.name").string());
     for node in hosts(request.object()) {
         let Some(host) = node.string().filter(|host| !host.is_empty()) else { continue };
-        let holders = request.list("networking.k8s.io/v1", "Ingress", None).filter(|it| hosts(*it).any(|it| it.is(&host)));
-        let mut names = holders.map(|it| (it.at("metadata.namespace").string(), it.at("metadata.name").string()));
-        if let Some((namespace, name)) = names.find(|it| it.0 != own.0 || (it.1 != own.1 && !settings.share_within_namespace)) {
+        let holders = request
+            .list("networking.k8s.io/v1", "Ingress", None)
+            .filter(|it| hosts(*it).any(|it| it.is(&host)));
+        let mut names =
+            holders.map(|it| (it.at("metadata.namespace").string(), it.at("metadata.name").string()));
+        if let Some((namespace, name)) =
+            names.find(|it| it.0 != own.0 || (it.1 != own.1 && !settings.share_within_namespace))
+        {
             let holder = format!("{}/{}", namespace.unwrap_or_default(), name.unwrap_or_default());
-            let (reporter, remedy) = (node.with_code("duplicate-host"), format!("the Ingress {holder} has this host; choose another"));
+            let (reporter, remedy) = (
+                node.with_code("duplicate-host"),
+                format!("the Ingress {holder} has this host; choose another"),
+            );
             // An Ingress that has the host already may still change its paths.
-            if hosts(request.old_object()).any(|it| it.is(&host)) { reporter.warn(&remedy) } else { reporter.deny(&remedy) }
+            if hosts(request.old_object()).any(|it| it.is(&host)) {
+                reporter.warn(&remedy)
+            } else {
+                reporter.deny(&remedy)
+            }
         }
     }
 }

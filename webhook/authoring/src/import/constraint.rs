@@ -58,7 +58,10 @@ pub fn to_spec(constraint: &Value, schema: &Value, notes: &mut Vec<String>) -> R
     );
     let coverage = kinds::cover(&matching.kinds, matching.scope).context("spec.match.kinds")?;
     for kind in coverage.never_sent {
-        notes.push(format!("{} leaves out {kind}, which no policy is asked about", wasmgate_loader::title(constraint)));
+        notes.push(format!(
+            "{} leaves out {kind}, which no policy is asked about",
+            wasmgate_loader::title(constraint)
+        ));
     }
     let selector = &mut matching.namespace_selector;
     let conditions = [

@@ -24,7 +24,12 @@ pub fn owns(object: &Value) -> bool {
     matches!(group, Some("templates.gatekeeper.sh" | "constraints.gatekeeper.sh"))
 }
 
-pub fn convert(objects: &[&Value], options: &ImportOptions<'_>, loader: &Loader, import: &mut Import) -> Result<()> {
+pub fn convert(
+    objects: &[&Value],
+    options: &ImportOptions<'_>,
+    loader: &Loader,
+    import: &mut Import,
+) -> Result<()> {
     let (mut templates, mut constraints) = (BTreeMap::new(), Vec::new());
     for object in objects.iter().copied() {
         if object["kind"] != "ConstraintTemplate" {
@@ -32,13 +37,17 @@ pub fn convert(objects: &[&Value], options: &ImportOptions<'_>, loader: &Loader,
             continue;
         }
         let defined = object["spec"]["crd"]["spec"]["names"]["kind"].as_str();
-        let defined = defined.with_context(|| format!("{}: spec.crd.spec.names.kind is missing", title(object)))?;
+        let defined =
+            defined.with_context(|| format!("{}: spec.crd.spec.names.kind is missing", title(object)))?;
         ensure!(templates.insert(defined, object).is_none(), "{} is given twice", title(object));
     }
     if let Some(orphan) = constraints.iter().find(|it| !templates.keys().any(|kind| it["kind"] == *kind)) {
         bail!("{}: its ConstraintTemplate is not among the files", title(orphan));
     }
-    ensure!(objects.is_empty() || !constraints.is_empty(), "the files hold no constraint, and a template alone enforces nothing");
+    ensure!(
+        objects.is_empty() || !constraints.is_empty(),
+        "the files hold no constraint, and a template alone enforces nothing"
+    );
     for (kind, template) in templates {
         let own: Vec<_> = constraints.iter().filter(|it| it["kind"] == kind).copied().collect();
         if own.is_empty() {
@@ -50,7 +59,9 @@ pub fn convert(objects: &[&Value], options: &ImportOptions<'_>, loader: &Loader,
         let policies = specs(&name, template, &own, &mut import.notes)?;
         let cel = template::source_for(template, "K8sNativeValidation");
         let module = match (cel, options.engine) {
-            (Some(source), None | Some(Engine::Cel)) => with_cel(source, policies, loader).map(|policies| (None, policies)),
+            (Some(source), None | Some(Engine::Cel)) => {
+                with_cel(source, policies, loader).map(|policies| (None, policies))
+            }
             (None, Some(Engine::Cel)) => Err(anyhow::anyhow!("it has no CEL")),
             (_, None | Some(Engine::Rego)) => with_rego(template, policies, options, loader),
         };
@@ -64,14 +75,25 @@ fn specs(name: &str, template: &Value, constraints: &[&Value], notes: &mut Vec<S
     let schema = &template["spec"]["crd"]["spec"]["validation"]["openAPIV3Schema"];
     let mut policies = Policies::new();
     for constraint in constraints {
-        let own_name = constraint["metadata"]["name"].as_str().with_context(|| format!("a {} has no name", title(constraint)))?;
+        let own_name = constraint["metadata"]["name"]
+            .as_str()
+            .with_context(|| format!("a {} has no name", title(constraint)))?;
         let spec = constraint::to_spec(constraint, schema, notes).with_context(|| title(constraint))?;
-        ensure!(policies.insert(format!("{name}.{own_name}"), spec).is_none(), "{} is given twice", title(constraint));
+        ensure!(
+            policies.insert(format!("{name}.{own_name}"), spec).is_none(),
+            "{} is given twice",
+            title(constraint)
+        );
     }
     Ok(policies)
 }
 
-fn with_rego(object: &Value, mut policies: Policies, options: &ImportOptions<'_>, loader: &Loader) -> Result<(Option<Vec<u8>>, Policies)> {
+fn with_rego(
+    object: &Value,
+    mut policies: Policies,
+    options: &ImportOptions<'_>,
+    loader: &Loader,
+) -> Result<(Option<Vec<u8>>, Policies)> {
     let template = Template::read(object, options.lookups)?;
     let wasm = template.compile(options.opa)?;
     let module = loader.compile(&wasm)?;
@@ -88,9 +110,11 @@ fn with_rego(object: &Value, mut policies: Policies, options: &ImportOptions<'_>
 fn with_cel(source: &Value, mut policies: Policies, loader: &Loader) -> Result<Policies> {
     let module = loader.module(&Source::Builtin(wasmgate_cel_policy::NAME))?;
     let given = VARIABLES.map(|(name, expression)| json!({"name": name, "expression": expression}));
-    let variables: Vec<_> = given.iter().chain(source["variables"].as_array().into_iter().flatten()).collect();
+    let variables: Vec<_> =
+        given.iter().chain(source["variables"].as_array().into_iter().flatten()).collect();
     for (name, spec) in &mut policies {
-        let constraint = spec.get("settings").map_or(json!({}), |parameters| json!({"parameters": parameters}));
+        let constraint =
+            spec.get("settings").map_or(json!({}), |parameters| json!({"parameters": parameters}));
         spec["module"] = json!(wasmgate_cel_policy::MODULE);
         spec["settings"] = json!({"params": {"spec": constraint}, "variables": variables, "validations": source["validations"]});
         if let Some(conditions) = source.get("matchConditions").filter(|it| it.is_array()) {
@@ -99,8 +123,9 @@ fn with_cel(source: &Value, mut policies: Policies, loader: &Loader) -> Result<P
         if let Some(failure_policy) = source.get("failurePolicy").filter(|it| it.is_string()) {
             spec["failurePolicy"] = failure_policy.clone();
         }
-        manifest::check(name, spec.clone(), &module)
-            .with_context(|| format!("its CEL, for {} (--engine rego takes its Rego instead)", one_line(name, 300)))?;
+        manifest::check(name, spec.clone(), &module).with_context(|| {
+            format!("its CEL, for {} (--engine rego takes its Rego instead)", one_line(name, 300))
+        })?;
     }
     Ok(policies)
 }

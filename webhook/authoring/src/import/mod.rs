@@ -52,10 +52,16 @@ pub fn import(files: &[PathBuf], options: &ImportOptions<'_>) -> Result<Import, 
         let read = read_objects(file).with_context(|| file.display().to_string())?;
         objects.extend(read.into_iter().map(|object| (file.clone(), object)));
     }
-    let (of_gatekeeper, others): (Vec<_>, Vec<_>) = objects.into_iter().partition(|(_, it)| gatekeeper::owns(it));
+    let (of_gatekeeper, others): (Vec<_>, Vec<_>) =
+        objects.into_iter().partition(|(_, it)| gatekeeper::owns(it));
     let (loader, mut import) = (Loader::new()?, Import::default());
     import.add_cel_policies(&others, &loader)?;
-    gatekeeper::convert(&Vec::from_iter(of_gatekeeper.iter().map(|(_, it)| it)), options, &loader, &mut import)?;
+    gatekeeper::convert(
+        &Vec::from_iter(of_gatekeeper.iter().map(|(_, it)| it)),
+        options,
+        &loader,
+        &mut import,
+    )?;
     if import.modules.is_empty() {
         let notes: String = import.notes.iter().map(|note| format!("; {note}")).collect();
         return Err(anyhow::anyhow!("the files hold no policy that can be imported{notes}").into());
@@ -67,13 +73,26 @@ impl Import {
     fn add_cel_policies(&mut self, objects: &[(PathBuf, Value)], loader: &Loader) -> Result<()> {
         let files = PolicyFiles::of(objects, false)?;
         self.notes.extend(files.notes);
-        for object in files.objects.iter().filter(|it| files.policies.iter().all(|own| own.spec["settings"]["params"] != **it)) {
+        for object in files
+            .objects
+            .iter()
+            .filter(|it| files.policies.iter().all(|own| own.spec["settings"]["params"] != **it))
+        {
             self.notes.push(format!("{} is no policy, so it is left out", title(object)));
         }
         for policy in files.policies {
-            ensure!(policy.spec["module"] == wasmgate_cel_policy::MODULE, "{}: it needs no import", policy.origin);
-            manifest::check(&policy.name, policy.spec.clone(), &loader.module_of(&policy)?).context(policy.origin)?;
-            self.modules.push(ImportedModule { name: String::new(), wasm: None, policies: [(policy.name, policy.spec)].into() });
+            ensure!(
+                policy.spec["module"] == wasmgate_cel_policy::MODULE,
+                "{}: it needs no import",
+                policy.origin
+            );
+            manifest::check(&policy.name, policy.spec.clone(), &loader.module_of(&policy)?)
+                .context(policy.origin)?;
+            self.modules.push(ImportedModule {
+                name: String::new(),
+                wasm: None,
+                policies: [(policy.name, policy.spec)].into(),
+            });
         }
         Ok(())
     }

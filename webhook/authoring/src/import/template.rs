@@ -39,7 +39,11 @@ struct SyncSet {
 
 /// The source that a template has for one of Gatekeeper's engines.
 pub fn source_for<'a>(template: &'a Value, engine: &str) -> Option<&'a Value> {
-    target_of(template)?["code"].as_array()?.iter().find(|code| code["engine"] == engine).map(|code| &code["source"])
+    target_of(template)?["code"]
+        .as_array()?
+        .iter()
+        .find(|code| code["engine"] == engine)
+        .map(|code| &code["source"])
 }
 
 fn target_of(template: &Value) -> Option<&Value> {

@@ -108,7 +108,8 @@ impl Case {
                 }
             }
         }
-        let inventory = Arc::new(Inventory::of_objects(subjects.objects.iter().chain(&self.resources), "default"));
+        let inventory =
+            Arc::new(Inventory::of_objects(subjects.objects.iter().chain(&self.resources), "default"));
         let chain = Chain::new(policies, self.cluster.clone(), inventory).protecting(NAMESPACE);
         let (mut observed, after) = observe(&chain, &review);
         if observed.verdict == Verdict::Changed {
@@ -123,7 +124,9 @@ impl Case {
         }
         // Some modules state no rules, and their cases must.
         ensure!(
-            !module.description.rules.is_empty() || self.policy.contains_key("rules") || spec.get("rules").is_some(),
+            !module.description.rules.is_empty()
+                || self.policy.contains_key("rules")
+                || spec.get("rules").is_some(),
             "the module has no rules of its own; add them to policy.yaml, or to the case as policy.rules"
         );
         for (key, value) in &self.policy {

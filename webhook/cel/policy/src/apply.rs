@@ -15,7 +15,9 @@ struct Merge {
 }
 
 pub fn merge(object: Value, configuration: Value) -> Result<Value, String> {
-    let Value::Object(configuration) = configuration else { return Err("it must evaluate to an Object".to_owned()) };
+    let Value::Object(configuration) = configuration else {
+        return Err("it must evaluate to an Object".to_owned());
+    };
     let kind = object["kind"].as_str().unwrap_or_default().to_owned();
     let group = group_and_version(object["apiVersion"].as_str().unwrap_or_default()).0;
     let is_custom = built_in_kind(group, &Resource::guess(group, &kind).plural).is_none();
@@ -27,7 +29,7 @@ impl Merge {
         match applied {
             Value::Object(members) => self.map(current, members, false),
             Value::Array(items) => self.list(current, items),
-            Value::Null if current.is_object() || current.is_array() => Ok(current),
+            Value::Null => Err(self.refusal("cannot be null in an apply configuration")),
             scalar => Ok(scalar),
         }
     }
@@ -40,7 +42,6 @@ impl Merge {
         for (key, value) in applied {
             self.path.push(key.clone());
             match self.value(merged.get_mut(&key).map(Value::take).unwrap_or_default(), value)? {
-                Value::Null => merged.shift_remove(&key),
                 // Kubernetes' own kinds do not store an empty list.
                 Value::Array(items) if items.is_empty() && !merged.contains_key(&key) => None,
                 value => merged.insert(key, value),
@@ -52,13 +53,19 @@ impl Merge {
 
     fn list(&mut self, current: Value, applied: Vec<Value>) -> Result<Value, String> {
         let list_type = match list_type(&self.fields()) {
-            _ if !self.is_known() => return Err(self.refusal("is a list whose merge keys wasmgate does not know")),
-            ListType::Atomic => return Err(self.refusal("is atomic, so an apply configuration may not hold it")),
+            _ if !self.is_known() => {
+                return Err(self.refusal("is a list whose merge keys wasmgate does not know"));
+            }
+            ListType::Atomic => {
+                return Err(self.refusal("is atomic, so an apply configuration may not hold it"));
+            }
             other => other,
         };
         let current = if let Value::Array(items) = current { items } else { Vec::new() };
-        let keys = |items: &[Value]| items.iter().map(|item| key_of(item, list_type)).collect::<Option<Vec<_>>>();
-        let (current_keys, applied_keys) = keys(&current).zip(keys(&applied)).ok_or_else(|| self.refusal("has an item without its key"))?;
+        let keys =
+            |items: &[Value]| items.iter().map(|item| key_of(item, list_type)).collect::<Option<Vec<_>>>();
+        let (current_keys, applied_keys) =
+            keys(&current).zip(keys(&applied)).ok_or_else(|| self.refusal("has an item without its key"))?;
         if HashSet::<&String>::from_iter(&applied_keys).len() < applied.len() {
             return Err(format!("{} has two items with the same key", self.path[1..].join(".")));
         }
@@ -89,7 +96,9 @@ impl Merge {
 
 fn key_of(item: &Value, list_type: ListType) -> Option<String> {
     let ListType::Keyed(fields) = list_type else { return Some(item.to_string()) };
-    let part = |field: &&str| item.as_object()?.get(*field).cloned().or_else(|| default_of_key(field).map(Value::from));
+    let part = |field: &&str| {
+        item.as_object()?.get(*field).cloned().or_else(|| default_of_key(field).map(Value::from))
+    };
     Some(json!(fields.iter().map(part).collect::<Option<Vec<_>>>()?).to_string())
 }
 
@@ -111,6 +120,10 @@ fn merged_order(current: &[String], applied: &[String]) -> Vec<(Option<usize>, O
             next_current += usize::from(current.get(next_current) == Some(key));
         }
     }
-    order.extend((next_current..current.len()).filter(|at| !is_applied.contains(&current[*at])).map(|at| (Some(at), None)));
+    order.extend(
+        (next_current..current.len())
+            .filter(|at| !is_applied.contains(&current[*at]))
+            .map(|at| (Some(at), None)),
+    );
     order
 }

@@ -34,12 +34,17 @@ pub struct Validation {
 
 impl Compiled {
     pub fn new(spec: &PolicySpec) -> Result<Self, String> {
-        let settings: Settings =
-            from_value(&Value::Object(spec.settings.clone().unwrap_or_default())).map_err(|error| error.to_string())?;
+        let settings: Settings = from_value(&Value::Object(spec.settings.clone().unwrap_or_default()))
+            .map_err(|error| error.to_string())?;
         check_shape(&settings, spec)?;
-        let dialect = if settings.dialect == settings::Dialect::Kyverno { Dialect::Kyverno } else { Dialect::Kubernetes };
+        let dialect = if settings.dialect == settings::Dialect::Kyverno {
+            Dialect::Kyverno
+        } else {
+            Dialect::Kubernetes
+        };
         let has_params = settings.params.is_some() || settings.param_ref.is_some();
-        let inputs: Vec<_> = Input::ALL.into_iter().filter(|input| has_params || *input != Input::Params).collect();
+        let inputs: Vec<_> =
+            Input::ALL.into_iter().filter(|input| has_params || *input != Input::Params).collect();
         let params = settings.params.as_ref().map(Document::from_value).transpose();
         let mut compiled = Self {
             environment: Environment::new(dialect, &inputs),
@@ -54,7 +59,11 @@ impl Compiled {
             reads_namespace: false,
         };
         compiled.add_expressions(&settings, spec.lookups.as_deref().unwrap_or_default())?;
-        match compiled.lookups().into_iter().find(|kind| spec.lookups.as_ref().is_some_and(|it| !it.contains(kind))) {
+        match compiled
+            .lookups()
+            .into_iter()
+            .find(|kind| spec.lookups.as_ref().is_some_and(|it| !it.contains(kind)))
+        {
             Some(missing) => Err(format!("it reads {missing}, which the policy's lookups leave out")),
             None => Ok(compiled),
         }
@@ -76,32 +85,59 @@ impl Compiled {
     fn add_expressions(&mut self, settings: &Settings, stated: &[GroupVersionKind]) -> Result<(), String> {
         for (index, Named { name, expression }) in settings.variables.iter().enumerate() {
             let at = |cause: String| format!("variables[{index}].expression: {cause}");
-            let resources = self.environment.declare(name, expression).map_err(|it| at(it.to_string()))?.resources().to_vec();
+            let resources = self
+                .environment
+                .declare(name, expression)
+                .map_err(|it| at(it.to_string()))?
+                .resources()
+                .to_vec();
             self.add_resources(&resources, stated).map_err(at)?;
         }
         for (index, Named { name, expression }) in settings.match_conditions.iter().enumerate() {
-            let program = self.program(format!("matchConditions[{index}].expression"), expression, Expected::Bool, stated)?;
+            let program = self.program(
+                format!("matchConditions[{index}].expression"),
+                expression,
+                Expected::Bool,
+                stated,
+            )?;
             self.conditions.push((name.clone(), program));
         }
         for (index, mutation) in settings.mutations.iter().enumerate() {
             let (kind, key, source, expected) = match (&mutation.json_patch, &mutation.apply_configuration) {
                 (Some(it), None) => (PatchType::JsonPatch, "jsonPatch", it, Expected::JsonPatches),
-                (None, Some(it)) => (PatchType::ApplyConfiguration, "applyConfiguration", it, Expected::ApplyConfiguration),
-                _ => return Err(format!("mutations[{index}]: it needs either a jsonPatch or an applyConfiguration")),
+                (None, Some(it)) => {
+                    (PatchType::ApplyConfiguration, "applyConfiguration", it, Expected::ApplyConfiguration)
+                }
+                _ => {
+                    return Err(format!(
+                        "mutations[{index}]: it needs either a jsonPatch or an applyConfiguration"
+                    ));
+                }
             };
             if mutation.patch_type.is_some_and(|stated| stated != kind) {
                 return Err(format!("mutations[{index}].patchType: it does not go with {key}"));
             }
-            let program = self.program(format!("mutations[{index}].{key}.expression"), &source.expression, expected, stated)?;
+            let program = self.program(
+                format!("mutations[{index}].{key}.expression"),
+                &source.expression,
+                expected,
+                stated,
+            )?;
             self.mutations.push((kind, program));
         }
         for (index, validation) in settings.validations.iter().enumerate() {
-            let validation = self.validation(validation, stated).map_err(|cause| format!("validations[{index}].{cause}"))?;
+            let validation = self
+                .validation(validation, stated)
+                .map_err(|cause| format!("validations[{index}].{cause}"))?;
             self.validations.push(validation);
         }
-        for (index, AuditAnnotation { key, value_expression }) in settings.audit_annotations.iter().enumerate() {
+        for (index, AuditAnnotation { key, value_expression }) in
+            settings.audit_annotations.iter().enumerate()
+        {
             if !is_label_key(key) || key.contains('/') {
-                return Err(format!("auditAnnotations[{index}].key: {key:?} is not a name of up to 63 characters"));
+                return Err(format!(
+                    "auditAnnotations[{index}].key: {key:?} is not a name of up to 63 characters"
+                ));
             }
             let place = format!("auditAnnotations[{index}].valueExpression");
             let program = self.program(place, value_expression, Expected::StringOrNull, stated)?;
@@ -110,15 +146,21 @@ impl Compiled {
         Ok(())
     }
 
-    fn validation(&mut self, validation: &settings::Validation, stated: &[GroupVersionKind]) -> Result<Validation, String> {
+    fn validation(
+        &mut self,
+        validation: &settings::Validation,
+        stated: &[GroupVersionKind],
+    ) -> Result<Validation, String> {
         let settings::Validation { expression, message, message_expression, reason, code } = validation;
         let program = self.program("expression".to_owned(), expression, Expected::Bool, stated)?;
         let message_program = message_expression
             .as_ref()
             .filter(|source| !source.trim().is_empty())
             .map(|source| self.program("messageExpression".to_owned(), source, Expected::String, stated));
-        let failed = || format!("failed expression: {}", Vec::from_iter(expression.split_whitespace()).join(" "));
-        let message = message.as_deref().map(str::trim).filter(|it| !it.is_empty()).map_or_else(failed, str::to_owned);
+        let failed =
+            || format!("failed expression: {}", Vec::from_iter(expression.split_whitespace()).join(" "));
+        let message =
+            message.as_deref().map(str::trim).filter(|it| !it.is_empty()).map_or_else(failed, str::to_owned);
         let code = code.as_ref().or(reason.as_ref()).map_or("", String::as_str);
         Ok(Validation {
             place: program.reads().input(Input::Object).map(Reads::place).unwrap_or_default(),
@@ -129,37 +171,65 @@ impl Compiled {
         })
     }
 
-    fn program(&mut self, key: String, source: &str, expected: Expected, stated: &[GroupVersionKind]) -> Result<Program, String> {
-        let program = self.environment.compile(source, expected).map_err(|cause| format!("{key}: {cause}"))?;
+    fn program(
+        &mut self,
+        key: String,
+        source: &str,
+        expected: Expected,
+        stated: &[GroupVersionKind],
+    ) -> Result<Program, String> {
+        let program =
+            self.environment.compile(source, expected).map_err(|cause| format!("{key}: {cause}"))?;
         self.add_resources(program.resources(), stated).map_err(|cause| format!("{key}: {cause}"))?;
-        self.reads_namespace |= program.reads().input(Input::NamespaceObject).is_some_and(|it| it.place() != Path::from_keys(&["metadata", "name"]));
+        self.reads_namespace |= program
+            .reads()
+            .input(Input::NamespaceObject)
+            .is_some_and(|it| it.place() != Path::from_keys(&["metadata", "name"]));
         Ok(program)
     }
 
     fn add_resources(&mut self, names: &[ResourceName], stated: &[GroupVersionKind]) -> Result<(), String> {
         for name @ ResourceName { api_version, resource } in names {
             let group = group_and_version(api_version).0;
-            let is_it = |it: &&GroupVersionKind| it.api_version == *api_version && Resource::guess(group, &it.kind).plural == *resource;
-            let kind = stated.iter().find(is_it).map(|it| it.kind.as_str()).or_else(|| built_in_kind(group, resource));
-            let unknown = || format!("the kind of {api_version} {resource} is not known; state it in the policy's lookups");
-            self.resources.push((name.clone(), GroupVersionKind::new(api_version, kind.ok_or_else(unknown)?)));
+            let is_it = |it: &&GroupVersionKind| {
+                it.api_version == *api_version && Resource::guess(group, &it.kind).plural == *resource
+            };
+            let kind = stated
+                .iter()
+                .find(is_it)
+                .map(|it| it.kind.as_str())
+                .or_else(|| built_in_kind(group, resource));
+            let unknown = || {
+                format!("the kind of {api_version} {resource} is not known; state it in the policy's lookups")
+            };
+            self.resources
+                .push((name.clone(), GroupVersionKind::new(api_version, kind.ok_or_else(unknown)?)));
         }
         Ok(())
     }
 }
 
 fn check_shape(settings: &Settings, spec: &PolicySpec) -> Result<(), String> {
-    let is_repeated = |(index, it): &(usize, &Named)| settings.variables[..*index].iter().any(|other| other.name == it.name);
+    let is_repeated = |(index, it): &(usize, &Named)| {
+        settings.variables[..*index].iter().any(|other| other.name == it.name)
+    };
     if let Some((index, Named { name, .. })) = settings.variables.iter().enumerate().find(is_repeated) {
         return Err(format!("variables[{index}].name: {name:?} is the name of an earlier variable"));
     }
     let fault = match &settings.param_ref {
-        _ if settings.validations.is_empty() && settings.mutations.is_empty() && settings.audit_annotations.is_empty() => {
+        _ if settings.validations.is_empty()
+            && settings.mutations.is_empty()
+            && settings.audit_annotations.is_empty() =>
+        {
             "it needs validations or mutations"
         }
-        _ if !settings.mutations.is_empty() && spec.phase == Some(Phase::Validating) => "mutations: they need `phase: mutating`",
+        _ if !settings.mutations.is_empty() && spec.phase == Some(Phase::Validating) => {
+            "mutations: they need `phase: mutating`"
+        }
         Some(_) if settings.params.is_some() => "paramRef: it cannot go with params",
-        Some(it) if it.name.is_some() == it.selector.is_some() => "paramRef: it needs either a name or a selector",
+        Some(it) if it.name.is_some() == it.selector.is_some() => {
+            "paramRef: it needs either a name or a selector"
+        }
         _ => return Ok(()),
     };
     Err(fault.to_owned())

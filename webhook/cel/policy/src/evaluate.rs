@@ -63,20 +63,27 @@ impl<'a> Run<'a> {
     }
 
     /// The inner error is the expression's own.
-    async fn mutated(&self, index: usize, params: Option<Node<'_>>) -> Result<Result<Option<Document>, String>, Failure> {
+    async fn mutated(
+        &self,
+        index: usize,
+        params: Option<Node<'_>>,
+    ) -> Result<Result<Option<Document>, String>, Failure> {
         let (host, (kind, program)) = (self.host(params), &self.policy.mutations[index]);
         let patch = match self.evaluation(&host).json(program).await {
             Ok(patch) => patch,
             Err(error) => return own_error(&host, &format!("mutations[{index}]"), &error).map(Err),
         };
-        let Some(before) = host.object().filter(|_| patch != Json::Array(Vec::new())) else { return Ok(Ok(None)) };
+        let Some(before) = host.object().filter(|_| patch != Json::Array(Vec::new())) else {
+            return Ok(Ok(None));
+        };
         let mut budget = Budget::new(&self.input);
         let object = budget.parse("the object", before.raw())?;
         let after = match kind {
             PatchType::JsonPatch => json_patch::apply(object, patch, &mut budget),
             PatchType::ApplyConfiguration => apply::merge(object, patch).map(Some).map_err(Failure::Other),
         };
-        let document = |after: Json| Document::from_value(&after).map_err(|error| format!("its result is {error}"));
+        let document =
+            |after: Json| Document::from_value(&after).map_err(|error| format!("its result is {error}"));
         match after {
             Ok(after) => Ok(after.map(document).transpose()),
             Err(Failure::Other(cause)) => Ok(Err(cause)),
@@ -87,13 +94,16 @@ impl<'a> Run<'a> {
     async fn validate(&mut self, params: Option<Node<'_>>) -> Result<(), Failure> {
         let request = self.request();
         let host = PolicyHost::new(self.policy, request, self.input.inventory, params, self.object.as_ref());
-        let mut evaluation = Evaluation::new(&self.policy.environment, &host, self.input.limits.memory_bytes());
+        let mut evaluation =
+            Evaluation::new(&self.policy.environment, &host, self.input.limits.memory_bytes());
         for (index, validation) in self.policy.validations.iter().enumerate() {
             let key = || format!("validations[{index}]");
             match evaluation.holds(&validation.program).await {
                 Ok(true) => {}
                 Ok(false) => {
-                    let message = message(&mut evaluation, validation).await.map_err(|error| host.failure(&key(), &error))?;
+                    let message = message(&mut evaluation, validation)
+                        .await
+                        .map_err(|error| host.failure(&key(), &error))?;
                     let report = Report::new(validation.place.clone(), message);
                     self.reply.denials.push(Report { code: validation.code.clone(), ..report });
                 }
@@ -105,9 +115,13 @@ impl<'a> Run<'a> {
             match evaluation.run(program).await {
                 Ok(value) => {
                     let value = value.as_str().map(str::trim).filter(|value| !value.is_empty());
-                    self.reply.audit_annotations.extend(value.map(|value| (name.clone(), excerpt(value.as_bytes()))));
+                    self.reply
+                        .audit_annotations
+                        .extend(value.map(|value| (name.clone(), excerpt(value.as_bytes()))));
                 }
-                Err(error) => self.errors.push(format!("auditAnnotation {name}: {}", own_error(&host, name, &error)?)),
+                Err(error) => {
+                    self.errors.push(format!("auditAnnotation {name}: {}", own_error(&host, name, &error)?))
+                }
             }
         }
         Ok(())
@@ -123,8 +137,14 @@ impl<'a> Run<'a> {
             code: Some(ERROR_CODE.to_owned()),
             ..Report::new(Path::default(), format!("an expression failed: {cause}"))
         });
-        if policy.fails_closed { reply.denials.extend(reports) } else { reply.warnings.extend(reports) }
-        reply.edits.extend(object.map(|it| Edit { path: Path::default(), action: Action::Set(it.root().to_value()) }));
+        if policy.fails_closed {
+            reply.denials.extend(reports)
+        } else {
+            reply.warnings.extend(reports)
+        }
+        reply.edits.extend(
+            object.map(|it| Edit { path: Path::default(), action: Action::Set(it.root().to_value()) }),
+        );
         Ok(reply)
     }
 

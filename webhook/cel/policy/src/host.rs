@@ -28,13 +28,23 @@ impl<'a> PolicyHost<'a> {
         params: Option<Node<'a>>,
         object: Option<&'a Document>,
     ) -> Self {
-        Self { request, policy, inventory, params, object, namespace: OnceLock::new(), found: OnceLock::new() }
+        Self {
+            request,
+            policy,
+            inventory,
+            params,
+            object,
+            namespace: OnceLock::new(),
+            found: OnceLock::new(),
+        }
     }
 
     /// The failure for an error of the expression at `key`.
     pub fn failure(&self, key: &str, error: &Error) -> Failure {
         match error {
-            Error::Unavailable(cause) if self.inventory.is_of_files() => Failure::Undecided(cause.to_string()),
+            Error::Unavailable(cause) if self.inventory.is_of_files() => {
+                Failure::Undecided(cause.to_string())
+            }
             _ => self.request.failure(key, error),
         }
     }
@@ -52,9 +62,13 @@ impl<'a> PolicyHost<'a> {
             let named = json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}});
             return Document::from_value(&named).map(Some).map_err(unavailable);
         }
-        let found = self.inventory.get(&GroupVersionKind::namespace(), &ObjectName::new("", name)).map_err(unavailable)?;
+        let found = self
+            .inventory
+            .get(&GroupVersionKind::namespace(), &ObjectName::new("", name))
+            .map_err(unavailable)?;
         let place = if self.inventory.is_of_files() { "among the files" } else { "known" };
-        let json = found.ok_or_else(|| unavailable(format!("it reads the Namespace {name:?}, which is not {place}")))?;
+        let json = found
+            .ok_or_else(|| unavailable(format!("it reads the Namespace {name:?}, which is not {place}")))?;
         Document::parse(json).map(Some).map_err(unavailable)
     }
 
@@ -74,9 +88,13 @@ impl Host for PolicyHost<'_> {
         let node = match input {
             Input::Object => self.object(),
             Input::Params => self.params,
-            Input::NamespaceObject => {
-                self.namespace.get_or_init(|| self.namespace()).as_ref().map_err(Error::clone)?.as_ref().map(Document::root)
-            }
+            Input::NamespaceObject => self
+                .namespace
+                .get_or_init(|| self.namespace())
+                .as_ref()
+                .map_err(Error::clone)?
+                .as_ref()
+                .map(Document::root),
             Input::OldObject | Input::Request => return self.request.input(input),
         };
         Ok(node.map_or(Value::Null, Value::of_json))
@@ -84,11 +102,15 @@ impl Host for PolicyHost<'_> {
 
     fn look_up(&self, query: Query<'_>) -> Result<Value<'_>, Error> {
         let mut resources = self.policy.resources.iter();
-        let known = resources.find(|(it, _)| it.api_version == query.api_version && it.resource == query.resource);
+        let known =
+            resources.find(|(it, _)| it.api_version == query.api_version && it.resource == query.resource);
         let (_, kind) = known.ok_or("it looks up a resource that it did not name at load")?;
         let parse = |json| self.keep(Document::parse(json).map_err(unavailable)?);
         let Some(name) = query.name else {
-            let listed = self.inventory.list(kind, Some(query.namespace).filter(|it| !it.is_empty())).map_err(unavailable)?;
+            let listed = self
+                .inventory
+                .list(kind, Some(query.namespace).filter(|it| !it.is_empty()))
+                .map_err(unavailable)?;
             let items = listed.into_iter().map(|(_, json)| parse(json)).collect::<Result<Vec<_>, _>>()?;
             return Ok(Value::of_json_items(items.into_iter()));
         };

@@ -34,7 +34,11 @@ impl Evaluator for Cel {
 
     fn prepare(&self, spec: &PolicySpec) -> Result<Option<Prepared>, String> {
         let compiled = Compiled::new(spec)?;
-        Ok(Some(Prepared { phase: compiled.phase(), lookups: compiled.lookups(), evaluator: Arc::new(compiled) }))
+        Ok(Some(Prepared {
+            phase: compiled.phase(),
+            lookups: compiled.lookups(),
+            evaluator: Arc::new(compiled),
+        }))
     }
 }
 

@@ -19,11 +19,17 @@ const ATOMIC_MAPS: &str = "configMapKeyRef controllerExpandSecretRef controllerP
 /// `path` is the kind and the fields down to the list.
 pub fn list_type(path: &[&str]) -> ListType {
     match path {
-        [.., "metadata", "finalizers"] | [.., "podCIDRs" | "validationActions" | "volumeLifecycleModes"] => ListType::Set,
+        [.., "metadata", "finalizers"] | [.., "podCIDRs" | "validationActions" | "volumeLifecycleModes"] => {
+            ListType::Set
+        }
         [.., "ownerReferences"] => ListType::Keyed(&["uid"]),
         ["Service", "spec", "ports"] => ListType::Keyed(&["port", "protocol"]),
-        [.., "containers" | "initContainers" | "ephemeralContainers", "ports"] => ListType::Keyed(&["containerPort", "protocol"]),
-        [.., "spec", "imagePullSecrets"] | ["ValidatingAdmissionPolicy", "spec", "variables"] => ListType::Keyed(&["name"]),
+        [.., "containers" | "initContainers" | "ephemeralContainers", "ports"] => {
+            ListType::Keyed(&["containerPort", "protocol"])
+        }
+        [.., "spec", "imagePullSecrets"] | ["ValidatingAdmissionPolicy", "spec", "variables"] => {
+            ListType::Keyed(&["name"])
+        }
         [.., "conditions"] => ListType::Keyed(&["type"]),
         [.., "hostAliases"] => ListType::Keyed(&["ip"]),
         [.., "topologySpreadConstraints"] => ListType::Keyed(&["topologyKey", "whenUnsatisfiable"]),

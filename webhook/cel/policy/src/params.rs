@@ -15,7 +15,9 @@ pub fn find(reference: &ParamRef, review: &Review, inventory: &Inventory) -> Res
     for namespace in namespaces {
         let listed = match &reference.name {
             Some(name) => inventory.get(&kind, &ObjectName::new(namespace, name)).map(Vec::from_iter),
-            None => inventory.list(&kind, Some(namespace)).map(|all| all.into_iter().map(|(_, json)| json).collect()),
+            None => inventory
+                .list(&kind, Some(namespace))
+                .map(|all| all.into_iter().map(|(_, json)| json).collect()),
         };
         for json in listed.map_err(|error| error.to_string())? {
             found.push(Document::parse(json).map_err(|error| format!("its params are {error}"))?);
@@ -25,9 +27,13 @@ pub fn find(reference: &ParamRef, review: &Review, inventory: &Inventory) -> Res
     if !found.is_empty() || reference.parameter_not_found_action == NotFoundAction::Allow {
         return Ok(found);
     }
-    let name = reference.name.as_ref().map_or("that its selector matches".to_owned(), |name| format!("{name:?}"));
+    let name =
+        reference.name.as_ref().map_or("that its selector matches".to_owned(), |name| format!("{name:?}"));
     Err(match inventory.is_of_files() {
         true => Failure::Undecided(format!("its params, a {} {name}, are not among the files", kind.kind)),
-        false => format!("there is no {} {name} for its params, and parameterNotFoundAction is Deny", kind.kind).into(),
+        false => {
+            format!("there is no {} {name} for its params, and parameterNotFoundAction is Deny", kind.kind)
+                .into()
+        }
     })
 }

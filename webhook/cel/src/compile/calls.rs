@@ -6,13 +6,14 @@ use super::{Compiled, Compiler};
 use crate::library::{self, Call, Function};
 use crate::program::Instruction;
 use crate::re2::Regex;
-use crate::reads::string_literal;
+use crate::reads::{operands, string_literal};
 use crate::types::{Bindings, Type};
 use crate::value::Opaque;
-use crate::{Dialect, ResourceName, Value};
+use crate::{Dialect, Error, ResourceName, Value};
 
-/// The API server refuses an expression in which one of these fails on a constant.
-const CONVERSIONS: [&str; 8] = ["bool", "bytes", "double", "duration", "int", "string", "timestamp", "uint"];
+/// The API server refuses an expression in which one of these fails on a literal.
+const CONVERSIONS: [&str; 9] =
+    ["bool", "bytes", "double", "duration", "dyn", "int", "string", "timestamp", "uint"];
 
 impl<'a> Compiler<'a> {
     pub(super) fn call(&mut self, call: &'a CallExpr) -> Compiled {
@@ -72,9 +73,6 @@ impl<'a> Compiler<'a> {
             .map(|args| library::dispatch(&overloads, Call { args: &args, spending: &Self::spending() }))
         {
             Some(Ok(constant)) => self.fold(start, constant),
-            Some(Err(error)) if !error.ends_evaluation() && CONVERSIONS.contains(&name) => {
-                return Err(format!("{name}(): {error}").into());
-            }
             _ => self.emit(Instruction::Call { overloads: overloads.into(), operands: types.len() }),
         }
         Ok(result)
@@ -91,8 +89,16 @@ impl<'a> Compiler<'a> {
         let mut types = Vec::new();
         for argument in target.into_iter().chain(arguments) {
             let argument_start = self.here();
-            types.push(self.expression(argument)?);
-            if types.len() == 2 && ["matches", "find", "findAll"].contains(&name) {
+            types.push(match (name, target.and_then(string_literal), &argument.expr) {
+                ("format", Some(template), Expr::List(list)) => {
+                    let (found, elements) = self.list(list)?;
+                    library::check_format(template, &elements)
+                        .map_err(|error| format!("format(): {error}"))?;
+                    found
+                }
+                _ => self.expression(argument)?,
+            });
+            if types.len() == 2 && ["matches", "find", "findAll"].contains(&name) && is_literal(argument) {
                 self.compile_pattern(argument_start)?;
             }
         }
@@ -104,11 +110,15 @@ impl<'a> Compiler<'a> {
             self.fold(start, false.into());
             return Ok(Type::Bool);
         }
+        let constants = self
+            .constants_from(start)
+            .filter(|_| CONVERSIONS.contains(&name) && arguments.iter().all(is_literal));
         let result = self.apply(name, target.is_some(), &types, start)?;
-        if let Some(template) = target.filter(|_| name == "format").and_then(string_literal) {
-            let Expr::List(list) = &arguments[0].expr else { return Ok(result) };
-            library::check_format(template, list.elements.len())
-                .map_err(|error| format!("format(): {error}"))?;
+        if let (Some(args), Some(Instruction::Call { overloads, .. })) = (constants, self.instructions.last())
+            && let Err(error @ Error::Expression(_)) =
+                library::dispatch(overloads, Call { args: &args, spending: &Self::spending() })
+        {
+            return Err(format!("{name}(): {error}").into());
         }
         if name.starts_with("resource.") {
             self.note_resource(name, arguments)?;
@@ -225,6 +235,15 @@ impl<'a> Compiler<'a> {
             library::no_overload(name, true, &types)
         })
     }
+}
+
+/// Whether the API server computes it at load.
+fn is_literal(expression: &IdedExpr) -> bool {
+    let is_computed = match &expression.expr {
+        Expr::Call(call) => CONVERSIONS.contains(&call.func_name.as_str()),
+        other => matches!(other, Expr::Literal(_) | Expr::List(_) | Expr::Map(_)),
+    };
+    is_computed && operands(expression).into_iter().all(is_literal)
 }
 
 fn result_of(parameters: &[Type], result: &Type, arguments: &[Type]) -> Option<Type> {

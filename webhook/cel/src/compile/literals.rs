@@ -8,7 +8,7 @@ use crate::host::NoHost;
 use crate::program::Instruction;
 use crate::spending::Spending;
 use crate::types::Type;
-use crate::value::{List, Text};
+use crate::value::{List, MapBuilder, Text};
 
 /// A larger constant is computed in each evaluation, under the policy's limits.
 const MAX_CONSTANT_BYTES: usize = 16 << 10;
@@ -28,31 +28,45 @@ impl<'a> Compiler<'a> {
         found
     }
 
-    pub(super) fn list(&mut self, list: &'a ListExpr) -> Compiled {
-        let (start, mut element) = (self.here(), Type::Unknown);
+    /// Returns the type of the list, and that of each element.
+    pub(super) fn list(&mut self, list: &'a ListExpr) -> Compiled<(Type, Vec<Type>)> {
+        let (start, mut element, mut each) = (self.here(), Type::Unknown, Vec::new());
         let mut optional = vec![false; list.elements.len()];
         list.optional_indices.iter().for_each(|index| optional[*index] = true);
         for (item, is_optional) in list.elements.iter().zip(&optional) {
             let found = self.element(item, *is_optional)?;
             element = self.alike(&element, &found)?;
+            each.push(found);
         }
         let constants = self.constants_from(start).filter(|_| list.optional_indices.is_empty());
         match constants.map(|items| List::build(items.into_iter().map(Ok), &Self::spending())) {
             Some(Ok(constant)) => self.fold(start, constant),
             _ => self.emit(Instruction::List(optional.into())),
         }
-        Ok(Type::list(element))
+        Ok((Type::list(element), each))
     }
 
     pub(super) fn map(&mut self, map: &'a MapExpr) -> Compiled {
-        let (mut key, mut value, mut entries) = (Type::Unknown, Type::Unknown, Vec::new());
+        let (start, mut key, mut value, mut entries) =
+            (self.here(), Type::Unknown, Type::Unknown, Vec::new());
         for entry in &map.entries {
             let EntryExpr::MapEntry(entry) = &entry.expr else { continue };
             let found = (self.expression(&entry.key)?, self.element(&entry.value, entry.optional)?);
             (key, value) = (self.alike(&key, &found.0)?, self.alike(&value, &found.1)?);
             entries.push(entry.optional);
         }
-        self.emit(Instruction::Map { entries: entries.into(), type_name: None });
+        let build = |parts: Vec<Value<'static>>| {
+            let (mut map, spending) = (MapBuilder::new(None), Self::spending());
+            parts
+                .chunks(2)
+                .try_for_each(|it| map.insert(it[0].clone(), it[1].clone(), &spending).map(drop))
+                .ok()?;
+            Some(map.build())
+        };
+        match self.constants_from(start).filter(|_| !entries.contains(&true)).and_then(build) {
+            Some(constant) => self.fold(start, constant),
+            None => self.emit(Instruction::Map { entries: entries.into(), type_name: None }),
+        }
         Ok(Type::map(key, value))
     }
 

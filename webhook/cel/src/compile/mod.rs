@@ -16,6 +16,8 @@ use crate::{CompileError, Dialect, Environment, Program, Reads, ResourceName};
 const MAX_LENGTH: usize = 100_000;
 /// The API server has the same limit.
 const MAX_DEPTH: usize = 250;
+/// The parser copies what it has read at each call, so it takes up to the length times the calls.
+const MAX_PARSER_WORK: usize = 20_000_000;
 const STACK_BYTES: usize = 64 << 20;
 
 type Compiled<T = Type> = Result<T, CompileError>;
@@ -35,9 +37,18 @@ pub(crate) fn program(environment: &Environment, source: &str) -> Compiled<Progr
     if source.len() > MAX_LENGTH {
         return Err(format!("longer than {MAX_LENGTH} bytes").into());
     }
+    if source.len() * source.matches('(').count() > MAX_PARSER_WORK {
+        return Err("too many calls for its length; move parts of it into variables".to_owned().into());
+    }
     std::thread::scope(|scope| {
         let thread = std::thread::Builder::new().stack_size(STACK_BYTES);
-        let thread = thread.spawn_scoped(scope, || Compiler::run(environment, &parse(source)?));
+        let thread = thread.spawn_scoped(scope, || {
+            let expression = parse(source)?;
+            if environment.dialect == Dialect::Kubernetes && has_short_exists_one(source) {
+                return Err("with one variable, the macro is called `exists_one`".to_owned().into());
+            }
+            Compiler::run(environment, &expression)
+        });
         thread
             .map_err(|error| error.to_string())?
             .join()
@@ -58,6 +69,23 @@ fn parse(source: &str) -> Compiled<IdedExpr> {
     if level.is_empty() { Ok(expression) } else { Err(format!("nested more than {MAX_DEPTH} deep").into()) }
 }
 
+/// The parser takes `existsOne` for `exists_one` and leaves no trace of that, so the name is hidden from it.
+fn has_short_exists_one(source: &str) -> bool {
+    let hidden = source
+        .contains("existsOne")
+        .then(|| parse(&source.replace("existsOne", "existsOne_")).ok())
+        .flatten();
+    let mut pending = Vec::from_iter(&hidden);
+    while let Some(expression) = pending.pop() {
+        if matches!(&expression.expr, Expr::Call(call) if call.func_name == "existsOne_" && call.args.len() == 2)
+        {
+            return true;
+        }
+        pending.extend(operands(expression));
+    }
+    false
+}
+
 impl<'a> Compiler<'a> {
     fn run(environment: &'a Environment, expression: &'a IdedExpr) -> Compiled<Program> {
         let (instructions, locals, resources) = Default::default();
@@ -72,7 +100,7 @@ impl<'a> Compiler<'a> {
     fn expression(&mut self, expression: &'a IdedExpr) -> Compiled {
         match &expression.expr {
             Expr::Literal(literal) => Ok(self.literal(literal)),
-            Expr::List(list) => self.list(list),
+            Expr::List(list) => Ok(self.list(list)?.0),
             Expr::Map(map) => self.map(map),
             Expr::Struct(literal) => self.object(literal),
             Expr::Ident(name) => self.identifier(name),

@@ -5,6 +5,7 @@ use super::{Call, Table, to_text};
 use crate::Value;
 use crate::error::Result;
 use crate::spending::Spending;
+use crate::types::Type;
 
 pub(super) const FUNCTIONS: Table = &[(".format(string, list<dyn>) string", format)];
 
@@ -16,14 +17,26 @@ enum Part<'a> {
 }
 
 /// The API server does this at load where the template and the list are literals.
-pub(crate) fn check_format(template: &str, arguments: usize) -> Result<()> {
-    let clauses = parts(template)
-        .try_fold(0, |count, part| part.map(|it| count + usize::from(matches!(it, Part::Clause { .. }))))?;
-    if clauses == arguments {
-        Ok(())
-    } else {
-        Err(format!("it has {clauses} clauses for {arguments} values").into())
+pub(crate) fn check_format(template: &str, arguments: &[Type]) -> Result<()> {
+    let mut arguments = arguments.iter();
+    for part in parts(template) {
+        let Part::Clause { verb, .. } = part? else { continue };
+        let argument = arguments.next().ok_or("it has more clauses than values")?;
+        let fits = match argument {
+            Type::Optional(_) | Type::Named(_) => false,
+            Type::Dyn | Type::Unknown => true,
+            Type::Int | Type::Uint => "sdboxX".contains(verb),
+            Type::Double => "sfe".contains(verb),
+            Type::String => "sfexX".contains(verb),
+            Type::Bytes => "sxX".contains(verb),
+            Type::Bool => "sb".contains(verb),
+            _ => verb == 's',
+        };
+        if !fits {
+            return Err(format!("%{verb} cannot format a value of type {argument}").into());
+        }
     }
+    arguments.next().map_or(Ok(()), |_| Err("it has more values than clauses".into()))
 }
 
 fn parts(mut rest: &str) -> impl Iterator<Item = Result<Part<'_>>> {

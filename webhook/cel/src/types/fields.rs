@@ -52,8 +52,6 @@ impl Type {
             Self::Named(name) if name.split('.').next() == Some("Object") => Some(Self::Dyn),
             Self::Named(name) => {
                 let (_, fields) = STRUCTS.iter().find(|(known, _)| *known == &**name)?;
-                // A reserved word may be written as `__namespace__`.
-                let field = if field == "__namespace__" { "namespace" } else { field };
                 fields.split(' ').find_map(|it| it.strip_prefix(field)?.strip_prefix(':')).map(Self::parse)
             }
             _ => None,

@@ -129,4 +129,3 @@ fn any_policy(matches: &[&Match], takes_own: bool) -> Option<String> {
         |matching: &&Match| all([any(matching.rules.iter().map(rule))].into_iter().chain(limits(matching)));
     matches.iter().any(|matching| !limits(matching).is_empty()).then(|| any(matches.iter().map(policy)))
 }
-

@@ -79,7 +79,8 @@ impl<'a> Evaluation<'a> {
         let is_settled = self.pass.checked == CheckedByApiServer::SelectorsAndConditions
             && (!self.is_edited()
                 || self.policy.matcher.conditions.read_the_same(&self.pass.received, self.review));
-        if !is_settled && !self.conditions_hold(&self.policy.matcher, self.review, &meter, &mut slots).await? {
+        if !is_settled && !self.conditions_hold(&self.policy.matcher, self.review, &meter, &mut slots).await?
+        {
             return Ok(None);
         }
         let mut reply = slots.run(self.evaluate(self.review, &meter)).await?;
@@ -102,7 +103,9 @@ impl<'a> Evaluation<'a> {
         reply.denials.iter_mut().chain(&mut reply.warnings).for_each(|report| template.map_back(report, pod));
         // What a kustomize patch lacks, its base may have.
         if self.review.request().at(&["options", "patch"]).is_some() {
-            reply.denials.retain(|it| self.review.object().and_then(|patch| patch.find(&it.path.0)).is_some());
+            reply
+                .denials
+                .retain(|it| self.review.object().and_then(|patch| patch.find(&it.path.0)).is_some());
         }
         Ok((!reply.is_unmatched).then_some(reply))
     }

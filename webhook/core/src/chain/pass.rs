@@ -88,7 +88,11 @@ impl<'a> Pass<'a> {
     pub async fn template_pod(&self, workload: &Review) -> Option<&(TemplatePod, Review)> {
         let make = async || {
             let pod = TemplatePod::of(workload)?;
-            let mut mutators = self.chain.covering(self.chain.by_resource.candidates(&pod.review), Phase::Mutating, &pod.review);
+            let mut mutators = self.chain.covering(
+                self.chain.by_resource.candidates(&pod.review),
+                Phase::Mutating,
+                &pod.review,
+            );
             mutators.retain(|policy| policy.edits_objects());
             let halfway = self.deadline.map(|end| end - end.saturating_duration_since(Instant::now()) / 2);
             let mut verdict = Verdict::untouched(&pod.review);

@@ -122,7 +122,9 @@ impl Webhook {
                 && name.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-'))
         };
         match &self.policies[..] {
-            [first, rest @ ..] if fits(&first.name) && rest.iter().all(|it| it.name == first.name) => &first.name,
+            [first, rest @ ..] if fits(&first.name) && rest.iter().all(|it| it.name == first.name) => {
+                &first.name
+            }
             _ => "policies",
         }
     }

@@ -47,7 +47,12 @@ struct BindingParams {
 }
 
 /// A policy with one binding keeps its name. With several, each name is `POLICY.BINDING`.
-pub fn convert(policy: &Value, all: &[&Value], binds_all: bool, notes: &mut Vec<String>) -> Result<Converted> {
+pub fn convert(
+    policy: &Value,
+    all: &[&Value],
+    binds_all: bool,
+    notes: &mut Vec<String>,
+) -> Result<Converted> {
     let name = name_of(policy)?;
     let spec: Spec = from_value(&policy["spec"]).context("spec")?;
     let mut bindings: Vec<_> = all.iter().copied().filter(|object| binds(object, policy)).collect();
@@ -55,9 +60,11 @@ pub fn convert(policy: &Value, all: &[&Value], binds_all: bool, notes: &mut Vec<
     if bindings.is_empty() && binds_all {
         return Ok(vec![(name.to_owned(), bound(policy, &spec, Binding::default(), all)?)]);
     }
-    notes.extend(bindings.is_empty().then(|| format!("{} has no binding, so it does nothing", title(policy))));
+    notes
+        .extend(bindings.is_empty().then(|| format!("{} has no binding, so it does nothing", title(policy))));
     let convert = |binding: &&Value| {
-        let name = if bindings.len() == 1 { name.to_owned() } else { format!("{name}.{}", name_of(binding)?) };
+        let name =
+            if bindings.len() == 1 { name.to_owned() } else { format!("{name}.{}", name_of(binding)?) };
         anyhow::Ok((name, bound(policy, &spec, from_value(&binding["spec"]).context("spec")?, all)?))
     };
     bindings.iter().map(|binding| convert(binding).with_context(|| title(binding))).collect()
@@ -65,13 +72,17 @@ pub fn convert(policy: &Value, all: &[&Value], binds_all: bool, notes: &mut Vec<
 
 pub fn check_binding(binding: &Value, all: &[&Value]) -> Result<()> {
     let Binding { policy_name, .. } = from_value(&binding["spec"]).context("spec")?;
-    ensure!(all.iter().any(|policy| binds(binding, policy)), "its policy {policy_name:?} is not among the files");
+    ensure!(
+        all.iter().any(|policy| binds(binding, policy)),
+        "its policy {policy_name:?} is not among the files"
+    );
     Ok(())
 }
 
 fn binds(binding: &Value, policy: &Value) -> bool {
     let kind = binding["kind"].as_str().and_then(|kind| kind.strip_suffix("Binding"));
-    kind.is_some_and(|kind| policy["kind"] == kind) && binding["spec"]["policyName"] == policy["metadata"]["name"]
+    kind.is_some_and(|kind| policy["kind"] == kind)
+        && binding["spec"]["policyName"] == policy["metadata"]["name"]
 }
 
 fn bound(policy: &Value, spec: &Spec, binding: Binding, all: &[&Value]) -> Result<Value> {
@@ -89,7 +100,11 @@ fn bound(policy: &Value, spec: &Spec, binding: Binding, all: &[&Value]) -> Resul
 }
 
 /// An object among the files is copied into the settings, if it is the same one for every request.
-fn params(kind: &GroupVersionKind, reference: Option<BindingParams>, all: &[&Value]) -> (&'static str, Value) {
+fn params(
+    kind: &GroupVersionKind,
+    reference: Option<BindingParams>,
+    all: &[&Value],
+) -> (&'static str, Value) {
     let Some(BindingParams { name, namespace, selector, parameter_not_found_action }) = reference else {
         return ("params", Value::Null);
     };

@@ -11,7 +11,8 @@ use super::matching::{Action, CelPolicy, MatchResources, mode_of};
 use super::{Converted, name_of, title};
 
 /// Those for which Kyverno generates rules unless a policy names others.
-const POD_CONTROLLERS: [&str; 6] = ["daemonsets", "deployments", "replicasets", "statefulsets", "jobs", "cronjobs"];
+const POD_CONTROLLERS: [&str; 6] =
+    ["daemonsets", "deployments", "replicasets", "statefulsets", "jobs", "cronjobs"];
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase", deny_unknown_fields)]
@@ -45,8 +46,14 @@ pub fn convert(policy: &Value, notes: &mut Vec<String>) -> Result<Converted> {
     };
     let spec: Spec = from_value(&policy["spec"]).context("spec")?;
     let evaluation = &policy["spec"]["evaluation"];
-    ensure!(evaluation["mode"].as_str().is_none_or(|mode| mode == "Kubernetes"), "spec.evaluation.mode: wasmgate judges only Kubernetes objects");
-    ensure!(spec.target_match_constraints.is_none(), "spec.targetMatchConstraints: wasmgate changes only the object that is written");
+    ensure!(
+        evaluation["mode"].as_str().is_none_or(|mode| mode == "Kubernetes"),
+        "spec.evaluation.mode: wasmgate judges only Kubernetes objects"
+    );
+    ensure!(
+        spec.target_match_constraints.is_none(),
+        "spec.targetMatchConstraints: wasmgate changes only the object that is written"
+    );
     let acts_on_admission = evaluation["admission"]["enabled"] != false;
     if !acts_on_admission {
         notes.push(format!("{} is turned off for admission, so it runs in monitor mode", title(policy)));
@@ -88,7 +95,10 @@ fn autogen(spec: &Value, constraints: &MatchResources) -> Option<Vec<&'static st
         && constraints.exclude_resource_rules.is_empty()
         && constraints.object_selector.as_ref().is_none_or(Selector::is_empty);
     let chosen = spec["autogen"]["podControllers"]["controllers"].as_array();
-    let is_chosen = |name: &&str| chosen.map_or(POD_CONTROLLERS.contains(name), |chosen| chosen.iter().any(|it| it == name));
-    let controllers: Vec<_> = POD_CONTROLLERS.into_iter().chain(["replicationcontrollers"]).filter(is_chosen).collect();
+    let is_chosen = |name: &&str| {
+        chosen.map_or(POD_CONTROLLERS.contains(name), |chosen| chosen.iter().any(|it| it == name))
+    };
+    let controllers: Vec<_> =
+        POD_CONTROLLERS.into_iter().chain(["replicationcontrollers"]).filter(is_chosen).collect();
     (is_plain && !controllers.is_empty()).then_some(controllers)
 }

@@ -62,15 +62,25 @@ impl CelPolicy<'_> {
         let (own, binding) = (self.constraints, self.binding);
         ensure!(!own.resource_rules.is_empty(), "spec.matchConstraints.resourceRules: it needs at least one");
         let exclusions = own.exclude_resource_rules.iter().chain(&binding.exclude_resource_rules);
-        let (by_name, exclusions): (Vec<_>, Vec<_>) = exclusions.partition(|it| !it.resource_names.is_empty());
+        let (by_name, exclusions): (Vec<_>, Vec<_>) =
+            exclusions.partition(|it| !it.resource_names.is_empty());
         let has_names = own.resource_rules.iter().any(|it| !it.resource_names.is_empty());
         let derived = [
             ("resource-names", has_names.then(|| any(own.resource_rules.iter().map(NamedRule::expression)))),
-            ("binding", (!binding.resource_rules.is_empty()).then(|| any(binding.resource_rules.iter().map(NamedRule::expression)))),
-            ("excluded-names", (!by_name.is_empty()).then(|| format!("!{}", any(by_name.iter().map(|it| it.expression()))))),
+            (
+                "binding",
+                (!binding.resource_rules.is_empty())
+                    .then(|| any(binding.resource_rules.iter().map(NamedRule::expression))),
+            ),
+            (
+                "excluded-names",
+                (!by_name.is_empty()).then(|| format!("!{}", any(by_name.iter().map(|it| it.expression())))),
+            ),
         ];
-        let mut conditions: Vec<_> =
-            derived.into_iter().filter_map(|(name, it)| Some(MatchCondition { name: name.to_owned(), expression: it? })).collect();
+        let mut conditions: Vec<_> = derived
+            .into_iter()
+            .filter_map(|(name, it)| Some(MatchCondition { name: name.to_owned(), expression: it? }))
+            .collect();
         // The API server evaluates the entry's conditions, and so spares a call.
         if self.conditions.iter().all(suits_a_webhook) {
             conditions.extend_from_slice(self.conditions);
@@ -78,7 +88,8 @@ impl CelPolicy<'_> {
             self.settings.insert("matchConditions".to_owned(), json!(self.conditions));
         }
         for key in ["variables", "validations", "mutations", "auditAnnotations"] {
-            self.settings.extend(self.spec.get(key).filter(|it| !it.is_null()).map(|it| (key.to_owned(), it.clone())));
+            self.settings
+                .extend(self.spec.get(key).filter(|it| !it.is_null()).map(|it| (key.to_owned(), it.clone())));
         }
         let mut spec = json!({
             "module": wasmgate_cel_policy::MODULE,
@@ -107,14 +118,17 @@ impl NamedRule {
     fn expression(&self) -> String {
         match &self.resource_names[..] {
             [] => rule(&self.rule()),
-            names => format!("{} && has(request.name) && request.name in {}", rule(&self.rule()), json!(names)),
+            names => {
+                format!("{} && has(request.name) && request.name in {}", rule(&self.rule()), json!(names))
+            }
         }
     }
 }
 
 fn suits_a_webhook(condition: &MatchCondition) -> bool {
     let environment = Environment::new(Dialect::Kubernetes, &MatchCondition::INPUTS);
-    condition.expression.len() <= MatchCondition::MAX_LENGTH && environment.compile(&condition.expression, Expected::Bool).is_ok()
+    condition.expression.len() <= MatchCondition::MAX_LENGTH
+        && environment.compile(&condition.expression, Expected::Bool).is_ok()
 }
 
 fn both(one: &Option<Selector>, other: &Option<Selector>) -> Selector {

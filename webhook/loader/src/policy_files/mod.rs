@@ -70,7 +70,8 @@ impl PolicyFiles {
         for (file, object) in objects {
             let origin = format!("{}: {}", file.display(), title(object));
             for (name, spec) in files.convert(object, &all, binds_all).with_context(|| origin.clone())? {
-                let module = module_in_config_map(&spec, &all).with_context(|| format!("{origin}: module"))?;
+                let module =
+                    module_in_config_map(&spec, &all).with_context(|| format!("{origin}: module"))?;
                 let folder = file.parent().unwrap_or(file).to_owned();
                 let manifest = PolicyManifest { name, spec, origin: origin.clone(), module, folder };
                 match files.policies.iter().find(|other| other.name == manifest.name) {
@@ -92,9 +93,10 @@ impl PolicyFiles {
             (admission_policy::GROUP, "ValidatingAdmissionPolicy" | "MutatingAdmissionPolicy") => {
                 admission_policy::convert(object, all, binds_all, &mut self.notes)
             }
-            (admission_policy::GROUP, "ValidatingAdmissionPolicyBinding" | "MutatingAdmissionPolicyBinding") => {
-                admission_policy::check_binding(object, all).map(|()| Vec::new())
-            }
+            (
+                admission_policy::GROUP,
+                "ValidatingAdmissionPolicyBinding" | "MutatingAdmissionPolicyBinding",
+            ) => admission_policy::check_binding(object, all).map(|()| Vec::new()),
             ("policies.kyverno.io" | "kyverno.io", _) => kyverno::convert(object, &mut self.notes),
             ("templates.gatekeeper.sh" | "constraints.gatekeeper.sh", _) => {
                 bail!("convert Gatekeeper's templates and constraints first, with `wasmgate policy import`")
@@ -138,10 +140,14 @@ fn files_at(path: &Path) -> Result<Vec<PathBuf>> {
     if !path.is_dir() {
         return Ok(vec![path.to_owned()]);
     }
-    let is_shown = |it: &walkdir::DirEntry| it.depth() == 0 || !it.file_name().as_encoded_bytes().starts_with(b".");
-    let entries = WalkDir::new(path).follow_links(true).sort_by_file_name().into_iter().filter_entry(is_shown);
+    let is_shown =
+        |it: &walkdir::DirEntry| it.depth() == 0 || !it.file_name().as_encoded_bytes().starts_with(b".");
+    let entries =
+        WalkDir::new(path).follow_links(true).sort_by_file_name().into_iter().filter_entry(is_shown);
     let mut files = entries.map(|entry| Ok(entry?.into_path())).collect::<Result<Vec<_>>>()?;
-    let is_manifest = |extension: &std::ffi::OsStr| ["yaml", "yml", "json"].iter().any(|it| extension.eq_ignore_ascii_case(it));
+    let is_manifest = |extension: &std::ffi::OsStr| {
+        ["yaml", "yml", "json"].iter().any(|it| extension.eq_ignore_ascii_case(it))
+    };
     files.retain(|file| file.is_file() && file.extension().is_some_and(is_manifest));
     Ok(files)
 }

@@ -10,7 +10,9 @@ pub fn patch(arguments: &[Term], context: Context<'_>) -> Result<Option<Term>, F
     let mut document = document.clone();
     for operation in operations {
         context.budget.check_time()?;
-        if let Some(source) = member(operation, "from").and_then(steps).and_then(|from| find(&mut document, &from)) {
+        if let Some(source) =
+            member(operation, "from").and_then(steps).and_then(|from| find(&mut document, &from))
+        {
             charge(source, context.budget)?;
         }
         if apply(&mut document, operation).is_none() {

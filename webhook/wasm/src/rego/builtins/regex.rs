@@ -23,12 +23,18 @@ pub fn split(arguments: &[Term], context: Context<'_>) -> Result<Option<Term>, F
         between.extend((separator.end != 0).then_some(start..separator.start));
         (start, end) = (separator.end, separator.start);
     }
-    between.extend((end != text.len() || (text.is_empty() && !pattern.is_empty())).then_some(start..text.len()));
+    between
+        .extend((end != text.len() || (text.is_empty() && !pattern.is_empty())).then_some(start..text.len()));
     Ok(Some(parts(text, between)))
 }
 
 /// `None` for a pattern that is not valid. One that is only too costly fails, since OPA would have an answer.
-fn matches(pattern: &str, text: &str, most: usize, budget: &mut Budget) -> Result<Option<Vec<Range<usize>>>, Failure> {
+fn matches(
+    pattern: &str,
+    text: &str,
+    most: usize,
+    budget: &mut Budget,
+) -> Result<Option<Vec<Range<usize>>>, Failure> {
     let refusal = |error: RegexError| Failure::Other(format!("a regular expression: {error}"));
     let regex = match Regex::cached(pattern) {
         Err(RegexError::Syntax(_)) => return Ok(None),

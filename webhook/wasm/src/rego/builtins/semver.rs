@@ -29,9 +29,17 @@ fn parse(term: &Term) -> Option<Version<'_>> {
     let text = text.strip_prefix('v').unwrap_or(text);
     let (rest, build) = text.split_once('+').unwrap_or((text, ""));
     let (numbers, pre_release) = rest.split_once('-').unwrap_or((rest, ""));
-    let is_word = |word: &str| !word.is_empty() && word.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'-');
+    let is_word = |word: &str| {
+        !word.is_empty() && word.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'-')
+    };
     let numbers: Vec<i64> = numbers.split('.').map(|number| number.parse().ok()).collect::<Option<_>>()?;
-    let is_valid = numbers.len() == 3 && [pre_release, build].iter().all(|it| it.is_empty() || it.split('.').all(is_word));
-    let identifiers = pre_release.split('.').map(|word| word.parse().map_or(Identifier::Word(word), Identifier::Number));
-    is_valid.then(|| Version { numbers, is_release: pre_release.is_empty(), pre_release: identifiers.collect() })
+    let is_valid = numbers.len() == 3
+        && [pre_release, build].iter().all(|it| it.is_empty() || it.split('.').all(is_word));
+    let identifiers =
+        pre_release.split('.').map(|word| word.parse().map_or(Identifier::Word(word), Identifier::Number));
+    is_valid.then(|| Version {
+        numbers,
+        is_release: pre_release.is_empty(),
+        pre_release: identifiers.collect(),
+    })
 }

@@ -15,12 +15,13 @@ pub fn parse_bytes(arguments: &[Term]) -> Option<Term> {
     let [Term::String(text)] = arguments else { return None };
     let text = text.replace('"', "").to_lowercase();
     let (number, unit) = text.split_at(text.trim_end_matches(|c: char| c.is_ascii_alphabetic()).len());
-    let multiplier = match unit.strip_suffix('b').filter(|prefix| !prefix.is_empty()).unwrap_or(unit).as_bytes() {
-        [] => 1,
-        [prefix] => 1000_u128.pow(power_of(*prefix)?),
-        [prefix, b'i'] => 1024_u128.pow(power_of(*prefix)?),
-        _ => return None,
-    };
+    let multiplier =
+        match unit.strip_suffix('b').filter(|prefix| !prefix.is_empty()).unwrap_or(unit).as_bytes() {
+            [] => 1,
+            [prefix] => 1000_u128.pow(power_of(*prefix)?),
+            [prefix, b'i'] => 1024_u128.pow(power_of(*prefix)?),
+            _ => return None,
+        };
     let amount = Float::parse(number.strip_prefix(['+', '-']).unwrap_or(number))?;
     let Float { mantissa, exponent } = Float { mantissa: amount.mantissa * multiplier, ..amount }.rounded();
     let bytes = match u32::try_from(exponent) {
@@ -42,12 +43,19 @@ impl Float {
         let digits: u128 = format!("{whole}{fraction}").parse().ok().filter(|_| !number.contains('+'))?;
         let power = power.parse::<i32>().ok()?.checked_sub(fraction.len().try_into().ok()?)?;
         if let Ok(power) = u32::try_from(power) {
-            return Some(Self { mantissa: digits.checked_mul(10_u128.checked_pow(power)?)?, exponent: 0 }.rounded());
+            return Some(
+                Self { mantissa: digits.checked_mul(10_u128.checked_pow(power)?)?, exponent: 0 }.rounded(),
+            );
         }
-        let Some(divisor) = 10_u128.checked_pow(power.unsigned_abs()) else { return Some(Self { mantissa: 0, exponent: 0 }) };
+        let Some(divisor) = 10_u128.checked_pow(power.unsigned_abs()) else {
+            return Some(Self { mantissa: 0, exponent: 0 });
+        };
         let (mut quotient, mut rest) = (Self { mantissa: digits / divisor, exponent: 0 }, digits % divisor);
         while rest != 0 && quotient.mantissa < 1 << 66 {
-            quotient = Self { mantissa: 2 * quotient.mantissa + 2 * rest / divisor, exponent: quotient.exponent - 1 };
+            quotient = Self {
+                mantissa: 2 * quotient.mantissa + 2 * rest / divisor,
+                exponent: quotient.exponent - 1,
+            };
             rest = 2 * rest % divisor;
         }
         // The lowest bit records that more would follow, which decides a tie.
