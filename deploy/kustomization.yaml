@@ -4,4 +4,5 @@ namespace: wasmgate-system
 resources:
   - namespace.yaml
   - chart/crds/wasmpolicies.yaml
+  - chart/crds/wasmpolicyexceptions.yaml
   - manifests.yaml

@@ -1,5 +1,6 @@
 //! The chart and the kustomization, at a real API server. `make test-node` runs their pods.
 
+use std::path::PathBuf;
 use std::process::Command;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
@@ -12,7 +13,8 @@ use crate::support::{ControlPlane, Kubernetes, Run, command, repo, tool, wait_fo
 pub const NAMESPACE: &str = "wasmgate-system";
 const ADMISSION: &str = "/apis/admissionregistration.k8s.io/v1";
 const POLICIES: &str = "/apis/wasmgate.dev/v1/wasmpolicies";
-const EVERY_OPTION: &str = "hostNetwork=true,autoscaling.enabled=true,bridge.enabled=true,image.digest=sha256:00,\
+const EVERY_OPTION: &str = "hostNetwork=true,autoscaling.enabled=true,bridge.enabled=true,scan.enabled=true,decisionLog=true,\
+    dashboard.enabled=true,image.digest=sha256:00,\
     certificates.existingSecret=issued,certificates.clientCAConfigMap=clients,webhookAnnotations.a=b,podLabels.a=b,\
     podAnnotations.a=b,imagePullSecrets[0].name=pull,rbac.pullSecrets={pull},tolerations[0].operator=Exists,\
     env[0].name=A,extraArgs={--register},extraVolumes[0].name=more,extraVolumes[0].configMap.name=more,\
@@ -43,13 +45,18 @@ fn configurations(cluster: &ControlPlane) -> [Option<Value>; 2] {
         .map(|phase| cluster.get(&format!("{ADMISSION}/{phase}webhookconfigurations/wasmgate")))
 }
 
-/// What an installed Deployment's pod would run, with its ServiceAccount's rights and its config.
-fn pod_command(cluster: &ControlPlane, name: &str) -> Command {
+/// A kubeconfig with the rights of an installed ServiceAccount.
+pub fn kubeconfig_of(cluster: &ControlPlane, name: &str) -> PathBuf {
     let account = format!("/api/v1/namespaces/{NAMESPACE}/serviceaccounts/{name}/token");
     let token =
         cluster.create(&account, &json!({"spec": {}}))["status"]["token"].as_str().unwrap().to_owned();
     std::fs::copy(cluster.kubeconfig("admin"), cluster.kubeconfig(name)).unwrap();
     cluster.kubectl_as(name, &["config", "set-credentials", "admin", "--token", &token]).run().success();
+    cluster.kubeconfig(name)
+}
+
+/// What an installed Deployment's pod would run, with its ServiceAccount's rights and its config.
+fn pod_command(cluster: &ControlPlane, name: &str) -> Command {
     let config = cluster.get(&format!("/api/v1/namespaces/{NAMESPACE}/configmaps/wasmgate-config")).unwrap();
     std::fs::write(cluster.folder().join("config.yaml"), config["data"]["config.yaml"].as_str().unwrap())
         .unwrap();
@@ -63,7 +70,7 @@ fn pod_command(cluster: &ControlPlane, name: &str) -> Command {
     };
     let mut command = wasmgate(&[]);
     command.args(arguments.iter().map(on_loopback)).current_dir(cluster.folder());
-    command.env("KUBECONFIG", cluster.kubeconfig(name));
+    command.env("KUBECONFIG", kubeconfig_of(cluster, name));
     command
 }
 

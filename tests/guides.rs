@@ -2,9 +2,11 @@
 
 use std::time::Instant;
 
+use serde_json::json;
 use tempfile::TempDir;
 
-use crate::chart::NAMESPACE;
+use crate::chart::{NAMESPACE, kubeconfig_of};
+use crate::files::Folder;
 use crate::support::{ControlPlane, Kubernetes, PATIENCE, Run, Server, repo, tool};
 
 /// A command, and the lines that the guide shows under it. `...` stands for any text.
@@ -13,22 +15,22 @@ struct Step {
     shown: Vec<String>,
 }
 
-pub struct Reader<'a> {
+struct Reader<'a> {
     cluster: &'a ControlPlane,
     folder: TempDir,
-    /// No kubelet runs here, so this process stands in for the chart's pods.
+    /// No kubelet runs here, so this process stands in for the chart's pods, with their rights.
     pod: Option<Server>,
 }
 
 impl<'a> Reader<'a> {
-    pub fn new(cluster: &'a ControlPlane) -> Self {
+    fn new(cluster: &'a ControlPlane) -> Self {
         let folder = TempDir::new().unwrap();
         std::os::unix::fs::symlink(repo("deploy"), folder.path().join("deploy")).unwrap();
         Self { cluster, folder, pod: None }
     }
 
     /// A `yaml` block whose first line is `# FILE` is saved as that file.
-    pub fn follow(&mut self, guide: &str) {
+    fn follow(&mut self, guide: &str) {
         let page = std::fs::read_to_string(repo(&format!("docs/guides/{guide}.md"))).unwrap();
         for block in page.split("```").skip(1).step_by(2) {
             if let Some((name, _)) = block.strip_prefix("yaml\n# ").and_then(|rest| rest.split_once('\n')) {
@@ -38,7 +40,7 @@ impl<'a> Reader<'a> {
         }
     }
 
-    pub fn read(&self, file: &str) -> String {
+    fn read(&self, file: &str) -> String {
         std::fs::read_to_string(self.folder.path().join(file)).unwrap()
     }
 
@@ -80,7 +82,8 @@ impl<'a> Reader<'a> {
         self.pod = None;
         let pod =
             Server::builder("serve").config(config["data"]["config.yaml"].as_str().unwrap()).args(features);
-        self.pod = Some(pod.register(self.cluster).start());
+        let kubeconfig = kubeconfig_of(self.cluster, "wasmgate");
+        self.pod = Some(pod.register(self.cluster).env("KUBECONFIG", kubeconfig).start());
     }
 }
 
@@ -104,4 +107,20 @@ fn the_baseline_goes_from_nothing_to_enforced_in_under_50_lines() {
     let mut reader = Reader::new(&cluster);
     reader.follow("enforce-a-baseline");
     assert!(reader.read("wasmgate.yaml").lines().count() + reader.read("rule.yaml").lines().count() < 50);
+}
+
+#[test]
+fn a_policy_is_rolled_out_with_a_preview_reports_and_an_exception() {
+    let policy = json!({"apiVersion": "audit.k8s.io/v1", "kind": "Policy", "rules": [
+        {"level": "Metadata", "verbs": ["create", "patch"], "resources": [{"group": "apps", "resources": ["deployments"]}]},
+    ]});
+    let logs = Folder::of(&[("policy.json", &policy.to_string())]);
+    let flag = |name: &str, file: &str| format!("--audit-{name}={}", logs.0.path().join(file).display());
+    let flags = ["--controllers", "--", &flag("policy-file", "policy.json"), &flag("log-path", "audit.log")];
+    let cluster = ControlPlane::start_with(Kubernetes::V1_34, &flags);
+    let mut reader = Reader::new(&cluster);
+    std::os::unix::fs::symlink(logs.0.path().join("audit.log"), reader.folder.path().join("audit.log"))
+        .unwrap();
+    reader.follow("roll-out-a-policy");
+    assert!(logs.read("audit.log").contains(r#"\"outcome\":\"waived\""#));
 }

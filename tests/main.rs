@@ -42,6 +42,7 @@ mod registration;
 mod registry;
 mod registry_protocol;
 mod replicas;
+mod rollout;
 mod running;
 mod sandbox;
 mod shared_cases;

@@ -43,6 +43,20 @@ rbac:
   # The Secrets of this namespace that may be read for pulling policies. Empty allows any.
   pullSecrets: []
 
+# Judges the stored objects in the background, and keeps OpenReports of their violations.
+scan:
+  enabled: false
+  interval: 1h
+  # What it may list, in every namespace. A policy's other resources are not scanned.
+  resources:
+    - {apiGroups: [""], resources: [configmaps, persistentvolumeclaims, pods, replicationcontrollers, services]}
+    - {apiGroups: [apps], resources: [daemonsets, deployments, replicasets, statefulsets]}
+    - {apiGroups: [batch], resources: [cronjobs, jobs]}
+    - {apiGroups: [networking.k8s.io], resources: [ingresses]}
+
+# Prints a JSON line to standard output for each request with a finding.
+decisionLog: false
+
 autoscaling:
   enabled: false
   minReplicas: 2
@@ -53,6 +67,13 @@ serviceMonitor:
   enabled: false
   labels: {}
   interval: 30s
+prometheusRule:
+  enabled: false
+  labels: {}
+# A ConfigMap for Grafana's dashboard sidecar.
+dashboard:
+  enabled: false
+  labels: {grafana_dashboard: "1"}
 
 # Publishes each node's good resolv.conf and real DNS servers, so that the two DNS policies need no settings.
 # It needs Kubernetes 1.30, and a namespace that admits host networking and hostPath volumes.

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use serde_json::{Value, json};
-use wasmgate_cel_policy::merge_keys::{ListType, is_atomic_map, list_type};
+use wasmgate_core::merge_keys::{ListType, is_atomic_map, list_type};
 
 use super::{ADMISSION, admission_policy, dry_run, entry, generator, one_of};
 use crate::support::{ControlPlane, Server, wait_until};

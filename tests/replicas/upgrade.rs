@@ -118,9 +118,14 @@ fn the_generated_crd_takes_all_that_the_first_releases_did() {
 }
 
 #[test]
-fn the_charts_crd_is_the_generated_one() {
-    let file = repo("deploy/chart/crds/wasmpolicies.yaml");
-    let generated = json!(<wasmgate_cluster::WasmPolicy as kube::CustomResourceExt>::crd());
+fn the_charts_crds_are_the_generated_ones() {
+    assert_crd_is_generated::<wasmgate_cluster::WasmPolicy>("wasm_policy/mod.rs");
+    assert_crd_is_generated::<wasmgate_cluster::WasmPolicyException>("exception.rs");
+}
+
+fn assert_crd_is_generated<Kind: kube::CustomResourceExt>(source: &str) {
+    let file = repo(&format!("deploy/chart/crds/{}.yaml", Kind::api_resource().plural));
+    let generated = json!(Kind::crd());
     if std::env::var_os("WASMGATE_REGENERATE").is_some() {
         let mut kubectl = crate::support::command(crate::support::tool("kubectl"));
         let yaml = kubectl
@@ -128,8 +133,7 @@ fn the_charts_crd_is_the_generated_one() {
             .run_with_stdin(generated.to_string())
             .success()
             .stdout;
-        std::fs::write(&file, format!("# Generated from webhook/cluster/src/wasm_policy/mod.rs.\n{yaml}"))
-            .unwrap();
+        std::fs::write(&file, format!("# Generated from webhook/cluster/src/{source}.\n{yaml}")).unwrap();
     }
     let stored = wasmgate_loader::read_one_document(&std::fs::read(file).unwrap()).unwrap();
     let whole_numbers =

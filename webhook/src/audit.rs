@@ -9,7 +9,7 @@ use anyhow::{Result, ensure};
 use clap::ValueEnum;
 use wasmgate_audit::{Audit, Event, Options, Report};
 use wasmgate_core::names::dns_label;
-use wasmgate_loader::{Config, Loader};
+use wasmgate_loader::{Config, Loader, PolicyFiles};
 use wasmgate_report::counted;
 
 use crate::cli::COULD_NOT_RUN;
@@ -24,6 +24,9 @@ pub struct Args {
     /// Also run the policies in these manifests: WasmPolicies, Kubernetes' admission policies or Kyverno's; may be repeated
     #[arg(long, value_name = "PATH")]
     policies: Vec<PathBuf>,
+    /// Take the config that the cluster's replicas run
+    #[arg(long, conflicts_with = "config")]
+    in_force: bool,
     /// Audit only this namespace, and no cluster-scoped object
     #[arg(short, long, value_parser = dns_label)]
     namespace: Option<String>,
@@ -58,7 +61,7 @@ enum Part {
     Helm,
     /// kubectl's last-applied annotations
     LastApplied,
-    /// The cluster's WasmPolicies
+    /// The cluster's WasmPolicies and exceptions
     WasmPolicies,
 }
 
@@ -92,7 +95,11 @@ pub fn run(args: &Args) -> Result<ExitCode> {
         !args.asks() || io::stderr().is_terminal(),
         "--fix cannot ask while standard error is redirected; add --yes or --dry-run"
     );
-    let config = Config::read(args.config.as_deref())?.with_policy_files(&args.policies)?;
+    let config = match args.in_force {
+        true => Config { policy_files: PolicyFiles::default(), ..Config::in_force(&args.cluster.target())? },
+        false => Config::read(args.config.as_deref())?,
+    };
+    let config = config.with_policy_files(&args.policies)?;
     let audit = Audit::new(args.options(), config, Arc::new(Loader::new()?))?;
     let report = Report::new(match args.output {
         Format::Table => wasmgate_audit::Format::Table,

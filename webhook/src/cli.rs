@@ -4,7 +4,7 @@ use anyhow::Result;
 use clap::{Parser, Subcommand};
 
 use crate::cluster_flags::ClusterFlags;
-use crate::{agent, audit, bridge, doctor, files, logging, policy, serve, shell, unregister, usage};
+use crate::{agent, audit, bridge, doctor, files, logging, policy, preview, serve, shell, unregister, usage};
 
 pub const COULD_NOT_RUN: u8 = 2;
 
@@ -36,6 +36,9 @@ enum Command {
     /// Say what in a cluster would be refused or changed, Helm releases included
     #[command(after_help = usage::AUDIT)]
     Audit(audit::Args),
+    /// Say what would change if the policies did
+    #[command(after_help = usage::PREVIEW)]
+    Preview(preview::Args),
     /// Say what is already broken in a cluster or on a node, and how to fix it
     #[command(after_help = usage::DOCTOR)]
     Doctor(doctor::Args),
@@ -63,6 +66,7 @@ impl Cli {
             Command::Check(args) => files::check(&args),
             Command::Fix(args) => files::fix(&args),
             Command::Audit(args) => audit::run(&args),
+            Command::Preview(args) => preview::run(&args),
             Command::Doctor(args) => finish(doctor::run(args)),
             Command::Policy(command) => command.run(),
             Command::Unregister(flags) => block_on(unregister::run(&flags.target())),

@@ -6,9 +6,9 @@ use std::process::ExitCode;
 
 use anyhow::{Context, Result, bail, ensure};
 use clap::{Args, ValueEnum};
-use wasmgate_core::{KubeVersion, Level};
-use wasmgate_files::{Input, Judged, Options, Reference, Repairs, STDIN, Skew};
-use wasmgate_loader::{Config, Loader};
+use wasmgate_core::{Inventory, KubeVersion, Level};
+use wasmgate_files::{Input, Judged, OldObjects, Options, Reference, Repairs, STDIN, Skew};
+use wasmgate_loader::{Config, Loader, read_all};
 use wasmgate_report::{self as report, Totals};
 
 use crate::cli::COULD_NOT_RUN;
@@ -47,8 +47,26 @@ pub struct CheckArgs {
     /// How to print the findings
     #[arg(short, long, value_name = "FORMAT", default_value = "text")]
     output: Format,
+    /// The least that gives exit status 1
+    #[arg(long, value_name = "LEVEL", default_value = "changed")]
+    fail_on: FailOn,
+    /// Run the config, policies and exceptions that the cluster has in force, and judge an object that exists there as an UPDATE
+    #[arg(long, conflicts_with_all = ["config", "openapi"])]
+    in_force: bool,
+    /// The manifests that were applied before; an object among them is judged as an UPDATE; may be repeated
+    #[arg(long, value_name = "PATH")]
+    old: Vec<PathBuf>,
     #[command(flatten)]
     skew: SkewFlags,
+}
+
+#[derive(Clone, Copy, Debug, ValueEnum)]
+enum FailOn {
+    /// Pass on the changes that the webhook would make anyway
+    Refused,
+    Changed,
+    /// Also fail on what policies in monitor mode and exceptions report
+    Warning,
 }
 
 #[derive(Args, Debug)]
@@ -91,7 +109,16 @@ enum Format {
 
 pub fn check(args: &CheckArgs) -> Result<ExitCode> {
     let inputs = args.selection.inputs()?;
-    let files = args.selection.judge(&inputs, args.skew.open(false)?, Repairs::NotWanted)?;
+    let in_force = args.in_force.then(|| Config::in_force(&args.skew.cluster.target())).transpose()?;
+    let applied: Vec<_> =
+        read_all(&args.old).context("--old")?.into_iter().map(|(_, object)| object).collect();
+    let old_objects = match () {
+        () if !args.old.is_empty() => OldObjects::Applied(&applied),
+        () if args.in_force => OldObjects::InCluster,
+        () => OldObjects::None,
+    };
+    let skew = args.skew.open(args.in_force, false)?;
+    let files = args.selection.judge(&inputs, in_force, skew, Repairs::NotWanted, old_objects)?;
     let files: Vec<_> = files.iter().map(|file| &file.report).collect();
     let totals = Totals::of(&files);
     // GitHub's runner reads commands from stderr too, and a source line could hold one.
@@ -107,7 +134,15 @@ pub fn check(args: &CheckArgs) -> Result<ExitCode> {
                 + &totals.line("to repair")
         }
     })?;
-    Ok(exit_code(&totals, totals.refused + totals.changed))
+    let warnings = || {
+        files.iter().flat_map(|file| &file.findings).filter(|it| it.finding.level == Level::Warning).count()
+    };
+    let lesser = match args.fail_on {
+        FailOn::Refused => 0,
+        FailOn::Changed => totals.changed,
+        FailOn::Warning => totals.changed + warnings(),
+    };
+    Ok(exit_code(&totals, totals.refused + lesser))
 }
 
 pub fn fix(args: &FixArgs) -> Result<ExitCode> {
@@ -117,13 +152,13 @@ pub fn fix(args: &FixArgs) -> Result<ExitCode> {
         "--write cannot rewrite standard input; leave it out to get the result on stdout"
     );
     let inputs = args.selection.inputs()?;
-    let skew = args.skew.open(args.drop_unknown)?;
+    let skew = args.skew.open(false, args.drop_unknown)?;
     // Without the cluster's version, a repair could convert to one that it does not serve.
     if let Some(cause) = skew.why_unreadable() {
         bail!("not checked, so nothing was repaired: {cause}");
     }
     let repairs = if args.write || args.diff { Repairs::ToWrite } else { Repairs::ToPrint };
-    let mut files = args.selection.judge(&inputs, skew, repairs)?;
+    let mut files = args.selection.judge(&inputs, None, skew, repairs, OldObjects::None)?;
     if args.write {
         wasmgate_files::write_back(&mut files);
     }
@@ -152,26 +187,40 @@ impl Selection {
         Ok(vec![input])
     }
 
-    fn judge<'a>(&self, inputs: &'a [Input], skew: Skew, repairs: Repairs) -> Result<Vec<Judged<'a>>> {
-        let mut config = Config::read(self.config.as_deref())?
-            .with_room_for_builtins()
-            .with_policy_files(&self.policies)?;
+    fn judge<'a>(
+        &self,
+        inputs: &'a [Input],
+        in_force: Option<Config>,
+        skew: Skew,
+        repairs: Repairs,
+        old_objects: OldObjects<'_>,
+    ) -> Result<Vec<Judged<'a>>> {
+        let config = in_force.map_or_else(|| Config::read(self.config.as_deref()), Ok)?;
+        let mut config = config.with_room_for_builtins().with_policy_files(&self.policies)?;
         config.cluster.kube_version = self.kube_version.or(config.cluster.kube_version).or(skew.version());
         let policies = Loader::new()?.policies(&config)?;
-        let options = Options {
-            skew,
-            namespace: self.namespace.clone(),
-            repairs,
-            context: &config.policy_files.objects,
+        let make_chain = |inventory: Inventory| {
+            let chain = config.chain(policies, inventory.into());
+            chain
+                .exceptions()
+                .iter()
+                .filter_map(|it| chain.unknown_policies_of(it))
+                .for_each(|it| tracing::warn!("{it}"));
+            chain
         };
-        Ok(wasmgate_files::judge(inputs, |inventory| config.chain(policies, inventory.into()), options))
+        let context = &config.policy_files.objects;
+        Ok(wasmgate_files::judge(
+            inputs,
+            make_chain,
+            Options { skew, namespace: self.namespace.clone(), repairs, context, old_objects },
+        ))
     }
 }
 
 impl SkewFlags {
-    fn open(&self, drops_unknown: bool) -> Result<Skew> {
+    fn open(&self, needs_cluster: bool, drops_unknown: bool) -> Result<Skew> {
         let reference = match self.cluster.target() {
-            target if self.against_cluster => Reference::Cluster(target),
+            target if self.against_cluster || needs_cluster => Reference::Cluster(target),
             target if target.kubeconfig.is_some() || target.context.is_some() => {
                 bail!("--kubeconfig and --context need --against-cluster; without it no cluster is read")
             }

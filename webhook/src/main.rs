@@ -9,6 +9,7 @@ mod frontend;
 mod logging;
 mod output;
 mod policy;
+mod preview;
 mod progress;
 mod serve;
 mod shell;

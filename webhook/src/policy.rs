@@ -2,16 +2,21 @@
 
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
+use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use clap::{Args, Subcommand, ValueEnum};
 use wasmgate_authoring::{
     self as authoring, CaseResult, ImportOptions, ManifestOptions, Manifests, NAMESPACE, Status, Tester,
 };
-use wasmgate_core::{Description, GroupVersionKind, PolicySpec, Registry, one_line};
+use wasmgate_cluster::{Cluster, WasmPolicy, api_resource};
+use wasmgate_core::{Description, GroupVersionKind, ObjectName, PolicySpec, Registry, one_line};
 use wasmgate_loader::{Loader, Source};
 
+use crate::cluster_flags::ClusterFlags;
 use crate::output::{print, print_to_stderr};
+
+const CLUSTER_PATIENCE: Duration = Duration::from_secs(5);
 
 #[derive(Subcommand)]
 pub enum Command {
@@ -98,9 +103,9 @@ pub struct ManifestArgs {
     /// Where wasmgate runs, and so where the ConfigMap goes; it must exist
     #[arg(short, long, default_value = NAMESPACE)]
     namespace: String,
-    /// Whether the policy acts, or only warns of what it would do
-    #[arg(long, default_value = "enforce", value_parser = ["enforce", "monitor"])]
-    mode: String,
+    /// Whether the policy acts, or only warns of what it would do [default: its mode in the cluster, else enforce]
+    #[arg(long, value_parser = ["enforce", "monitor"])]
+    mode: Option<String>,
     /// The policy's settings as a YAML or JSON map, or @FILE
     #[arg(long, value_name = "MAP")]
     settings: Option<String>,
@@ -109,6 +114,8 @@ pub struct ManifestArgs {
     pull_secret: Option<String>,
     #[command(flatten)]
     registry: RegistryArgs,
+    #[command(flatten)]
+    cluster: ClusterFlags,
 }
 
 #[derive(Args)]
@@ -265,15 +272,37 @@ fn inspect(args: &InspectArgs) -> Result<String> {
 }
 
 fn manifest(args: &ManifestArgs) -> Result<String> {
-    Ok(yaml_stream(&Manifests::of(&ManifestOptions {
+    let options = ManifestOptions {
         module: &args.module,
         source: args.registry.source(&args.module),
         name: args.name.as_deref(),
         namespace: &args.namespace,
-        mode: &args.mode,
+        mode: args.mode.as_deref(),
         settings: args.settings.as_deref(),
         pull_secret: args.pull_secret.as_deref(),
-    })?))
+    };
+    Ok(yaml_stream(&Manifests::of(&options, |name| mode_in_force(&args.cluster, name))?))
+}
+
+/// Applying a WasmPolicy that states no mode would turn one in monitor mode to enforce.
+fn mode_in_force(cluster: &ClusterFlags, name: &str) -> Option<String> {
+    let read = async {
+        let cluster = Cluster::find_without_retries(&cluster.target()).await.ok()?;
+        let resource = api_resource(&WasmPolicy::gvk().api_version, &WasmPolicy::gvk().kind);
+        Some(cluster.object(&resource, &ObjectName::new("", name)).await.ok()?.unwrap_or_default())
+    };
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().ok()?;
+    let stored = runtime.block_on(async { tokio::time::timeout(CLUSTER_PATIENCE, read).await.ok()? });
+    runtime.shutdown_background();
+    let mode = stored.as_ref().and_then(|it| Some(it["spec"]["mode"].as_str()?.to_owned()));
+    match (&stored, mode.as_deref()) {
+        (None, _) => note("no cluster told its mode, so applying this enforces the policy; --mode chooses"),
+        (_, Some("monitor")) => {
+            note("it stays in monitor mode, as it is in the cluster; --mode enforce ends that")
+        }
+        _ => {}
+    }
+    mode
 }
 
 fn push(args: &PushArgs) -> Result<String> {

@@ -1,11 +1,12 @@
 //! `wasmgate serve`. All that can be wrong with the flags and files fails before the port answers.
 
 use std::path::PathBuf;
+use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use wasmgate_cluster::Cluster;
 use wasmgate_controller::{Controller, Options, Policies};
-use wasmgate_server::Admission;
+use wasmgate_server::{Admission, DecisionLog};
 
 use crate::frontend::{self, Frontend};
 
@@ -18,6 +19,12 @@ pub struct Args {
     /// WasmPolicies and facts
     #[arg(long)]
     register: bool,
+    /// Judge the stored objects this often, such as 1h, and keep OpenReports of their violations
+    #[arg(long, value_name = "DURATION", requires = "register", value_parser = parse_interval)]
+    scan_interval: Option<Duration>,
+    /// Append a JSON line for each request with a finding to this file, or to standard output for -
+    #[arg(long, value_name = "FILE")]
+    decision_log: Option<PathBuf>,
     /// Answer reviews only for clients with a certificate from one of these CAs
     #[arg(long, value_name = "FILE")]
     client_ca_file: Option<PathBuf>,
@@ -36,6 +43,12 @@ pub async fn run(args: Args) -> Result<()> {
     }
     let mut policies = policies.with_metrics(frontend.metrics.clone());
     let admission = Admission::new(policies.live(), frontend.metrics.clone(), args.client_ca_file.is_some())?;
+    let dropped =
+        frontend.metrics.as_ref().map(|metrics| metrics.dropped_decisions.clone()).unwrap_or_default();
+    let open = |file: PathBuf| {
+        DecisionLog::open(&file, dropped).with_context(|| format!("--decision-log {}", file.display()))
+    };
+    let admission = admission.with_decision_log(args.decision_log.map(open).transpose()?);
     let Some(cluster) = cluster else {
         tracing::info!("without --register, no cluster is read or told of this webhook");
         policies.start().await;
@@ -51,9 +64,17 @@ pub async fn run(args: Args) -> Result<()> {
         replica_name: frontend.replica_name(),
         ca_bundle: frontend.ca_bundle.clone(),
         health: frontend.health.clone(),
+        metrics: frontend.metrics.clone(),
+        scan_interval: args.scan_interval,
     });
     frontend.spawn(controller.clone().run(policies));
     frontend.serve(admission.routes()).await?;
     controller.leave().await;
     Ok(())
+}
+
+fn parse_interval(text: &str) -> Result<Duration> {
+    let interval = humantime::parse_duration(text)?;
+    ensure!((1..=30 * 86_400).contains(&interval.as_secs()), "expected from 1s to 30d");
+    Ok(interval)
 }

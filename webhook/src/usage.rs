@@ -33,6 +33,14 @@ Examples:
 
 Exit status: 0 fine, 1 something is refused or needs a change, 2 could not check.";
 
+pub const PREVIEW: &str = "\
+Examples:
+  wasmgate preview --policies new-rule.yaml
+  wasmgate preview --config proposed.yaml --write-exceptions exceptions.yaml
+  wasmgate preview --current-config old.yaml --config new.yaml -f manifests/
+
+Exit status: 0 nothing more would be refused or changed, 1 something would, 2 could not check.";
+
 pub const DOCTOR: &str = "\
 Examples:
   wasmgate doctor

@@ -63,6 +63,12 @@ containers:
       {{- with .values.kinds }}
       - --enable={{ join "," . }}
       {{- end }}
+      {{- if (.values.scan).enabled }}
+      - --scan-interval={{ .values.scan.interval | default "1h" }}
+      {{- end }}
+      {{- if .values.decisionLog }}
+      - --decision-log=-
+      {{- end }}
       - --drain-seconds={{ int $all.drainSeconds }}
       - --log-format=json
       - --log-level={{ $all.logLevel }}

@@ -6,12 +6,18 @@ clusterRules:
     resourceNames: [wasmgate]
     verbs: [get, list, watch, update]
   - {apiGroups: [apiregistration.k8s.io], resources: [apiservices], verbs: [list, watch]}
-  - {apiGroups: [wasmgate.dev], resources: [wasmpolicies], verbs: [get, list, watch]}
-  - {apiGroups: [wasmgate.dev], resources: [wasmpolicies/status], verbs: [patch]}
+  - {apiGroups: [wasmgate.dev], resources: [wasmpolicies, wasmpolicyexceptions], verbs: [get, list, watch]}
+  - {apiGroups: [wasmgate.dev], resources: [wasmpolicies/status, wasmpolicyexceptions/status], verbs: [patch]}
   - {apiGroups: [""], resources: [namespaces, nodes], verbs: [list, watch]}
   - {apiGroups: [""], resources: [services], resourceNames: [kube-dns], verbs: [list, watch]}
   {{- range .Values.rbac.lookups }}
   - {apiGroups: {{ toJson .apiGroups }}, resources: {{ toJson .resources }}, verbs: [list, watch]}
+  {{- end }}
+  {{- if (.Values.scan).enabled }}
+  - {apiGroups: [openreports.io], resources: [reports, clusterreports], resourceNames: [wasmgate], verbs: [list, create, patch, delete]}
+  {{- range .Values.scan.resources }}
+  - {apiGroups: {{ toJson .apiGroups }}, resources: {{ toJson .resources }}, verbs: [list]}
+  {{- end }}
   {{- end }}
 rules:
   # Replicas tell each other through this Lease what they enforce.

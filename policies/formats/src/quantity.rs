@@ -61,6 +61,26 @@ impl Quantity {
         Self::parse(json.trim_matches('"'))
     }
 
+    /// The text in which the API server stores a container's request or limit: in the largest unit that keeps it whole.
+    pub fn as_stored(text: &str) -> Option<String> {
+        let exact = Self::parse(text)?;
+        let down = Self { digits: exact.digits_at(-3)?, exponent: -3, ..exact };
+        let thousandths = down.digits + i128::from(down != exact) * i128::from(exact.sign());
+        let is_binary = text.ends_with('i') && thousandths % 1000 == 0 && thousandths.abs() >= 1024 * 1000;
+        let (mut amount, base, units) = match is_binary {
+            true => (thousandths / 1000, 1024, ["", "Ki", "Mi", "Gi", "Ti", "Pi", "Ei", ""]),
+            false if text.trim_end_matches(['E', 'i']).contains(['e', 'E']) => {
+                (thousandths, 1000, ["e-3", "", "e3", "e6", "e9", "e12", "e15", "e18"])
+            }
+            false => (thousandths, 1000, ["m", "", "k", "M", "G", "T", "P", "E"]),
+        };
+        let mut unit = 0;
+        while amount != 0 && amount % base == 0 && unit + usize::from(is_binary) < units.len() - 1 {
+            (amount, unit) = (amount / base, unit + 1);
+        }
+        Some(if amount == 0 { "0".to_owned() } else { format!("{amount}{}", units[unit]) })
+    }
+
     pub fn sign(self) -> i64 {
         self.digits.signum() as i64
     }

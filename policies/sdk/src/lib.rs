@@ -28,7 +28,8 @@ pub mod abi;
 pub mod entry;
 mod host;
 pub mod log;
-mod merge;
+#[doc(hidden)]
+pub mod merge;
 mod node;
 mod request;
 #[cfg(not(target_family = "wasm"))]

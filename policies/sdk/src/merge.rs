@@ -1,21 +1,28 @@
 //! Applies a change that was made through a Rust type to the original value, keeping fields that the type lacks.
 
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 /// `before` and `after` are the type's view of `original`, before and after the change.
 pub fn carry_over(original: Value, before: &Value, after: Value) -> Value {
     match (original, before, after) {
         (original, before, after) if *before == after => original,
         (Value::Object(mut members), Value::Object(before), Value::Object(after)) => {
-            members.retain(|key, _| after.contains_key(key) || !before.contains_key(key));
+            let mut merged = Map::new();
             for (key, new) in after {
-                match (members.get_mut(&key), before.get(&key)) {
-                    (Some(member), Some(old)) => *member = carry_over(member.take(), old, new),
-                    (None, Some(old)) if *old == new => {}
-                    _ => drop(members.insert(key, new)),
-                }
+                let member = match (members.get_mut(&key).map(Value::take), before.get(&key)) {
+                    (Some(member), Some(old)) => carry_over(member, old, new),
+                    (None, Some(old)) if *old == new => continue,
+                    (None, Some(old)) if old.is_object() && new.is_object() => {
+                        carry_over(Map::new().into(), old, new)
+                    }
+                    _ => new,
+                };
+                merged.insert(key, member);
             }
-            Value::Object(members)
+            for (key, member) in members.into_iter().filter(|(key, _)| !before.contains_key(key)) {
+                merged.entry(key).or_insert(member);
+            }
+            Value::Object(merged)
         }
         (Value::Array(items), Value::Array(before), Value::Array(after)) if items.len() == before.len() => {
             Value::Array(carry_over_items(items, before, after))

@@ -5,14 +5,14 @@ use std::sync::Arc;
 
 use serde_json::Value;
 use tracing::subscriber::{NoSubscriber, with_default};
-use wasmgate_cluster::qualified_name;
+use wasmgate_cluster::{qualified_name, replay};
 use wasmgate_core::json::to_patch;
 use wasmgate_core::{Chain, Level, ObjectReference, Outcome, Review, Verdict};
 
 use crate::plan::Listing;
 use crate::policies::Policies;
 use crate::repairs::Repair;
-use crate::{AuditFinding, Origin, diff, obstacle, replay, secrecy};
+use crate::{AuditFinding, Origin, diff, obstacle, secrecy};
 
 /// A policy that loops would otherwise take its whole time limit for each of thousands of objects.
 const MOST_TIMEOUTS: usize = 3;

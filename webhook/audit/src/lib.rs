@@ -14,7 +14,6 @@ mod plan;
 mod policies;
 mod removed;
 mod repairs;
-mod replay;
 mod report;
 mod restart;
 mod secrecy;

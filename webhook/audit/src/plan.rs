@@ -8,7 +8,9 @@ use wasmgate_core::kinds::group_and_version;
 use wasmgate_core::matching::PROTECTED;
 
 use crate::policies::Policies;
-use crate::{Options, replay};
+use wasmgate_cluster::replay;
+
+use crate::Options;
 
 pub struct Listing<'a> {
     pub resource: &'a ServedResource,

@@ -5,7 +5,7 @@ use std::io;
 use std::sync::Arc;
 
 use serde_json::Value;
-use wasmgate_cluster::{Cluster, Discovery, Gap};
+use wasmgate_cluster::{Cluster, Discovery, Gap, WasmPolicyException};
 use wasmgate_core::matching::{Rule, RuleOperation};
 use wasmgate_core::{Chain, GroupVersionKind, Inventory, KubeVersion, Mode, Policy, RequestBuilder};
 use wasmgate_loader::{Config, Loader, ResourceLoader, in_order};
@@ -52,6 +52,11 @@ impl Policies {
         self.inventory.observe(|facts| facts.kube_version = Some(version));
         if options.wasm_policies {
             self.add_wasm_policies(cluster, discovery, listener).await?;
+            self.add_exceptions(cluster, discovery, listener).await?;
+        }
+        let chain = self.chain(self.in_force.clone());
+        for notice in chain.exceptions().iter().filter_map(|exception| chain.unknown_policies_of(exception)) {
+            listener(Event::Notice(notice))?;
         }
         let creates = |rule: &Rule| {
             rule.operations.iter().any(|it| [RuleOperation::Create, RuleOperation::Any].contains(it))
@@ -117,6 +122,27 @@ impl Policies {
             }
         }
         self.in_force = in_order(&self.in_force, loaded);
+        Ok(())
+    }
+
+    /// One among the files takes the place of the cluster's of that name.
+    async fn add_exceptions(
+        &mut self,
+        cluster: &Cluster,
+        discovery: &Discovery,
+        listener: &mut Listener<'_>,
+    ) -> io::Result<()> {
+        let stored = match cluster.exceptions(discovery).await {
+            Ok(stored) => stored,
+            // Without them the audit can only report more, never less.
+            Err(error) => {
+                return listener(Event::Notice(format!("the cluster's exceptions do not count: {error}")));
+            }
+        };
+        let exceptions = &mut self.config.policy_files.exceptions;
+        let mut stored: Vec<_> = stored.iter().flat_map(WasmPolicyException::read).collect();
+        stored.retain(|exception| exceptions.iter().all(|own| own.name != exception.name));
+        exceptions.extend(stored.into_iter().map(Arc::new));
         Ok(())
     }
 

@@ -23,9 +23,14 @@ pub struct RemovedApis(Chain);
 impl RemovedApis {
     pub fn new(loader: &Loader, config: &Config, inventory: &Arc<Inventory>) -> Result<Self, Error> {
         let spec = PolicySpec::new(NAME, &format!("{}{NAME}", PolicySpec::BUILTIN_PREFIX));
-        let config =
-            Config { file: None, policies: vec![spec], policy_files: Default::default(), ..config.clone() }
-                .with_room_for_builtins();
+        let config = Config {
+            file: None,
+            policies: vec![spec],
+            policy_files: Default::default(),
+            exceptions: Vec::new(),
+            ..config.clone()
+        }
+        .with_room_for_builtins();
         let policies = loader.policies(&config).map_err(|error| Error::Load(error.into()))?;
         Ok(Self(Chain::new(policies, config.cluster, inventory.clone())))
     }

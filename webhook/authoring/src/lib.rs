@@ -42,6 +42,16 @@ fn to_yaml(map: &Value) -> Result<String> {
     Ok(edited.context("it cannot be written as YAML")?.text)
 }
 
+/// Writes objects as YAML, unless the file exists.
+pub fn write_new_manifests(file: &Path, objects: &[Value]) -> Result<(), Error> {
+    if file.exists() {
+        return Err(
+            anyhow::anyhow!("{} exists already; remove it, or choose another file", file.display()).into()
+        );
+    }
+    write_file(file, objects.iter().map(to_yaml).collect::<Result<Vec<_>>>()?.join("---\n").as_bytes())
+}
+
 /// Writes a file atomically, and creates the folders above it.
 fn write_file(path: &Path, contents: &[u8]) -> Result<(), Error> {
     std::fs::create_dir_all(path.parent().unwrap_or(path))

@@ -24,7 +24,7 @@ pub struct ManifestOptions<'a> {
     /// The name of both objects. It defaults to the module's.
     pub name: Option<&'a str>,
     pub namespace: &'a str,
-    pub mode: &'a str,
+    pub mode: Option<&'a str>,
     /// A YAML or JSON map, or `@FILE`.
     pub settings: Option<&'a str>,
     pub pull_secret: Option<&'a str>,
@@ -38,12 +38,19 @@ pub struct Manifests {
 }
 
 impl Manifests {
-    pub fn of(options: &ManifestOptions) -> Result<Self, Error> {
+    /// `mode_in_force` gives the mode of the cluster's policy of a name, which is kept unless another is stated.
+    pub fn of(
+        options: &ManifestOptions,
+        mode_in_force: impl FnOnce(&str) -> Option<String>,
+    ) -> Result<Self, Error> {
         let module = Loader::new()?.module(&options.source)?;
         let name = options.name.unwrap_or(&module.description.name);
         check_name(name).context("choose another name with --name")?;
         check_name(options.namespace).context("--namespace")?;
-        let mut spec = json!({"module": options.module, "mode": options.mode});
+        let mut spec = json!({"module": options.module});
+        if let Some(mode) = options.mode.map(str::to_owned).or_else(|| mode_in_force(name)) {
+            spec["mode"] = json!(mode);
+        }
         if let Some(settings) = options.settings {
             spec["settings"] = read_settings(settings).context("--settings")?;
         }
@@ -51,8 +58,8 @@ impl Manifests {
         let mut manifests = Self::default();
         match &options.source {
             Source::File(path) => {
-                spec["module"] =
-                    manifests.add_config_map(name, options.namespace, &read_module(path)?)?.into();
+                let reference = manifests.add_config_map(name, options.namespace, &read_module(path)?)?;
+                spec["module"] = format!("{reference}@{}", module.digest).into();
             }
             Source::Oci(_, registry) => {
                 let stated = [

@@ -6,7 +6,9 @@ use serde_json::Value;
 use wasmgate_core::{Chain, Fact, GroupVersionKind, Inventory, ObjectName};
 
 use crate::observer::{Need, dns_address, needs, node_facts};
-use crate::{Cluster, Discovery, Error, PolicyResource, Query, WasmPolicy, api_resource};
+use crate::{
+    Cluster, Discovery, Error, PolicyResource, Query, WasmPolicy, WasmPolicyException, api_resource,
+};
 
 /// Something that a chain needs and that could not be read.
 pub struct Gap {
@@ -24,6 +26,12 @@ impl Cluster {
             policies.push(PolicyResource::read(self, policy).await);
         }
         Ok(policies)
+    }
+
+    pub async fn exceptions(&self, discovery: &Discovery) -> Result<Vec<Value>, Error> {
+        let mut stored = Vec::new();
+        self.each_of_kind(discovery, &WasmPolicyException::gvk(), |exception| stored.push(exception)).await?;
+        Ok(stored)
     }
 
     /// Fills the chain's inventory, for objects in one namespace or in all.

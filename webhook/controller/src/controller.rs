@@ -1,16 +1,19 @@
 //! Joins the loops of a replica that runs with `--register`.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use tokio::sync::watch;
 use tokio::task::JoinSet;
 use wasmgate_cluster::{Cluster, Endpoint};
-use wasmgate_server::Health;
+use wasmgate_server::{Health, Metrics};
 
 use crate::Policies;
+use crate::exceptions::write_statuses;
 use crate::policies::Snapshot;
 use crate::registration::{Registered, Registrar};
 use crate::replicas::{Replicas, View};
+use crate::scan::Scanner;
 use crate::wasm_policies::StatusWriter;
 
 pub struct Options {
@@ -22,6 +25,9 @@ pub struct Options {
     /// PEM. It is empty when something else fills it in.
     pub ca_bundle: watch::Receiver<String>,
     pub health: Arc<Health>,
+    pub metrics: Option<Arc<Metrics>>,
+    /// Without one there is no background scan.
+    pub scan_interval: Option<Duration>,
 }
 
 pub struct Controller {
@@ -37,7 +43,7 @@ impl Controller {
     }
 
     pub async fn run(self: Arc<Self>, mut policies: Policies) {
-        let (Options { cluster, endpoint, ca_bundle, health, .. }, replicas) =
+        let (Options { cluster, endpoint, ca_bundle, health, metrics, scan_interval, .. }, replicas) =
             (&self.options, &self.replicas);
         policies.connect(cluster);
         let (live, snapshots) = (policies.live(), policies.start().await);
@@ -54,9 +60,23 @@ impl Controller {
         };
         let statuses =
             StatusWriter { cluster, replicas, snapshots: snapshots.clone(), registered: registered.clone() };
+        let (last_scan, scanned) = watch::channel(None);
+        let scan = async {
+            let (metrics, snapshots) = (metrics.as_deref(), snapshots.clone());
+            if let Some(interval) = *scan_interval {
+                Scanner { cluster, replicas, metrics, snapshots, last_scan, interval }.run().await;
+            }
+        };
+        let exceptions = write_statuses(cluster, replicas, snapshots.clone(), scan_interval.map(|_| scanned));
         let others = async {
             let ready = turn_ready(health, replicas.view.subscribe(), registered, snapshots.clone());
-            tokio::join!(replicas.run(snapshots.clone(), &live, health), statuses.run(), ready);
+            tokio::join!(
+                replicas.run(snapshots.clone(), &live, health),
+                statuses.run(),
+                ready,
+                scan,
+                exceptions
+            );
         };
         tokio::select! {
             () = registrar.run(replicas.to_register.subscribe()) => {}

@@ -3,10 +3,13 @@
 
 pub mod certificates;
 mod controller;
+mod definitions;
+mod exceptions;
 mod file_watch;
 mod policies;
 mod registration;
 mod replicas;
+mod scan;
 mod wasm_policies;
 
 use kube::api::ObjectMeta;
@@ -14,11 +17,11 @@ use serde_json::Value;
 use wasmgate_cluster::{MANAGED_BY, NAME};
 
 pub use controller::{Controller, Options};
+pub use definitions::delete_crds;
 pub use file_watch::FileWatch;
 pub use policies::Policies;
 pub use registration::unregister_webhooks;
 pub use replicas::delete_leases;
-pub use wasm_policies::delete_crd;
 
 /// For an object that `--register` makes and `unregister` removes.
 fn own_metadata() -> ObjectMeta {

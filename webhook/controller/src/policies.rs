@@ -1,6 +1,6 @@
 //! Keeps the chain in force up to date. A new version that does not load never replaces a working one.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -8,11 +8,12 @@ use anyhow::Result;
 use tokio::sync::watch;
 use tokio::task::block_in_place;
 use wasmgate_cluster::{Cluster, Observer};
-use wasmgate_core::{Chain, Inventory, LiveChain, Policy};
+use wasmgate_core::{Chain, Inventory, LiveChain, ObjectName, Policy};
 use wasmgate_loader::{Config, Loader, ResourceLoader, Source, in_order};
 use wasmgate_server::Metrics;
 
 use crate::FileWatch;
+use crate::exceptions::{self, StoredException, StoredExceptions};
 use crate::replicas::Record;
 use crate::wasm_policies::{LoadState, Problem, WasmPolicies};
 
@@ -26,6 +27,7 @@ pub struct Policies {
     own_namespace: String,
     inventory: Arc<Inventory>,
     in_cluster: Option<(WasmPolicies, Observer)>,
+    exceptions: Option<watch::Receiver<StoredExceptions>>,
     live: Arc<LiveChain>,
     metrics: Option<Arc<Metrics>>,
     snapshots: Option<watch::Sender<Arc<Snapshot>>>,
@@ -37,6 +39,7 @@ pub struct Snapshot {
     /// It goes up with each change of the config file.
     pub(crate) config_version: u64,
     pub(crate) wasm_policies: Vec<LoadState>,
+    pub(crate) exceptions: BTreeMap<ObjectName, StoredException>,
     pub(crate) has_tried_all: bool,
     /// The names of the policies that do not work here in any version.
     pub(crate) unavailable: BTreeSet<String>,
@@ -60,6 +63,7 @@ impl Policies {
             own_namespace: own_namespace.to_owned(),
             inventory: Arc::default(),
             in_cluster: None,
+            exceptions: None,
             live: Arc::default(),
             metrics: None,
             snapshots: None,
@@ -82,6 +86,7 @@ impl Policies {
             own_namespace: self.own_namespace.clone(),
             stated_facts: self.config.cluster.clone(),
         };
+        self.exceptions = Some(exceptions::follow(cluster.clone()));
         self.in_cluster =
             Some((WasmPolicies::follow(loader), Observer::new(cluster.clone(), self.inventory.clone())));
     }
@@ -90,6 +95,10 @@ impl Policies {
     pub async fn start(&mut self) -> watch::Receiver<Arc<Snapshot>> {
         while let Some((wasm_policies, _)) = self.in_cluster.as_mut().filter(|(it, _)| !it.has_tried_all()) {
             wasm_policies.changed().await;
+        }
+        // Without its exceptions, a replica would refuse what the others admit.
+        if let Some(exceptions) = &mut self.exceptions {
+            let _ = exceptions.wait_for(Option::is_some).await;
         }
         self.put_in_force(true).await;
         let snapshot = self.snapshot();
@@ -103,6 +112,7 @@ impl Policies {
                 tokio::select! {
                     () = wasm_policies.changed() => Some(()),
                     () = observer.access_changed() => Some(()),
+                    Ok(()) = self.exceptions.as_mut()?.changed() => Some(()),
                 }
             };
             let was_reloaded = tokio::select! {
@@ -134,13 +144,23 @@ impl Policies {
 
     async fn put_in_force(&mut self, config_is_new: bool) {
         let policies = in_order(&self.from_config, self.in_cluster.iter().flat_map(|(it, _)| it.serving()));
-        let is_in_force =
-            |chain: Arc<Chain>| chain.policies().iter().map(Arc::as_ptr).eq(policies.iter().map(Arc::as_ptr));
+        let stored: Vec<_> = self.stored_exceptions().into_values().flat_map(|it| it.exception).collect();
+        let is_in_force = |chain: Arc<Chain>| {
+            chain.policies().iter().map(Arc::as_ptr).eq(policies.iter().map(Arc::as_ptr))
+                && chain.exceptions().iter().eq(self.config.exceptions.iter().chain(&stored))
+        };
         if !config_is_new && self.live.get().is_some_and(is_in_force) {
             return;
         }
+        let chain = self.config.chain(policies, self.inventory.clone()).protecting(&self.own_namespace);
         let chain =
-            Arc::new(self.config.chain(policies, self.inventory.clone()).protecting(&self.own_namespace));
+            Arc::new(chain.with_exceptions(stored).built_from(self.config.published(&self.own_namespace)));
+        self.config
+            .exceptions
+            .iter()
+            .filter_map(|it| chain.unknown_policies_of(it))
+            .for_each(|it| tracing::warn!("{it}"));
+        self.metrics.iter().for_each(|metrics| metrics.show_policies(&chain));
         if let Some((_, observer)) = &mut self.in_cluster {
             observer.prepare(&chain).await;
         }
@@ -153,6 +173,10 @@ impl Policies {
         if let Some((_, observer)) = &mut self.in_cluster {
             observer.trim(&chain).await;
         }
+    }
+
+    fn stored_exceptions(&self) -> BTreeMap<ObjectName, StoredException> {
+        self.exceptions.as_ref().and_then(|it| it.borrow().clone()).unwrap_or_default()
     }
 
     fn snapshot(&self) -> Arc<Snapshot> {
@@ -190,6 +214,7 @@ impl Policies {
             chain,
             config_version: self.config_version,
             wasm_policies: states,
+            exceptions: self.stored_exceptions(),
             has_tried_all: self.in_cluster.iter().all(|(it, _)| it.has_tried_all()),
             unavailable,
         })

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use crate::matching::{MatchCondition, Rule, Selector};
-use crate::{DecodeError, GroupVersionKind, Workloads};
+use crate::{DecodeError, GroupVersionKind, Report, Step, Workloads};
 
 pub const ABI_VERSION: u32 = 1;
 
@@ -28,6 +28,8 @@ pub struct Description {
     pub existing_faults: ExistingFaults,
     #[serde(skip_serializing_if = "Workloads::is_off")]
     pub workloads: Workloads,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub code_aliases: Vec<CodeAlias>,
     pub node_files: bool,
     /// Whether `check` and `fix` show it every manifest, and not only those that its rules take.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
@@ -60,6 +62,15 @@ pub enum ExistingFaults {
     Warn,
 }
 
+/// An exception for `alias` also waives a finding that has `code`, and `field` in its path.
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
+#[serde(deny_unknown_fields)]
+pub struct CodeAlias {
+    pub alias: String,
+    pub code: String,
+    pub field: String,
+}
+
 #[derive(Debug, thiserror::Error)]
 pub enum DescriptionError {
     #[error("abi: must be stated, as `abi: {ABI_VERSION}`")]
@@ -84,6 +95,12 @@ impl Phase {
             Self::Mutating => "/mutate",
             Self::Validating => "/validate",
         }
+    }
+}
+
+impl CodeAlias {
+    pub(crate) fn fits(&self, report: &Report) -> bool {
+        report.code.as_ref() == Some(&self.code) && report.path.0.contains(&Step::Key(self.field.clone()))
     }
 }
 

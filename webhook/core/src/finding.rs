@@ -8,7 +8,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::{Path, one_line};
+use crate::{Exception, Path, one_line};
 
 const MAX_TEXT: usize = 1000;
 const MAX_PATH: usize = 200;
@@ -61,6 +61,8 @@ pub enum Detail {
     MonitoredDenial,
     /// A denial that was lifted, because the stored object has the same fault.
     ExistingFault,
+    /// A denial that an exception has lifted. Without a message it is an edit that the exception has withheld.
+    Waived { exception: Arc<Exception> },
     /// The message is the policy's reason, if it gave one. A monitored edit was not applied.
     Edit { summary: EditSummary, monitored: bool },
     /// An edit that was not applied. The message says why.
@@ -145,6 +147,15 @@ impl Finding {
         matches!(self.detail, Detail::Failure { .. })
     }
 
+    /// Whether a policy objects to the object, be it only in monitor mode.
+    pub fn is_violation(&self) -> bool {
+        self.detail == Detail::MonitoredDenial || (self.level == Level::Refused && !self.is_failure())
+    }
+
+    pub fn exception(&self) -> Option<&Arc<Exception>> {
+        if let Detail::Waived { exception } = &self.detail { Some(exception) } else { None }
+    }
+
     /// Returns the sentence without the policy's name. Except for a [`Detail::Statement`], it is one line of bounded
     /// length.
     pub fn text(&self, phrasing: Phrasing) -> String {
@@ -157,6 +168,19 @@ impl Finding {
             }
             Detail::ExistingFault => {
                 format!("admitted, since the stored object has this fault too: {}", self.report(phrasing))
+            }
+            Detail::Waived { exception } => {
+                let until = exception
+                    .spec
+                    .expires
+                    .as_ref()
+                    .map_or("with no expiry".to_owned(), |time| format!("until {time}"));
+                let what = if message.is_empty() {
+                    format!("did not change {place}")
+                } else {
+                    self.report(phrasing)
+                };
+                format!("waived by the exception {} {until}: {what}", exception.name)
             }
             Detail::Edit { summary, monitored } => {
                 let verb = match phrasing {

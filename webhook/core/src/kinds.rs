@@ -38,6 +38,7 @@ const CLUSTER_SCOPED: &[&str] = &[
     "VolumeAttachment",
     "VolumeAttributesClass",
     "WasmPolicy",
+    "WasmPolicyException",
 ];
 
 const NAMESPACED: &str = "ConfigMap ControllerRevision CronJob CSIStorageCapacity DaemonSet Deployment Endpoints \

@@ -11,8 +11,8 @@ use crate::json::Document;
 use crate::matching::{Match, Matcher, Rule};
 use crate::workloads::take_new_pods;
 use crate::{
-    Description, Evaluator, ExistingFaults, Fact, Facts, Failure, FailurePolicy, GroupVersionKind, Input,
-    Inventory, Limits, Meter, Mode, PendingReply, Phase, PolicySpec, Prepared, Review,
+    CodeAlias, Description, Evaluator, ExistingFaults, Fact, Facts, Failure, FailurePolicy, GroupVersionKind,
+    Input, Inventory, Limits, Meter, Mode, PendingReply, Phase, PolicySpec, Prepared, Review,
 };
 
 #[derive(Clone)]
@@ -27,6 +27,10 @@ pub struct Module {
 
 pub struct Policy {
     pub name: Arc<str>,
+    /// Its module's, as `sha256:HEX`.
+    pub digest: Arc<str>,
+    /// The name of the ABI that its module implements.
+    pub interface: &'static str,
     pub mode: Mode,
     pub failure_policy: FailurePolicy,
     /// What becomes of the requests that it is registered for while wasmgate is away.
@@ -40,8 +44,9 @@ pub struct Policy {
     /// Present in that form. It is matched against the Pod that a workload would make.
     pub(crate) pod_matcher: Option<Matcher>,
     pub(crate) existing_faults: ExistingFaults,
+    pub(crate) code_aliases: Vec<CodeAlias>,
     pub(crate) limits: Limits,
-    pub(crate) has_stock_matching: bool,
+    pub has_stock_matching: bool,
     /// A hash of its spec and its module.
     pub(crate) version: u64,
     pub(crate) slots: Semaphore,
@@ -140,6 +145,8 @@ impl Policy {
             && spec.settings.as_ref().is_none_or(|settings| settings.is_empty());
         Ok(Self {
             name: spec.name.as_str().into(),
+            digest: module.digest.as_str().into(),
+            interface: module.interface,
             mode: spec.mode,
             failure_policy: spec.effective_failure_policy(),
             outage_policy: spec.effective_failure_policy(),
@@ -150,6 +157,7 @@ impl Policy {
             for_workloads: None,
             pod_matcher: None,
             existing_faults: spec.existing_faults.unwrap_or(own.existing_faults),
+            code_aliases: own.code_aliases.clone(),
             limits: spec.limits,
             has_stock_matching: spec.has_stock_matching(),
             version: BuildHasherDefault::<DefaultHasher>::default()

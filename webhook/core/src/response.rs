@@ -1,7 +1,7 @@
 //! Writes a verdict as the AdmissionReview that the API server gets back.
 
 use std::borrow::Cow;
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
@@ -12,6 +12,7 @@ use crate::{Finding, Level, Verdict, json, one_line};
 
 /// The API server drops what comes after 4,096 characters of warnings, from all webhooks together.
 const MAX_WARNING_CHARACTERS: usize = 3500;
+const ALL_WARNING_CHARACTERS: usize = 4000;
 const MAX_DENIAL_CHARACTERS: usize = 4000;
 /// Each line is cut to this length when they do not all fit.
 const SHORT_LINE: usize = 250;
@@ -36,19 +37,28 @@ struct AdmissionResponse<'a> {
     patch: Option<String>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     warnings: Vec<String>,
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    audit_annotations: BTreeMap<String, String>,
     allowed: bool,
 }
 
 impl Verdict {
     pub fn to_response(&self) -> Vec<u8> {
         let (allowed, changes) = (self.is_allowed(), self.changes());
-        let denial = || self.lines(&[Level::Refused], MAX_DENIAL_CHARACTERS).join("; ");
+        let denial = || match &self.lines(&[Level::Refused], MAX_DENIAL_CHARACTERS)[..] {
+            [only] => only.clone(),
+            several => {
+                let count = self.findings.iter().filter(|finding| finding.level == Level::Refused).count();
+                format!("{count} violations:\n- {}", several.join("\n- "))
+            }
+        };
         let response = AdmissionResponse {
             uid: self.before.request().str_at(&["uid"]),
             status: (!allowed).then(|| json!({"code": 403, "reason": "Forbidden", "message": denial()})),
             patch_type: (!changes.is_empty()).then_some("JSONPatch"),
             patch: (!changes.is_empty()).then(|| STANDARD.encode(json!(json::to_patch(changes)).to_string())),
             warnings: self.warnings(),
+            audit_annotations: self.audit_annotations(),
             allowed,
         };
         let api_version = self.before.document().root().str_at(&["apiVersion"]);
@@ -60,7 +70,7 @@ impl Verdict {
     pub fn warnings(&self) -> Vec<String> {
         let shown: &[_] =
             if self.is_allowed() { &[Level::Changed, Level::Warning] } else { &[Level::Warning] };
-        self.lines(shown, MAX_WARNING_CHARACTERS)
+        self.lines(shown, MAX_WARNING_CHARACTERS.min(ALL_WARNING_CHARACTERS / self.calls))
     }
 
     /// When there is no room for all, each policy gets a line before any gets a second.
@@ -84,6 +94,11 @@ impl Verdict {
         let policies: BTreeSet<&str> = rest.iter().filter_map(|&at| findings[at].policy.as_deref()).collect();
         let summary = (!rest.is_empty())
             .then(|| format!("and {} more from {}", rest.len(), Vec::from_iter(policies).join(", ")));
-        shown.iter().map(|&at| &lines[at]).chain(&summary).map(|line| one_line(line, SHORT_LINE)).collect()
+        shown
+            .iter()
+            .map(|&at| &lines[at])
+            .chain(&summary)
+            .map(|line| one_line(line, SHORT_LINE.min(room).saturating_sub(3)))
+            .collect()
     }
 }

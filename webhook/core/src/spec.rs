@@ -112,10 +112,7 @@ impl PolicySpec {
     }
 
     pub(crate) fn check(&self) -> Result<(), String> {
-        let allowed = |c: char| c.is_ascii_alphanumeric() || matches!(c, '-' | '.' | '_');
-        if self.name.is_empty() || self.name.len() > 253 || !self.name.chars().all(allowed) {
-            return Err(format!("name: {:?} must be 1 to 253 letters, digits, `-`, `.` or `_`", self.name));
-        }
+        check_name(&self.name)?;
         if !(1..=Limits::MAX_TIME_MS).contains(&self.limits.time_ms) {
             return Err(format!("limits.timeMs: must be from 1 to {}", Limits::MAX_TIME_MS));
         }
@@ -124,6 +121,15 @@ impl PolicySpec {
         }
         Ok(())
     }
+}
+
+/// For the name of a policy or an exception.
+pub(crate) fn check_name(name: &str) -> Result<(), String> {
+    let allowed = |c: char| c.is_ascii_alphanumeric() || matches!(c, '-' | '.' | '_');
+    if name.is_empty() || name.len() > 253 || !name.chars().all(allowed) {
+        return Err(format!("name: {name:?} must be 1 to 253 letters, digits, `-`, `.` or `_`"));
+    }
+    Ok(())
 }
 
 impl FailurePolicy {

@@ -15,20 +15,26 @@ pub struct Verdict {
     pub(crate) before: Review,
     /// Present once a policy has changed the object.
     pub(crate) after: Option<Review>,
+    /// The webhooks that are called for this write, which share the room for warnings.
+    pub(crate) calls: usize,
 }
 
 /// The outcome of one policy, and the time that it took.
 #[derive(Clone, Debug)]
 pub struct Run {
     pub policy: Arc<str>,
+    pub digest: Arc<str>,
     pub outcome: Outcome,
     pub time: Duration,
+    /// The policy's own keys and values for the audit log.
+    pub audit_annotations: Vec<(String, String)>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Outcome {
     Allowed,
     Warned,
+    Waived,
     Changed,
     Denied,
     WouldChange,
@@ -42,7 +48,7 @@ pub enum Outcome {
 impl Verdict {
     /// Admits the request as it is.
     pub fn untouched(review: &Review) -> Self {
-        Self { findings: Vec::new(), runs: Vec::new(), before: review.clone(), after: None }
+        Self { findings: Vec::new(), runs: Vec::new(), before: review.clone(), after: None, calls: 1 }
     }
 
     pub fn is_allowed(&self) -> bool {
@@ -84,6 +90,7 @@ impl Outcome {
         match self {
             Self::Allowed => "allowed",
             Self::Warned => "warned",
+            Self::Waived => "waived",
             Self::Changed => "changed",
             Self::Denied => "denied",
             Self::WouldChange => "would_change",

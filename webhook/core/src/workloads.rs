@@ -90,6 +90,28 @@ impl JsonSchema for Workloads {
     }
 }
 
+/// The kind and name of the object's controller, and then of the Deployment or CronJob that has made that one.
+/// The second is told from the first's name, which ends in a template's hash or in the minute of a run.
+pub fn owners_of(object: Node<'_>) -> Vec<(String, String)> {
+    const MINUTES: std::ops::Range<u32> = 25_000_000..60_000_000;
+    let mut references = object.at(&["metadata", "ownerReferences"]).into_iter().flat_map(Node::children);
+    let controller = references.find(|it| it.get("controller").is_some_and(|flag| flag.raw() == b"true"));
+    let Some((kind, name)) = controller.and_then(|it| it.str_at(&["kind"]).zip(it.str_at(&["name"]))) else {
+        return Vec::new();
+    };
+    let hash = object.str_at(&["metadata", "labels", "pod-template-hash"]);
+    let maker = name.rsplit_once('-').and_then(|(start, end)| match &*kind {
+        "ReplicaSet" if hash.as_deref() == Some(end) => Some(("Deployment", start)),
+        "Job" if end.parse().is_ok_and(|minute| MINUTES.contains(&minute)) => Some(("CronJob", start)),
+        _ => None,
+    });
+    [(&*kind, &*name)]
+        .into_iter()
+        .chain(maker)
+        .map(|(kind, name)| (kind.to_owned(), name.to_owned()))
+        .collect()
+}
+
 pub(crate) fn take_new_pods(rules: &[Rule]) -> bool {
     let pods = rule(&[RuleOperation::Create], "", "pods");
     rules.iter().any(|rule| rule.overlaps(&pods))
@@ -183,8 +205,20 @@ impl Workload {
             |key| template.at(&[key]).filter(|it| it.is_object()).map_or_else(|| json!({}), Node::to_value);
         let mut pod =
             json!({"apiVersion": "v1", "kind": "Pod", "metadata": own("metadata"), "spec": own("spec")});
+        // Its controller labels each Pod. The real hash is not known, so a word stands for it.
+        let (owner_name, labels) = match self.resource {
+            "deployments" => (format!("{name}-template"), json!({"pod-template-hash": "template"})),
+            "daemonsets" | "statefulsets" => {
+                (name.to_string(), json!({"controller-revision-hash": "template"}))
+            }
+            "jobs" | "cronjobs" => {
+                (name.to_string(), json!({"batch.kubernetes.io/job-name": name, "job-name": name}))
+            }
+            _ => (name.to_string(), Value::Null),
+        };
+        crate::defaults::fill(&mut pod, json!({"metadata": {"labels": labels}}));
         let api_version = format!("{}/v1", self.group);
-        let owner = json!({"apiVersion": api_version.trim_start_matches('/'), "kind": self.owner, "name": name,
+        let owner = json!({"apiVersion": api_version.trim_start_matches('/'), "kind": self.owner, "name": owner_name,
             "uid": text("uid").unwrap_or_default(), "controller": true});
         for (key, value) in [
             ("name", json!(name)),
@@ -194,7 +228,7 @@ impl Workload {
         ] {
             pod["metadata"][key] = value;
         }
-        crate::defaults::complete_pod(&mut pod["spec"]);
+        crate::defaults::add(&mut pod, namespace);
         pod
     }
 }

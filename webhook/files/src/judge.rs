@@ -23,6 +23,16 @@ pub struct Options<'a> {
     pub repairs: Repairs,
     /// Objects that policies can look up, and that are not judged.
     pub context: &'a [Value],
+    pub old_objects: OldObjects<'a>,
+}
+
+/// Where to look for the stored version of an object, which makes its write an UPDATE.
+#[derive(Clone, Copy)]
+pub enum OldObjects<'a> {
+    None,
+    /// The manifests that were applied before.
+    Applied(&'a [Value]),
+    InCluster,
 }
 
 /// What the repaired text of manifests is wanted for.
@@ -50,7 +60,7 @@ pub fn judge<'a>(
     make_chain: impl FnOnce(Inventory) -> Chain,
     options: Options<'_>,
 ) -> Vec<Judged<'a>> {
-    let Options { mut skew, namespace, repairs, context } = options;
+    let Options { mut skew, namespace, repairs, context, old_objects } = options;
     let kustomizations = Kustomizations::around(inputs, repairs == Repairs::ToWrite);
     let surveys: Vec<_> =
         inputs.iter().filter_map(|input| Survey::of(input, kustomizations.is_patch(input))).collect();
@@ -59,7 +69,18 @@ pub fn judge<'a>(
     let namespace = &namespace.unwrap_or_else(|| skew.default_namespace().to_owned());
     let chain = make_chain(Inventory::of_objects(objects.iter().copied(), namespace));
     skew.prepare(&objects, &chain, namespace);
-    let admission = Admission::new(chain, &objects, namespace);
+    let mut admission = Admission::new(chain, &objects, namespace);
+    skew.learn_kinds(&objects, &mut admission.known);
+    match old_objects {
+        OldObjects::None => {}
+        OldObjects::Applied(manifests) => {
+            for manifest in manifests {
+                let namespace = admission.namespace_of(manifest);
+                admission.known.add_applied(manifest, &namespace);
+            }
+        }
+        OldObjects::InCluster => skew.read_stored(&objects[context.len()..], &mut admission),
+    }
     let mut judge =
         Judge { admission, skew, repairs, named_charts: HashSet::new(), shown_gaps: HashSet::new() };
     let mut files = surveys.iter().map(|survey| judge.file(survey)).collect();

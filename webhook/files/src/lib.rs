@@ -6,6 +6,7 @@ mod inputs;
 mod interruptions;
 mod judge;
 mod judged;
+mod known;
 mod kustomize;
 mod output;
 mod places;
@@ -14,7 +15,7 @@ mod skew;
 mod survey;
 
 pub use inputs::{Input, STDIN, read_inputs};
-pub use judge::{Options, Repairs, judge};
+pub use judge::{OldObjects, Options, Repairs, judge};
 pub use judged::Judged;
 pub use kustomize::{KustomizeError, kustomize};
 pub use output::{stream, write_back};

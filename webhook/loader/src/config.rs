@@ -5,9 +5,9 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, bail};
 use serde::Deserialize;
-use serde_json::Value;
+use serde_json::{Map, Value};
 use wasmgate_core::names::dns_label;
-use wasmgate_core::{Chain, ClusterFacts, Inventory, Limits, Policy, PolicySpec};
+use wasmgate_core::{Chain, ClusterFacts, Exception, Inventory, Limits, Policy, PolicySpec};
 
 use crate::PolicyFiles;
 
@@ -18,8 +18,13 @@ pub struct Config {
     /// No policy acts in these.
     pub exclude_namespaces: Vec<String>,
     pub policies: Vec<PolicySpec>,
-    /// What `--policies` adds.
+    pub exceptions: Vec<Arc<Exception>>,
+    /// What `--policies` adds, or a cluster's resources.
     pub policy_files: PolicyFiles,
+    /// The file's contents.
+    pub document: Value,
+    /// Present if it is the config of a running webhook, which protects this namespace and some kinds.
+    pub own_namespace: Option<String>,
 }
 
 #[derive(Deserialize)]
@@ -28,6 +33,7 @@ struct Contents {
     cluster: Option<ClusterFacts>,
     exclude_namespaces: Option<Vec<String>>,
     policies: Option<Vec<PolicySpec>>,
+    exceptions: Option<Vec<Map<String, Value>>>,
 }
 
 impl Config {
@@ -48,7 +54,9 @@ impl Config {
         {
             bail!("{}: the config has a policy of this name too", taken.origin);
         }
-        Ok(Self { policy_files, ..self })
+        let mut all = self.policy_files;
+        all.replace_by(policy_files);
+        Ok(Self { policy_files: all, ..self })
     }
 
     /// For a command that no write waits on: a default built-in with the usual limits gets enough for any stored object.
@@ -62,7 +70,13 @@ impl Config {
     }
 
     pub fn chain(&self, policies: Vec<Arc<Policy>>, inventory: Arc<Inventory>) -> Chain {
-        Chain::new(policies, self.cluster.clone(), inventory).excluding(&self.exclude_namespaces)
+        let chain = Chain::new(policies, self.cluster.clone(), inventory).excluding(&self.exclude_namespaces);
+        let chain =
+            chain.with_exceptions(self.exceptions.iter().chain(&self.policy_files.exceptions).cloned());
+        match &self.own_namespace {
+            Some(namespace) => chain.protecting(namespace),
+            None => chain,
+        }
     }
 
     /// What module paths are relative to.
@@ -79,6 +93,11 @@ impl Config {
     fn parse(file: &Path) -> Result<Self> {
         let bytes = std::fs::read(file)?;
         let value = read_one_document(&bytes)?;
+        if value.get("apiVersion").is_some() && value.get("kind").is_some() {
+            bail!(
+                "this is a manifest and no config file; `check`, `fix` and `audit` take it with --policies"
+            );
+        }
         warn_of_repeats(file, wasmgate_manifest::decode(&bytes)?.as_str());
         if value.get("policies").is_some_and(Value::is_null) {
             tracing::warn!(
@@ -86,6 +105,10 @@ impl Config {
                 file.display()
             );
         }
+        Self::of_document(value, Some(file.to_owned()))
+    }
+
+    pub(crate) fn of_document(value: Value, file: Option<PathBuf>) -> Result<Self> {
         let contents: Contents = wasmgate_core::from_value(&value)?;
         let policies = match value.get("policies") {
             Some(_) => contents.policies.unwrap_or_default(),
@@ -101,13 +124,26 @@ impl Config {
             dns_label(name)
                 .with_context(|| format!("excludeNamespaces[{index}]: {name:?} is not a namespace's name"))?;
         }
+        let mut exceptions: Vec<Arc<Exception>> = Vec::new();
+        for (index, mut entry) in contents.exceptions.into_iter().flatten().enumerate() {
+            let name =
+                entry.remove("name").and_then(|name| Some(name.as_str()?.to_owned())).unwrap_or_default();
+            if exceptions.iter().any(|other| other.name == name) {
+                bail!("exceptions[{index}].name: {name:?} is the name of an earlier exception too");
+            }
+            let exception = Exception::new(&name, &entry.into());
+            exceptions
+                .push(exception.map_err(|cause| anyhow::anyhow!("exceptions[{index}]: {cause}"))?.into());
+        }
         let cluster = contents.cluster.unwrap_or_default();
         Ok(Self {
-            file: Some(file.to_owned()),
+            file,
             cluster,
             exclude_namespaces,
             policies,
-            policy_files: PolicyFiles::default(),
+            exceptions,
+            document: value,
+            ..Self::default()
         })
     }
 }

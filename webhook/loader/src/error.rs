@@ -27,6 +27,8 @@ pub enum ModuleError {
     Registry(#[from] RegistryError),
     #[error(transparent)]
     Load(#[from] LoadError),
+    #[error("the policy pins {pinned}, but the module in its ConfigMap is {found}")]
+    OtherDigest { pinned: String, found: String },
     #[error("its description (policy.yaml): {0}")]
     Description(String),
     /// Any of the others, with the module's path or reference.

@@ -11,7 +11,7 @@ use parking_lot::Mutex;
 use ring::digest::{SHA256, digest};
 use wasmgate_bundle::BUILTINS;
 use wasmgate_cel_policy as cel;
-use wasmgate_core::{Description, Facts, Module, Policy, PolicySpec};
+use wasmgate_core::{Description, Facts, Module, Policy, PolicySpec, one_line};
 use wasmgate_wasm::{LoadError, Loaded, MAX_MODULE_BYTES, Runtime};
 
 use crate::config::{Config, read_one_document};
@@ -87,7 +87,7 @@ impl Loader {
 
     pub fn module_of(&self, manifest: &PolicyManifest) -> anyhow::Result<Module> {
         let module = match &manifest.module {
-            Some(bytes) => self.compile(bytes),
+            Some(bytes) => self.compile_pinned(bytes, manifest.spec["module"].as_str().unwrap_or_default()),
             None => self.module(&Source::of(&manifest.parse()?, &manifest.folder)),
         };
         module.context("module")
@@ -112,6 +112,17 @@ impl Loader {
     pub fn pull(&self, reference: &str, access: &Access) -> Result<Module> {
         let pull = || self.find(reference)?.map_or_else(|| self.download(reference, access), Ok);
         self.pulls.run((reference.to_owned(), access.clone()), pull)
+    }
+
+    /// For the bytes of a `configmap://` module, whose reference may end in its digest.
+    pub fn compile_pinned(&self, bytes: &[u8], reference: &str) -> Result<Module> {
+        if let Some((_, pinned)) = reference.split_once('@') {
+            let found = sha256(&unpack(bytes)?);
+            if found != pinned {
+                return Err(ModuleError::OtherDigest { pinned: one_line(pinned, 80), found });
+            }
+        }
+        self.compile(bytes)
     }
 
     /// Takes a module as it is or gzipped.

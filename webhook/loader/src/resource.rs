@@ -89,7 +89,7 @@ impl ResourceLoader {
         let access = Access { docker_config, ..Access::anonymous(&spec.registry)? };
         let (loader, module, stored) = (self.loader.clone(), spec.module.clone(), resource.module.clone());
         let load = move || match (stored, Source::parse(&module, Path::new(""))) {
-            (Some(bytes), _) => Ok(loader.compile(&bytes.map_err(|cause| anyhow!(cause))?)?),
+            (Some(bytes), _) => Ok(loader.compile_pinned(&bytes.map_err(|cause| anyhow!(cause))?, &module)?),
             (None, Source::Oci(reference, _)) => Ok(loader.pull(reference, &access)?),
             (None, builtin @ Source::Builtin(_)) => Ok(loader.module(&builtin)?),
             // Whoever can write a WasmPolicy should not get to read this pod's files.

@@ -36,7 +36,7 @@ fn evaluate(request: Request, settings: &Settings) {
             let node = request.object().get("metadata").get(field).get(key);
             if !node.exists() {
                 node.set(value);
-                node.with_code(code).explain("this is the default; set it yourself to choose another");
+                node.with_code(code).explain(&format!("the default of {key} is {value:?}"));
             }
         }
     }

@@ -25,6 +25,10 @@ impl wasmgate_sdk::Settings for Settings {
                 "registries: an empty list would refuse every image; leave it out to allow any".to_owned()
             );
         }
+        if let Some(tag) = self.forbidden_tags.iter().find(|tag| Image::parse(&format!("a:{tag}")).is_none())
+        {
+            return Err(format!("forbiddenTags: {tag:?} is not a tag, and patterns are not taken"));
+        }
         let mut prefixes = self.registries.iter().flatten();
         prefixes.try_for_each(|it| {
             ImagePrefix::parse(it).map(drop).map_err(|cause| format!("registries: {cause}"))

@@ -78,7 +78,7 @@ fn fill_resources(resources: Node, settings: &Settings) {
     let (requests, limits) = (resources.get("requests"), resources.get("limits"));
     let fill = |field: Node, amount: &Value, code| {
         field.set(amount.to_string().trim_matches('"'));
-        field.with_code(code).explain("this is the default; set it yourself to choose another");
+        field.with_code(code).explain(&format!("the default {} {code} is {amount}", field.key()));
     };
     // Kubernetes takes a container's own limit for the request that it leaves out.
     for (name, amount) in settings

@@ -58,6 +58,6 @@ fn fill(field: Node, code: &str, value: &Value) {
         field.set(value);
         field
             .with_code(code)
-            .explain("the restricted level needs it; set it yourself to choose another value");
+            .explain(&format!("set {} to {value}, as the restricted level needs", field.key()));
     }
 }

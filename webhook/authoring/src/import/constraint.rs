@@ -50,7 +50,8 @@ pub fn to_spec(constraint: &Value, schema: &Value, notes: &mut Vec<String>) -> R
     let stated = stated.unwrap_or_default();
     let mut spec = json!({"module": "", "mode": stated.mode()?});
     let mut settings = Value::Object(stated.parameters.unwrap_or_default());
-    fill_defaults(&mut settings, schema);
+    // The API server fills in the defaults of a stored constraint, but one from a file still lacks them.
+    wasmgate_core::defaults::add_from_schema(&mut settings, schema);
     let mut matching = stated.r#match.unwrap_or_default();
     ensure!(
         matches!(matching.source.as_deref(), None | Some("" | "All" | "Original")),
@@ -105,25 +106,6 @@ impl Spec {
             bail!("spec.enforcementAction: {other:?} is not deny, warn or dryrun");
         }
         Ok(if actions.contains(&"deny") { Mode::Enforce } else { Mode::Monitor })
-    }
-}
-
-/// The API server fills in the defaults of a stored constraint, but one from a file still lacks them.
-fn fill_defaults(value: &mut Value, schema: &Value) {
-    match value {
-        Value::Object(members) => {
-            for (key, property) in schema["properties"].as_object().into_iter().flatten() {
-                if let Some(default) = property.get("default") {
-                    members.entry(key).or_insert_with(|| default.clone());
-                }
-            }
-            for (key, member) in members {
-                let property = schema["properties"].get(key);
-                fill_defaults(member, property.unwrap_or(&schema["additionalProperties"]));
-            }
-        }
-        Value::Array(items) => items.iter_mut().for_each(|item| fill_defaults(item, &schema["items"])),
-        _ => {}
     }
 }
 

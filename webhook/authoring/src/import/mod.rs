@@ -73,12 +73,14 @@ impl Import {
     fn add_cel_policies(&mut self, objects: &[(PathBuf, Value)], loader: &Loader) -> Result<()> {
         let files = PolicyFiles::of(objects, false)?;
         self.notes.extend(files.notes);
-        for object in files
-            .objects
-            .iter()
-            .filter(|it| files.policies.iter().all(|own| own.spec["settings"]["params"] != **it))
-        {
-            self.notes.push(format!("{} is no policy, so it is left out", title(object)));
+        ensure!(files.exceptions.is_empty(), "a WasmPolicyException needs no import");
+        for object in &files.objects {
+            let is_copied = files.policies.iter().any(|policy| policy.spec["settings"]["params"] == *object);
+            let fate = match is_copied {
+                true => "is copied into a policy's settings, so later changes to it have no effect",
+                false => "is no policy, so it is left out; apply it yourself if a policy looks it up",
+            };
+            self.notes.push(format!("{} {fate}", title(object)));
         }
         for policy in files.policies {
             ensure!(

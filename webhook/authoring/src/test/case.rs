@@ -110,7 +110,9 @@ impl Case {
         }
         let inventory =
             Arc::new(Inventory::of_objects(subjects.objects.iter().chain(&self.resources), "default"));
-        let chain = Chain::new(policies, self.cluster.clone(), inventory).protecting(NAMESPACE);
+        let chain = Chain::new(policies, self.cluster.clone(), inventory)
+            .protecting(NAMESPACE)
+            .with_exceptions(subjects.exceptions.clone());
         let (mut observed, after) = observe(&chain, &review);
         if observed.verdict == Verdict::Changed {
             observed.again = Some(Box::new(observe(&chain, &after).0));
@@ -175,7 +177,7 @@ fn observe(chain: &Chain, review: &Review) -> (Observed, Review) {
     let answer = chain.admit(review);
     let verdicts = answer.runs.iter().map(|run| match run.outcome {
         Outcome::Allowed => Verdict::Allowed,
-        Outcome::Warned | Outcome::WouldChange | Outcome::WouldDeny => Verdict::Warned,
+        Outcome::Warned | Outcome::Waived | Outcome::WouldChange | Outcome::WouldDeny => Verdict::Warned,
         Outcome::Changed => Verdict::Changed,
         Outcome::Denied => Verdict::Denied,
         Outcome::Failed | Outcome::OutOfTime | Outcome::Unfinished | Outcome::OutOfMemory => Verdict::Failed,

@@ -6,10 +6,11 @@ mod suite;
 
 use std::collections::hash_map::{Entry, HashMap};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use serde_json::{Value, json};
-use wasmgate_core::{Module, from_value};
+use wasmgate_core::{Exception, Module, from_value};
 use wasmgate_loader::{Loader, PolicyFiles};
 
 use crate::{Error, build, write_file};
@@ -28,6 +29,7 @@ pub struct Tester {
 struct Subjects {
     /// Each module with its entry as in a config file.
     policies: Vec<(Value, Module)>,
+    exceptions: Vec<Arc<Exception>>,
     objects: Vec<Value>,
 }
 
@@ -60,7 +62,7 @@ impl Tester {
 
     /// Every case runs on all the policies in these manifests. One without a binding is taken to have one.
     pub fn of_manifests(loader: Loader, paths: &[PathBuf]) -> Result<Self, Error> {
-        let PolicyFiles { policies: manifests, objects, .. } = PolicyFiles::read(paths, true)?;
+        let PolicyFiles { policies: manifests, exceptions, objects, .. } = PolicyFiles::read(paths, true)?;
         let mut policies = Vec::new();
         for manifest in manifests {
             let module = loader.module_of(&manifest).with_context(|| manifest.origin.clone())?;
@@ -69,7 +71,7 @@ impl Tester {
             entry.insert("name".to_owned(), json!(manifest.name));
             policies.push((entry.into(), module));
         }
-        Ok(Self { loader, subjects: Subjects { policies, objects }, built: HashMap::new() })
+        Ok(Self { loader, subjects: Subjects { policies, exceptions, objects }, built: HashMap::new() })
     }
 
     /// `path` is a project, a folder of cases or a file of cases.
@@ -95,7 +97,7 @@ impl Tester {
 
 impl Subjects {
     fn of_module(module: Module) -> Self {
-        Self { policies: vec![(json!({"name": "policy", "module": ""}), module)], objects: Vec::new() }
+        Self { policies: vec![(json!({"name": "policy", "module": ""}), module)], ..Self::default() }
     }
 }
 

@@ -2,10 +2,9 @@
 
 use std::collections::{HashMap, HashSet, VecDeque};
 
-use serde_json::{Map, Value, json};
+use serde_json::{Map, Value};
 use wasmgate_core::kinds::{Resource, built_in_kind, group_and_version};
-
-use crate::merge_keys::{ListType, default_of_key, is_atomic_map, list_type};
+use wasmgate_core::merge_keys::{ListType, is_atomic_map, list_type};
 
 struct Merge {
     /// The kind, and the fields down to the place that is being merged.
@@ -63,7 +62,7 @@ impl Merge {
         };
         let current = if let Value::Array(items) = current { items } else { Vec::new() };
         let keys =
-            |items: &[Value]| items.iter().map(|item| key_of(item, list_type)).collect::<Option<Vec<_>>>();
+            |items: &[Value]| items.iter().map(|item| list_type.key_of(item)).collect::<Option<Vec<_>>>();
         let (current_keys, applied_keys) =
             keys(&current).zip(keys(&applied)).ok_or_else(|| self.refusal("has an item without its key"))?;
         if HashSet::<&String>::from_iter(&applied_keys).len() < applied.len() {
@@ -92,14 +91,6 @@ impl Merge {
     fn refusal(&self, cause: &str) -> String {
         format!("{} {cause}; use a JSONPatch", self.path[1..].join("."))
     }
-}
-
-fn key_of(item: &Value, list_type: ListType) -> Option<String> {
-    let ListType::Keyed(fields) = list_type else { return Some(item.to_string()) };
-    let part = |field: &&str| {
-        item.as_object()?.get(*field).cloned().or_else(|| default_of_key(field).map(Value::from))
-    };
-    Some(json!(fields.iter().map(part).collect::<Option<Vec<_>>>()?).to_string())
 }
 
 /// For each item of the result, its position in either list. Applied items keep their order, and the others

@@ -5,7 +5,6 @@ mod compile;
 mod evaluate;
 mod host;
 mod json_patch;
-pub mod merge_keys;
 mod params;
 mod settings;
 

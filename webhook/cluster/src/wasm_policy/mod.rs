@@ -40,13 +40,14 @@ pub use stored::{CONFIG_MAP_PREFIX, ModuleBytes, ModuleReference, PolicyResource
         type_ = "string",
         json_path = r#".status.conditions[?(@.type=="Ready")].message"#
     ),
+    printcolumn(name = "Violations", type_ = "integer", json_path = ".status.violations", priority = 1),
     printcolumn(name = "Order", type_ = "integer", json_path = ".spec.order", priority = 1),
     printcolumn(name = "Module", type_ = "string", json_path = ".spec.module", priority = 1)
 )]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 #[schemars(transform = RecursiveTransform(make_structural))]
 pub struct WasmPolicySpec {
-    /// builtin:NAME, configmap://NAMESPACE/NAME/KEY or oci://REFERENCE.
+    /// builtin:NAME, configmap://NAMESPACE/NAME/KEY or oci://REFERENCE. The last two may end in @sha256:HEX.
     #[schemars(length(min = 1))]
     pub module: String,
     /// Lower runs first, then by name. The config file's policies come first among those of order 0.
@@ -93,6 +94,9 @@ pub struct WasmPolicyStatus {
     pub module_digest: Option<String>,
     /// What the policy matched when it last loaded, for a replica that starts while it cannot load.
     pub last_match: Option<String>,
+    /// How many violations the last scan found in the stored objects.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub violations: Option<i64>,
     pub conditions: Option<Vec<Condition>>,
 }
 
@@ -107,6 +111,30 @@ pub struct Condition {
     pub observed_generation: Option<i64>,
     #[schemars(extend("format" = "date-time"))]
     pub last_transition_time: Option<String>,
+}
+
+impl Condition {
+    /// It keeps the time of the earlier condition of its type, if the status is the same.
+    pub fn after(
+        earlier: &[Self],
+        kind: &str,
+        status: &str,
+        (reason, message): (&str, &str),
+        generation: i64,
+    ) -> Self {
+        let unchanged = earlier.iter().find(|it| it.r#type == kind && it.status == status);
+        let now = || k8s_openapi::jiff::Timestamp::now().strftime("%FT%TZ").to_string();
+        Self {
+            r#type: kind.to_owned(),
+            status: status.to_owned(),
+            reason: Some(reason.to_owned()),
+            message: Some(message.to_owned()),
+            observed_generation: Some(generation),
+            last_transition_time: Some(
+                unchanged.and_then(|it| it.last_transition_time.clone()).unwrap_or_else(now),
+            ),
+        }
+    }
 }
 
 impl WasmPolicy {
@@ -141,7 +169,7 @@ impl WasmPolicySpec {
 
 /// The API server refuses `additionalProperties: false`, prunes nested settings under `true`, and warns of
 /// unsigned formats. Defaults below the top level are left to wasmgate, so that a stored object reads as written.
-fn make_structural(schema: &mut Schema) {
+pub(crate) fn make_structural(schema: &mut Schema) {
     if schema.get("additionalProperties").is_some_and(Value::is_boolean) {
         schema.remove("additionalProperties");
     }

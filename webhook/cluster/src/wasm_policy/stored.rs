@@ -81,7 +81,8 @@ impl PolicyResource {
 impl ModuleReference {
     /// There is none for a module that is not in a ConfigMap.
     fn of(spec: &Value) -> Option<Result<Self, String>> {
-        let mut parts = spec["module"].as_str()?.strip_prefix(CONFIG_MAP_PREFIX)?.splitn(3, '/');
+        let reference = spec["module"].as_str()?.strip_prefix(CONFIG_MAP_PREFIX)?;
+        let mut parts = reference.split('@').next()?.splitn(3, '/');
         Some(match (parts.next(), parts.next(), parts.next().unwrap_or(DEFAULT_KEY)) {
             (Some(namespace), Some(name), key) if is_dns_subdomain(namespace) && is_dns_subdomain(name) => {
                 Ok(Self { config_map: ObjectName::new(namespace, name), key: key.to_owned() })

@@ -21,7 +21,7 @@ const OWN_SELECTORS: &str = "wasmgate.dev/selectors";
 pub fn onto(
     live: Configuration,
     mut ours: Vec<MutatingWebhook>,
-    annotations: [Annotation; 2],
+    annotations: [Annotation; 3],
 ) -> Configuration {
     let Configuration { mut metadata, webhooks } = live;
     let is_ours = |webhook: &MutatingWebhook| webhook.name.ends_with(&format!(".{API_GROUP}"));

@@ -9,7 +9,7 @@ use k8s_openapi::api::admissionregistration::v1::{
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{LabelSelector, LabelSelectorRequirement};
 use serde::Serialize;
 use serde_json::json;
-use wasmgate_cluster::{EXEMPT_NAMESPACES, Endpoint, FAIL_CLOSED_POLICIES};
+use wasmgate_cluster::{CONFIG_IN_FORCE, EXEMPT_NAMESPACES, Endpoint, FAIL_CLOSED_POLICIES};
 use wasmgate_core::matching::{Match, NAMESPACE_NAME_LABEL, Operator, Requirement, Rule};
 use wasmgate_core::{Chain, FailurePolicy, Phase, Policy, WITHOUT_CONDITIONS, Webhook};
 
@@ -42,7 +42,7 @@ impl Plan<'_> {
             .collect()
     }
 
-    pub fn annotations(&self, phase: Phase) -> [Annotation; 2] {
+    pub fn annotations(&self, phase: Phase) -> [Annotation; 3] {
         let mut fail_closed = BTreeMap::<_, BTreeMap<_, _>>::new();
         for webhook in self.chain.webhooks().iter().filter(|webhook| webhook.phase == phase) {
             for policy in webhook.policies.iter().filter(|it| it.outage_policy == FailurePolicy::Fail) {
@@ -56,6 +56,7 @@ impl Plan<'_> {
         let fail_closed = (!fail_closed.is_empty()).then(|| json!(fail_closed).to_string());
         [
             (FAIL_CLOSED_POLICIES, fail_closed.filter(|text| text.len() <= MAX_ANNOTATION_BYTES)),
+            (CONFIG_IN_FORCE, self.chain.config().filter(|_| phase == Phase::Mutating).map(str::to_owned)),
             (EXEMPT_NAMESPACES, Some(self.chain.exempt_namespaces().join(","))),
         ]
     }

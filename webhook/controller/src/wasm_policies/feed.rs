@@ -8,7 +8,7 @@ use tokio::task::{AbortHandle, JoinSet};
 use wasmgate_cluster::{Cluster, ModuleBytes, ModuleReference, PolicyResource, Update, WasmPolicy, reflect};
 use wasmgate_core::{GroupVersionKind, ObjectName};
 
-use super::definition::ensure_crd;
+use crate::definitions::ensure_crd;
 
 #[derive(Default)]
 pub struct Stored {

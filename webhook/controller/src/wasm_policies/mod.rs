@@ -1,6 +1,5 @@
 //! Loads WasmPolicies, each on its own, and remembers the last version of each that worked.
 
-mod definition;
 mod feed;
 mod status;
 
@@ -16,7 +15,6 @@ use wasmgate_cluster::PolicyResource;
 use wasmgate_core::{FailurePolicy, Policy, one_line};
 use wasmgate_loader::{LoadFailure, LoadedPolicy, ResourceLoader};
 
-pub use definition::delete_crd;
 use feed::Stored;
 pub(crate) use status::StatusWriter;
 

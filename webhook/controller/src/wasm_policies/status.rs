@@ -3,7 +3,7 @@
 
 use std::collections::HashMap;
 use std::sync::Arc;
-use std::time::{Duration, Instant, SystemTime};
+use std::time::{Duration, Instant};
 
 use kube::api::{Patch, PatchParams};
 use serde_json::json;
@@ -133,17 +133,14 @@ fn status_of(state: &LoadState, problem: Option<Problem>) -> WasmPolicyStatus {
         (status.module_digest, status.last_match) =
             (Some(loaded.digest.clone()), Some(loaded.last_match.to_string()));
     }
-    let unchanged = status.conditions.iter().flatten().find(|earlier| earlier.status == ready);
-    let since = unchanged.and_then(|earlier| earlier.last_transition_time.clone());
-    status.conditions = Some(vec![Condition {
-        r#type: "Ready".to_owned(),
-        status: ready.to_owned(),
-        reason: Some(reason),
-        message: Some(message),
-        observed_generation: generation,
-        last_transition_time: since
-            .or_else(|| Some(humantime::format_rfc3339_seconds(SystemTime::now()).to_string())),
-    }]);
+    let earlier = status.conditions.take().unwrap_or_default();
+    status.conditions = Some(vec![Condition::after(
+        &earlier,
+        "Ready",
+        ready,
+        (&reason, &message),
+        state.resource.generation,
+    )]);
     status
 }
 

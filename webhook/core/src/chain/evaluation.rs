@@ -5,6 +5,7 @@ use std::time::Instant;
 
 use super::pass::Pass;
 use super::slots::Slots;
+use super::waivers::{Waived, Waivers};
 use super::wording::Wording;
 use super::{CheckedByApiServer, existing_faults, immutable};
 use crate::json::{self, Change};
@@ -30,8 +31,13 @@ pub(super) struct Evaluated {
 /// The request after a policy's edits, and how it differs.
 type Edited = (Review, Vec<Change>);
 
-/// A reply, and the denials taken out of it because the stored object has the same faults.
-type Answer = (Reply, Vec<Report>);
+/// A reply, and the denials that were taken out of it.
+struct Answer {
+    reply: Reply,
+    /// The stored object has the same faults.
+    excused: Vec<Report>,
+    waived: Vec<Waived>,
+}
 
 impl<'a> Evaluation<'a> {
     pub fn new(
@@ -44,19 +50,22 @@ impl<'a> Evaluation<'a> {
     }
 
     /// Nothing, if a condition is false. `selected` is the error, if any, of [`Self::is_selected`].
-    pub async fn run(self, selected: Result<(), String>) -> Option<Evaluated> {
+    pub async fn run(self, selected: Result<(), Failure>) -> Option<Evaluated> {
         let started = Instant::now();
-        let answer = match selected {
+        let mut answer = match selected {
             Ok(()) => self.ask().await.transpose()?,
-            Err(cause) => Err(Failure::Other(cause)),
+            Err(failure) => Err(failure),
         };
+        let audit_annotations =
+            answer.as_mut().map(|it| std::mem::take(&mut it.reply.audit_annotations)).unwrap_or_default();
         let (outcome, findings, edited) =
             answer.and_then(|answer| self.conclude(answer)).unwrap_or_else(|failure| self.fail(&failure));
-        let run = Run { policy: self.policy.name.clone(), outcome, time: started.elapsed() };
+        let (policy, digest) = (self.policy.name.clone(), self.policy.digest.clone());
+        let run = Run { policy, digest, outcome, time: started.elapsed(), audit_annotations };
         Some(Evaluated { run, findings, edited })
     }
 
-    pub fn is_selected(&self) -> Result<bool, String> {
+    pub fn is_selected(&self) -> Result<bool, Failure> {
         match self.pass.checked {
             CheckedByApiServer::Nothing => self.policy.matcher.selects(self.review, &self.pass.namespace),
             _ => Ok(!self.is_edited() || self.policy.matcher.still_selects(self.review)),
@@ -73,8 +82,7 @@ impl<'a> Evaluation<'a> {
         let mut slots = Slots::new(self.policy, &meter);
         if let Some(matcher) = &self.policy.pod_matcher {
             // Few requests come this way, so the box keeps the future of the others small.
-            let reply = Box::pin(self.ask_about_template(matcher, &meter, &mut slots)).await?;
-            return Ok(reply.map(|reply| (reply, Vec::new())));
+            return Box::pin(self.ask_about_template(matcher, &meter, &mut slots)).await;
         }
         let is_settled = self.pass.checked == CheckedByApiServer::SelectorsAndConditions
             && (!self.is_edited()
@@ -84,8 +92,17 @@ impl<'a> Evaluation<'a> {
             return Ok(None);
         }
         let mut reply = slots.run(self.evaluate(self.review, &meter)).await?;
-        let excused = self.excuse_existing_faults(&mut reply, &meter, &mut slots).await?;
-        Ok((!reply.is_unmatched).then_some((reply, excused)))
+        let waived = self.waive(&mut reply.denials, self.review);
+        let excused = self.excuse_existing_faults(&mut reply, &meter, &mut slots, waived.len()).await?;
+        Ok((!reply.is_unmatched).then_some(Answer { reply, excused, waived }))
+    }
+
+    fn waive(&self, denials: &mut Vec<Report>, judged: &Review) -> Vec<Waived> {
+        if denials.is_empty() {
+            return Vec::new();
+        }
+        let workload = self.policy.pod_matcher.as_ref().map(|_| self.review);
+        Waivers::new(self.pass.chain.exceptions(), self.policy, judged, workload).take_denials(denials)
     }
 
     async fn ask_about_template(
@@ -93,21 +110,21 @@ impl<'a> Evaluation<'a> {
         matcher: &Matcher,
         meter: &Arc<Meter>,
         slots: &mut Slots<'_>,
-    ) -> Result<Option<Reply>, Failure> {
+    ) -> Result<Option<Answer>, Failure> {
         let Some((template, pod)) = self.pass.template_pod(self.review).await else { return Ok(None) };
         let is_selected = matcher.covers(pod) && matcher.still_selects(pod);
         if !is_selected || !self.conditions_hold(matcher, pod, meter, slots).await? {
             return Ok(None);
         }
         let mut reply = slots.run(self.evaluate(pod, meter)).await?;
-        reply.denials.iter_mut().chain(&mut reply.warnings).for_each(|report| template.map_back(report, pod));
-        // What a kustomize patch lacks, its base may have.
-        if self.review.request().at(&["options", "patch"]).is_some() {
-            reply
-                .denials
-                .retain(|it| self.review.object().and_then(|patch| patch.find(&it.path.0)).is_some());
-        }
-        Ok((!reply.is_unmatched).then_some(reply))
+        let mut waived = self.waive(&mut reply.denials, pod);
+        let reports = reply
+            .denials
+            .iter_mut()
+            .chain(&mut reply.warnings)
+            .chain(waived.iter_mut().map(|it| &mut it.report));
+        reports.for_each(|report| template.map_back(report, pod));
+        Ok((!reply.is_unmatched).then_some(Answer { reply, excused: Vec::new(), waived }))
     }
 
     async fn conditions_hold(
@@ -132,10 +149,12 @@ impl<'a> Evaluation<'a> {
         reply: &mut Reply,
         meter: &Arc<Meter>,
         slots: &mut Slots<'_>,
+        waived: usize,
     ) -> Result<Vec<Report>, Failure> {
         let applies = self.policy.existing_faults == ExistingFaults::Warn
             && self.review.operation() == Operation::Update
-            && (1..Reply::MAX_REPORTS).contains(&reply.denials.len());
+            && !reply.denials.is_empty()
+            && reply.denials.len() + waived < Reply::MAX_REPORTS;
         let mut excused = Vec::new();
         // A policy may object to the stored object only on a CREATE, or only on an UPDATE.
         for operation in [Operation::Create, Operation::Update] {
@@ -164,21 +183,27 @@ impl<'a> Evaluation<'a> {
         Ok(slots.run(self.evaluate(stored, meter)).await?.denials)
     }
 
-    fn conclude(&self, (reply, excused): Answer) -> Result<(Outcome, Vec<Finding>, Option<Edited>), Failure> {
+    fn conclude(
+        &self,
+        Answer { reply, excused, mut waived }: Answer,
+    ) -> Result<(Outcome, Vec<Finding>, Option<Edited>), Failure> {
         let wording = Wording::new(self.policy, self.review);
         let mut findings: Vec<Finding> =
             reply.warnings.iter().map(|report| wording.warning(report)).collect();
         findings.extend(excused.iter().map(|report| wording.excused(report)));
         let monitored = self.policy.mode == Mode::Monitor;
         if !reply.denials.is_empty() {
+            findings.extend(waived.iter().map(|it| wording.waived(it)));
             findings.extend(reply.denials.iter().map(|report| wording.denial(report)));
             return Ok((if monitored { Outcome::WouldDeny } else { Outcome::Denied }, findings, None));
         }
-        let edited = self.edit(reply, &wording, &mut findings)?;
+        let edited = self.edit(reply, &wording, &mut findings, &mut waived)?;
+        findings.extend(waived.iter().map(|it| wording.waived(it)));
         let outcome = match edited {
             Some(_) if monitored => Outcome::WouldChange,
             Some(_) => Outcome::Changed,
             None if findings.is_empty() => Outcome::Allowed,
+            None if !waived.is_empty() => Outcome::Waived,
             None => Outcome::Warned,
         };
         Ok((outcome, findings, edited.filter(|_| !monitored)))
@@ -190,6 +215,7 @@ impl<'a> Evaluation<'a> {
         reply: Reply,
         wording: &Wording<'_>,
         findings: &mut Vec<Finding>,
+        waived: &mut Vec<Waived>,
     ) -> Result<Option<Edited>, Failure> {
         if reply.edits.is_empty() {
             return Ok(None);
@@ -198,7 +224,8 @@ impl<'a> Evaluation<'a> {
         let changes_in = |after: &Review| {
             before.object().zip(after.object()).map_or_else(Vec::new, |(a, b)| json::diff(a, b))
         };
-        let mut after = before.edited(reply.edits).map_err(Failure::Other)?;
+        let waivers = Waivers::new(self.pass.chain.exceptions(), self.policy, before, None);
+        let mut after = waivers.edit(reply.edits, &reply.explanations, waived).map_err(Failure::Other)?;
         let mut changes = changes_in(&after);
         if self.policy.phase == Phase::Validating && !changes.is_empty() {
             return Err(Failure::Other("it edited the object, which needs `phase: mutating`".to_owned()));

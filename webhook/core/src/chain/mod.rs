@@ -10,6 +10,7 @@ mod live;
 mod pass;
 mod quotes;
 mod slots;
+mod waivers;
 mod webhooks;
 mod wording;
 
@@ -19,7 +20,8 @@ use std::time::Instant;
 
 use crate::matching::is_protected;
 use crate::{
-    ClusterFacts, Facts, FailurePolicy, GroupVersionKind, Inventory, Phase, Policy, Review, Verdict,
+    ClusterFacts, Exception, Facts, FailurePolicy, GroupVersionKind, Inventory, Phase, Policy, Review,
+    Verdict,
 };
 use by_resource::ByResource;
 use conflicts::{History, RecentEdits};
@@ -41,6 +43,9 @@ pub struct Chain {
     inventory: Arc<Inventory>,
     /// The observed facts that it was last built from, and the result.
     facts: Mutex<(Arc<ClusterFacts>, Arc<Facts>)>,
+    exceptions: Vec<Arc<Exception>>,
+    /// The config that it was built from, as JSON.
+    config: Option<String>,
     exempt_namespaces: Vec<String>,
     exempts_protected_kinds: bool,
     needs_namespaces: bool,
@@ -79,6 +84,8 @@ impl Chain {
             stated,
             inventory,
             facts: Mutex::new((observed, facts)),
+            exceptions: Vec::new(),
+            config: None,
             exempt_namespaces: Vec::new(),
             exempts_protected_kinds: false,
             needs_namespaces,
@@ -96,6 +103,34 @@ impl Chain {
         self.exempt_namespaces.sort();
         self.exempt_namespaces.dedup();
         self
+    }
+
+    pub fn with_exceptions(mut self, exceptions: impl IntoIterator<Item = Arc<Exception>>) -> Self {
+        self.exceptions.extend(exceptions);
+        self
+    }
+
+    /// The registration publishes it, so that `check` can run what the cluster runs.
+    pub fn built_from(self, config: String) -> Self {
+        Self { config: Some(config), ..self }
+    }
+
+    pub fn config(&self) -> Option<&str> {
+        self.config.as_deref()
+    }
+
+    pub fn exceptions(&self) -> &[Arc<Exception>] {
+        &self.exceptions
+    }
+
+    /// Says which policies an exception names that this chain lacks.
+    pub fn unknown_policies_of(&self, exception: &Exception) -> Option<String> {
+        let is_unknown = |name: &&String| self.policies.iter().all(|policy| *policy.name != **name);
+        let names: Vec<_> =
+            exception.spec.policies.iter().filter(is_unknown).map(|name| format!("{name:?}")).collect();
+        (!names.is_empty()).then(|| {
+            format!("the exception {} names the unknown policy {}", exception.name, names.join(", "))
+        })
     }
 
     pub fn policies(&self) -> &[Arc<Policy>] {
@@ -177,7 +212,23 @@ impl Chain {
         if let Some((index, edited)) = one_of_several_mutators.zip(verdict.after.as_ref()) {
             self.recent_edits.remember(index, edited, history);
         }
+        if !verdict.findings.is_empty() {
+            verdict.calls = self.calls_for(review, call);
+        }
         verdict
+    }
+
+    /// How many calls a write like this one may cause, in both phases.
+    fn calls_for(&self, review: &Review, call: Call) -> usize {
+        let takes_it =
+            |webhook: &&Webhook| webhook.policies.iter().any(|policy| policy.matcher.covers(review));
+        let mut phases: Vec<_> =
+            self.webhooks().iter().filter(takes_it).map(|webhook| webhook.phase.as_str()).collect();
+        if matches!(call, Call::Phase(_)) {
+            phases.sort_unstable();
+            phases.dedup();
+        }
+        phases.len().max(1)
     }
 
     /// The policies whose rules take the request. None, if it is exempt.

@@ -11,7 +11,7 @@ use super::evaluation::{Evaluated, Evaluation};
 use super::{Chain, CheckedByApiServer};
 use crate::matching::NamespaceOf;
 use crate::workloads::TemplatePod;
-use crate::{Facts, FailurePolicy, Phase, Policy, Review, Verdict};
+use crate::{Facts, Failure, FailurePolicy, Phase, Policy, Review, Verdict};
 
 /// What a mutator must leave of the request's time for the policies after it.
 const RESERVE: Duration = Duration::from_secs(2);
@@ -112,7 +112,7 @@ impl<'a> Pass<'a> {
         &self,
         policy: &Policy,
         review: Review,
-        selected: Result<(), String>,
+        selected: Result<(), Failure>,
         deadline: Option<Instant>,
     ) -> Option<Evaluated> {
         if deadline.is_some() && self.started.elapsed() > UNINTERRUPTED_TIME {

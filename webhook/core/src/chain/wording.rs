@@ -1,6 +1,7 @@
 //! Turns one policy's reports and edits into findings.
 
 use super::quotes::Quotes;
+use super::waivers::Waived;
 use crate::json::Change;
 use crate::{Detail, EditSummary, Excerpt, Failure, Finding, Level, Mode, Path, Policy, Report, Review};
 
@@ -36,6 +37,11 @@ impl<'a> Wording<'a> {
 
     pub fn excused(&self, report: &Report) -> Finding {
         self.report(Level::Warning, Detail::ExistingFault, report)
+    }
+
+    pub fn waived(&self, Waived { report, exception }: &Waived) -> Finding {
+        let finding = self.report(Level::Warning, Detail::Waived { exception: exception.clone() }, report);
+        Finding { value: finding.value.clone().filter(|_| !report.message.is_empty()), ..finding }
     }
 
     pub fn withheld(&self, path: &Path, reason: &str) -> Finding {

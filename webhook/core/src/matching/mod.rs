@@ -11,7 +11,7 @@ use std::sync::OnceLock;
 use serde::Serialize;
 
 use crate::json::{Document, Node};
-use crate::{GroupVersionKind, Inventory, ObjectName, Operation, Review};
+use crate::{Failure, GroupVersionKind, Inventory, ObjectName, Operation, Review};
 use condition::Conditions;
 pub use condition::MatchCondition;
 pub(crate) use protected::is_protected;
@@ -70,7 +70,7 @@ impl Matcher {
     }
 
     /// The selectors, for a request that it [`covers`](Self::covers). An error is a Namespace that could not be read.
-    pub(crate) fn selects(&self, review: &Review, namespace: &NamespaceOf<'_>) -> Result<bool, String> {
+    pub(crate) fn selects(&self, review: &Review, namespace: &NamespaceOf<'_>) -> Result<bool, Failure> {
         Ok(review.attributes.node_file
             || (self.selects_object(review) && self.selects_namespace(review, namespace)?))
     }
@@ -89,14 +89,16 @@ impl Matcher {
                 && review.labels().any(|labels| selector.matches(|key| labels?.str_at(&[key]))))
     }
 
-    fn selects_namespace(&self, review: &Review, namespace: &NamespaceOf<'_>) -> Result<bool, String> {
+    fn selects_namespace(&self, review: &Review, namespace: &NamespaceOf<'_>) -> Result<bool, Failure> {
         let attributes = &review.attributes;
         let labelled = match () {
             () if self.spec.namespace_selector.is_empty() => return Ok(true),
             () if writes_a_namespace(review) => review.object(),
             () if attributes.is_about_a_namespace() => review.old_object().or(review.object()),
             () if !attributes.is_namespaced() => return Ok(true),
-            () if self.needs_namespace_labels() => namespace.get(&attributes.namespace)?,
+            () if self.needs_namespace_labels() && !self.leaves_out_by_name(&attributes.namespace) => {
+                namespace.get(review)?
+            }
             () => None,
         };
         Ok(self.selects_labels_of(labelled, review))
@@ -111,6 +113,12 @@ impl Matcher {
             NAMESPACE_NAME_LABEL if has_name_label => Some(name.as_str().into()),
             _ => namespace?.str_at(&["metadata", "labels", key]),
         })
+    }
+
+    fn leaves_out_by_name(&self, namespace: &str) -> bool {
+        let mut match_expressions = self.spec.namespace_selector.requirements();
+        match_expressions.retain(|requirement| requirement.key == NAMESPACE_NAME_LABEL);
+        !Selector { match_expressions, ..Selector::default() }.matches(|_| Some(namespace.into()))
     }
 
     /// Whether a Namespace's name is not enough to tell if it is selected.
@@ -136,8 +144,10 @@ impl<'a> NamespaceOf<'a> {
         Self { inventory, object: OnceLock::new() }
     }
 
-    /// Without a cluster an unknown Namespace has no labels. With one, guessing could let a request past a policy.
-    fn get(&self, name: &str) -> Result<Option<Node<'_>>, String> {
+    /// Guessing could let an object past a policy. Only a server without a cluster, and a test case, take an
+    /// unknown Namespace to have no labels.
+    fn get(&self, review: &Review) -> Result<Option<Node<'_>>, Failure> {
+        let name = &review.attributes.namespace;
         let fetch = || {
             Document::parse(
                 self.inventory.get(&GroupVersionKind::namespace(), &ObjectName::new("", name)).ok()??,
@@ -145,8 +155,11 @@ impl<'a> NamespaceOf<'a> {
             .ok()
         };
         match self.object.get_or_init(fetch) {
+            None if review.is_manifest => Err(Failure::Undecided(format!(
+                "its namespaceSelector needs the labels of the Namespace {name:?}, which is not known; add it to the files"
+            ))),
             None if self.inventory.is_watching() => {
-                Err(format!("the labels of Namespace {name:?} could not be read"))
+                Err(format!("the labels of Namespace {name:?} could not be read").into())
             }
             object => Ok(object.as_ref().map(Document::root)),
         }

@@ -5,8 +5,11 @@ use std::collections::{BTreeSet, HashMap};
 use serde_json::Value;
 use tokio::runtime::Runtime;
 use wasmgate_cluster::{Cluster, Discovery, Error, Gap, Target};
-use wasmgate_core::{Chain, GroupVersionKind, Inventory, KubeVersion, Policy, Verdict};
+use wasmgate_core::kinds::{Resource, built_in_kind};
+use wasmgate_core::{Chain, GroupVersionKind, Inventory, KubeVersion, ObjectName, Policy, Verdict};
 use wasmgate_schema::{Catalog, Lookup, Unserved};
+
+use crate::known::Known;
 
 /// Its document is small, and describes the `metadata` that CRDs leave out.
 const FOR_METADATA: &str = "coordination.k8s.io/v1";
@@ -16,6 +19,8 @@ pub struct Live {
     cluster: Cluster,
     discovery: Discovery,
     gaps: Vec<Gap>,
+    /// Why the stored version of an object, by its kind and name, is not known.
+    unread: HashMap<(String, String), Error>,
     /// Whether each kind is served.
     kinds: HashMap<GroupVersionKind, Result<bool, Error>>,
     /// The v3 documents asked for, by apiVersion.
@@ -30,8 +35,18 @@ impl Live {
         let cluster = runtime.block_on(Cluster::find_without_retries(target))?;
         let version = runtime.block_on(cluster.version())?;
         let discovery = runtime.block_on(cluster.discover_all())?;
-        let (kinds, documents) = Default::default();
-        Ok(Self { version, cluster, discovery, gaps: Vec::new(), kinds, documents, v2: None, runtime })
+        let (kinds, documents, unread) = Default::default();
+        Ok(Self {
+            version,
+            cluster,
+            discovery,
+            gaps: Vec::new(),
+            unread,
+            kinds,
+            documents,
+            v2: None,
+            runtime,
+        })
     }
 
     pub fn default_namespace(&self) -> &str {
@@ -55,6 +70,23 @@ impl Live {
         }
     }
 
+    pub fn learn_kind(&self, kind: &GroupVersionKind, known: &mut Known) {
+        let Ok(Some(served)) = self.discovery.resolve(kind) else { return };
+        known.resources.insert(
+            kind.clone(),
+            Resource { plural: served.plural.clone(), namespaced: served.is_namespaced() },
+        );
+        if built_in_kind(&served.group, &served.plural).is_none() {
+            known.add_schema(kind, &self.runtime.block_on(self.cluster.crd(served)).ok().flatten());
+        }
+    }
+
+    pub fn stored(&mut self, kind: &GroupVersionKind, name: ObjectName) -> Option<Value> {
+        let served = self.discovery.resolve(kind).ok().flatten().filter(|_| !name.name.is_empty())?;
+        let read = self.runtime.block_on(self.cluster.object(served, &name));
+        read.map_err(|error| self.unread.insert((kind.kind.clone(), name.name), error)).ok()?
+    }
+
     pub fn gaps(&self, chain: &Chain, verdict: &Verdict) -> Vec<String> {
         let known = chain.stated_facts().or(&chain.inventory().observed_facts());
         let needs = |policy: &Policy, gap: &Gap| {
@@ -68,10 +100,22 @@ impl Live {
                 }
             }
         };
+        let object = verdict.review().object();
+        let text = |key| {
+            object
+                .and_then(|it| it.str_at(&[key]).or(it.str_at(&["metadata", key])))
+                .unwrap_or_default()
+                .into_owned()
+        };
         let pairs = chain.policies().iter().flat_map(|policy| self.gaps.iter().map(move |gap| (policy, gap)));
         pairs
             .filter(|(policy, gap)| needs(policy, gap))
             .map(|(policy, gap)| format!("{} needs {}: {}", policy.name, gap.what, gap.error))
+            .chain(
+                self.unread
+                    .get(&(text("kind"), text("name")))
+                    .map(|error| format!("cannot tell whether it exists: {error}")),
+            )
             .collect()
     }
 

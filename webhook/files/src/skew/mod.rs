@@ -5,14 +5,19 @@ mod saved;
 
 use std::path::PathBuf;
 
+use itertools::Itertools;
 use serde_json::Value;
 use wasmgate_cluster::Target;
-use wasmgate_core::{Chain, Detail, Finding, GroupVersionKind, KubeVersion, Level, Path, Verdict, one_line};
+use wasmgate_core::{
+    Chain, Detail, Finding, GroupVersionKind, KubeVersion, Level, ObjectName, Path, Verdict, one_line,
+};
 use wasmgate_report::code;
 use wasmgate_schema::{Catalog, Lookup, Unknown, Unserved, impossible_kind, is_only_a_file, without};
 
 use self::live::Live;
 pub use self::saved::OpenApiError;
+use crate::admission::Admission;
+use crate::known::Known;
 
 const MAX_NAME: usize = 300;
 
@@ -26,6 +31,8 @@ pub enum Reference<'a> {
 
 pub struct Skew {
     catalog: Catalog,
+    /// Those among the saved documents.
+    crds: Vec<Value>,
     source: Source,
     drops_unknown: bool,
 }
@@ -48,17 +55,17 @@ pub(crate) struct Comparison {
 impl Skew {
     /// A cluster that cannot be read is no error here. Each object is then reported as not checked.
     pub fn open(reference: Reference, drops_unknown: bool) -> Result<Self, OpenApiError> {
-        let mut catalog = Catalog::default();
+        let (mut catalog, mut crds) = (Catalog::default(), Vec::new());
         let source = match reference {
             Reference::None => Source::None,
             Reference::Cluster(target) => Live::connect(&target)
                 .map_or_else(|error| Source::Unreadable(error.to_string()), |live| Source::Live(live.into())),
             Reference::OpenApi(paths) => {
-                paths.iter().try_for_each(|path| saved::add(path, &mut catalog))?;
+                paths.iter().try_for_each(|path| saved::add(path, &mut catalog, &mut crds))?;
                 Source::Saved
             }
         };
-        Ok(Self { catalog, source, drops_unknown })
+        Ok(Self { catalog, crds, source, drops_unknown })
     }
 
     pub fn why_unreadable(&self) -> Option<&str> {
@@ -83,6 +90,27 @@ impl Skew {
         }
         if let Source::Live(live) = &mut self.source {
             live.take_inventory(chain, objects, namespace);
+        }
+    }
+
+    /// Finds the resource and the CRD of each kind among the objects. Their own CRDs come first.
+    pub(crate) fn learn_kinds(&self, objects: &[&Value], known: &mut Known) {
+        let own: Vec<_> =
+            objects.iter().copied().filter(|it| it["kind"] == "CustomResourceDefinition").collect();
+        for kind in objects.iter().copied().filter_map(GroupVersionKind::of).unique() {
+            known.add_schema(&kind, own.iter().copied().chain(&self.crds));
+            if let Source::Live(live) = &self.source {
+                live.learn_kind(&kind, known);
+            }
+        }
+    }
+
+    pub(crate) fn read_stored(&mut self, objects: &[&Value], admission: &mut Admission<'_>) {
+        let Source::Live(live) = &mut self.source else { return };
+        for object in objects {
+            let name = ObjectName::new(&admission.namespace_of(object), &ObjectName::of(object).name);
+            let stored = GroupVersionKind::of(object).and_then(|kind| live.stored(&kind, name));
+            stored.into_iter().for_each(|stored| admission.known.add_stored(stored));
         }
     }
 

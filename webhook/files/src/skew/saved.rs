@@ -25,7 +25,7 @@ pub enum OpenApiError {
     NoKinds(PathBuf),
 }
 
-pub fn add(path: &Path, catalog: &mut Catalog) -> Result<(), OpenApiError> {
+pub fn add(path: &Path, catalog: &mut Catalog, crds: &mut Vec<Value>) -> Result<(), OpenApiError> {
     if path.as_os_str() == STDIN {
         return Err(OpenApiError::Stdin);
     }
@@ -47,6 +47,7 @@ pub fn add(path: &Path, catalog: &mut Catalog) -> Result<(), OpenApiError> {
     }
     let objects: Vec<_> = others.iter().flat_map(objects::within).collect();
     kinds += catalog.add_crds(objects.iter().map(|object| &*object.value));
+    crds.extend(objects.into_iter().map(|object| object.value.into_owned()));
     if kinds == 0 { Err(OpenApiError::NoKinds(path.to_owned())) } else { Ok(()) }
 }
 

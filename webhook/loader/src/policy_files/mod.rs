@@ -11,8 +11,10 @@ use std::sync::Arc;
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use serde_json::Value;
 use walkdir::WalkDir;
-use wasmgate_cluster::{PolicyResource, WasmPolicySpec};
-use wasmgate_core::{API_GROUP, GroupVersionKind, ObjectName, PolicySpec, from_value, objects, one_line};
+use wasmgate_cluster::{PolicyResource, WasmPolicyException, WasmPolicySpec};
+use wasmgate_core::{
+    API_GROUP, Exception, GroupVersionKind, ObjectName, PolicySpec, from_value, objects, one_line,
+};
 use wasmgate_manifest::{decode, read_at_most, read_values};
 
 const MAX_FILE_MIB: u64 = 256;
@@ -21,6 +23,7 @@ const MAX_FILE_MIB: u64 = 256;
 pub struct PolicyFiles {
     /// In the order in which a cluster would run them.
     pub policies: Vec<PolicyManifest>,
+    pub exceptions: Vec<Arc<Exception>>,
     /// The objects that are no policies, such as params.
     pub objects: Vec<Value>,
     /// Says what was left out, and why.
@@ -46,17 +49,8 @@ type Converted = Vec<(String, Value)>;
 impl PolicyFiles {
     /// With `binds_all`, an admission policy that has no binding is taken to have one that denies.
     pub fn read(paths: &[PathBuf], binds_all: bool) -> Result<Self> {
-        let mut objects = Vec::new();
-        for path in paths {
-            for file in files_at(path)? {
-                let read = read_objects(&file).with_context(|| file.display().to_string())?;
-                // A folder may hold other YAML too, such as a kustomization or a chart's values.
-                let is_wanted = |object: &Value| file == *path || GroupVersionKind::of(object).is_some();
-                objects.extend(read.into_iter().filter(is_wanted).map(|object| (file.clone(), object)));
-            }
-        }
-        let files = Self::of(&objects, binds_all)?;
-        if !paths.is_empty() && files.policies.is_empty() {
+        let files = Self::of(&read_all(paths)?, binds_all)?;
+        if !paths.is_empty() && files.policies.is_empty() && files.exceptions.is_empty() {
             let notes: String = files.notes.iter().map(|note| format!("; {note}")).collect();
             bail!("--policies: the files hold no policy that would run{notes}");
         }
@@ -68,7 +62,12 @@ impl PolicyFiles {
         let all: Vec<&Value> = objects.iter().map(|(_, object)| object).collect();
         let mut files = Self::default();
         for (file, object) in objects {
-            let origin = format!("{}: {}", file.display(), title(object));
+            ensure!(
+                object.get("policies").is_none(),
+                "{}: this is a config file, which --config takes",
+                file.display()
+            );
+            let origin = format!("{}: {}", file.display(), title(object)).trim_end_matches(": ").to_owned();
             for (name, spec) in files.convert(object, &all, binds_all).with_context(|| origin.clone())? {
                 let module =
                     module_in_config_map(&spec, &all).with_context(|| format!("{origin}: module"))?;
@@ -85,10 +84,26 @@ impl PolicyFiles {
         Ok(files)
     }
 
+    /// Adds newer ones, which take the place of those of their names.
+    pub(crate) fn replace_by(&mut self, newer: Self) {
+        self.policies.retain(|own| newer.policies.iter().all(|other| other.name != own.name));
+        self.exceptions.retain(|own| newer.exceptions.iter().all(|other| other.name != own.name));
+        self.policies.extend(newer.policies);
+        self.policies.sort_by(|one, other| (one.order(), &one.name).cmp(&(other.order(), &other.name)));
+        self.exceptions.extend(newer.exceptions);
+        self.objects.extend(newer.objects);
+    }
+
     fn convert(&mut self, object: &Value, all: &[&Value], binds_all: bool) -> Result<Converted> {
         let kind = GroupVersionKind::of(object).context("it has no apiVersion or no kind")?;
         match (kind.group_and_version().0, kind.kind.as_str()) {
             (API_GROUP, "WasmPolicy") => Ok(vec![(name_of(object)?.to_owned(), object["spec"].clone())]),
+            (API_GROUP, "WasmPolicyException") => {
+                self.exceptions.push(
+                    WasmPolicyException::read(object).map_err(|cause| anyhow!("spec: {cause}"))?.into(),
+                );
+                Ok(Vec::new())
+            }
             (API_GROUP, _) => bail!("wasmgate has no such kind"),
             (admission_policy::GROUP, "ValidatingAdmissionPolicy" | "MutatingAdmissionPolicy") => {
                 admission_policy::convert(object, all, binds_all, &mut self.notes)
@@ -117,6 +132,20 @@ impl PolicyManifest {
     pub(crate) fn order(&self) -> i64 {
         self.spec["order"].as_i64().unwrap_or_default()
     }
+}
+
+/// The objects in these files and folders, each with its file.
+pub fn read_all(paths: &[PathBuf]) -> Result<Vec<(PathBuf, Value)>> {
+    let mut objects = Vec::new();
+    for path in paths {
+        for file in files_at(path)? {
+            let read = read_objects(&file).with_context(|| file.display().to_string())?;
+            // A folder may hold other YAML too, such as a chart's values.
+            let is_wanted = |object: &Value| file == *path || GroupVersionKind::of(object).is_some();
+            objects.extend(read.into_iter().filter(is_wanted).map(|object| (file.clone(), object)));
+        }
+    }
+    Ok(objects)
 }
 
 /// The file `-` is standard input. A List gives its items.

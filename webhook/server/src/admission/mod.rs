@@ -14,7 +14,7 @@ use axum::routing::post;
 use http::header::CONTENT_TYPE;
 use wasmgate_core::{GroupVersionKind, LiveChain, ObjectName, Phase, Review, Verdict};
 
-use crate::{Metrics, Peer};
+use crate::{DecisionLog, Metrics, Peer};
 use background::Background;
 pub use body::MAX_BODY_BYTES;
 use body::Memory;
@@ -29,6 +29,7 @@ const MARGIN: Duration = Duration::from_millis(250);
 pub struct Admission {
     chain: Arc<LiveChain>,
     metrics: Option<Arc<Metrics>>,
+    decision_log: Option<DecisionLog>,
     requires_client_certificate: bool,
     memory: Memory,
     background: Background,
@@ -41,7 +42,11 @@ impl Admission {
         requires_client_certificate: bool,
     ) -> std::io::Result<Self> {
         let (memory, background) = (Memory::default(), Background::new()?);
-        Ok(Self { chain, metrics, requires_client_certificate, memory, background })
+        Ok(Self { chain, metrics, decision_log: None, requires_client_certificate, memory, background })
+    }
+
+    pub fn with_decision_log(self, decision_log: Option<DecisionLog>) -> Self {
+        Self { decision_log, ..self }
     }
 
     pub fn routes(self) -> Router {
@@ -70,6 +75,9 @@ impl Admission {
         match result {
             Ok(verdict) => {
                 log(&verdict);
+                if let Some(decisions) = &self.decision_log {
+                    verdict.decision(phase.as_str()).iter().for_each(|decision| decisions.add(decision));
+                }
                 ([(CONTENT_TYPE, "application/json")], verdict.to_response()).into_response()
             }
             Err(refusal) => refusal.into_response(),

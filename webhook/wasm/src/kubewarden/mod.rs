@@ -33,6 +33,9 @@ impl Evaluator for Kubewarden {
             let answer = self.ask(Operation::Validate, payload(review, None, &input), &input).await?;
             let answer = answer.root();
             let mut reply = Reply { warnings: warnings(answer)?, ..Reply::default() };
+            let annotations = answer.at(&["audit_annotations"]).into_iter().flat_map(Node::children);
+            let pair = |it: Node<'_>| Some((excerpt(it.key()?.as_bytes()), excerpt(it.as_str()?.as_bytes())));
+            reply.audit_annotations = annotations.filter_map(pair).take(Reply::MAX_REPORTS).collect();
             if !flag(answer, "accepted")? {
                 reply.denials.push(Report::new(Path::default(), reason(answer.at(&["message"]))));
             } else if let Some(mutated) = answer.at(&["mutated_object"]) {

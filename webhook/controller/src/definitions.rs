@@ -1,4 +1,4 @@
-//! The WasmPolicy CRD, for a cluster in which no install has made it.
+//! wasmgate's CRDs, for a cluster in which no install has made them.
 
 use std::time::Duration;
 
@@ -6,7 +6,8 @@ use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomRe
 use kube::api::{DeleteParams, ListParams, PostParams};
 use kube::{Api, CustomResourceExt};
 use tokio::sync::oneshot;
-use wasmgate_cluster::{Cluster, Error, WasmPolicy};
+use wasmgate_cluster::{Cluster, Error, WasmPolicy, WasmPolicyException};
+use wasmgate_core::GroupVersionKind;
 
 use crate::{is_ours, own_metadata};
 
@@ -14,7 +15,7 @@ use crate::{is_ours, own_metadata};
 /// dropped at the API server's first answer and the start need not wait for a good one.
 pub async fn ensure_crd(cluster: Cluster, tried: oneshot::Sender<()>) {
     let (mut tried, mut pause) = (Some(tried), Duration::from_secs(1));
-    while let Err(error) = create_crd(&cluster).await {
+    while let Err(error) = create_crd(&cluster, WasmPolicy::crd()).await {
         tracing::warn!("cannot define WasmPolicy: {error}");
         if matches!(error, Error::Refused { .. }) {
             tried.take();
@@ -24,11 +25,10 @@ pub async fn ensure_crd(cluster: Cluster, tried: oneshot::Sender<()>) {
     }
 }
 
-async fn create_crd(cluster: &Cluster) -> Result<(), Error> {
-    if has_policies(cluster).await?.is_some() {
+pub async fn create_crd(cluster: &Cluster, mut crd: CustomResourceDefinition) -> Result<(), Error> {
+    if has_objects(cluster, &crd).await?.is_some() {
         return Ok(());
     }
-    let mut crd = WasmPolicy::crd();
     crd.metadata.labels = own_metadata().labels;
     match cluster.send(Api::all(cluster.client()).create(&PostParams::default(), &crd)).await {
         Err(error) if !error.has_code(409) => return Err(error),
@@ -36,7 +36,7 @@ async fn create_crd(cluster: &Cluster) -> Result<(), Error> {
     }
     // A new kind is served a moment later, and a watch before then would raise an alarm.
     for _ in 0..50 {
-        if !matches!(has_policies(cluster).await, Ok(None)) {
+        if !matches!(has_objects(cluster, &crd).await, Ok(None)) {
             break;
         }
         tokio::time::sleep(Duration::from_millis(100)).await;
@@ -44,18 +44,24 @@ async fn create_crd(cluster: &Cluster) -> Result<(), Error> {
     Ok(())
 }
 
-/// Removes the CRD if `--register` made it, but never the user's policies with it.
-pub async fn delete_crd(cluster: &Cluster) -> Result<Option<String>, Error> {
-    let (api, name) = (Api::<CustomResourceDefinition>::all(cluster.client()), WasmPolicy::crd_name());
+/// Removes each CRD that `--register` made, but never the user's objects with it.
+pub async fn delete_crds(cluster: &Cluster) -> Result<Vec<String>, Error> {
+    let policies = delete_crd(cluster, WasmPolicy::crd_name(), "WasmPolicies").await?;
+    Ok(policies
+        .into_iter()
+        .chain(delete_crd(cluster, WasmPolicyException::crd_name(), "exceptions").await?)
+        .collect())
+}
+
+async fn delete_crd(cluster: &Cluster, name: &str, objects: &str) -> Result<Option<String>, Error> {
+    let api = Api::<CustomResourceDefinition>::all(cluster.client());
     let crd = match cluster.send(api.get_opt(name)).await {
         Err(error) if error.has_code(403) => None,
         result => result?,
     };
-    if crd.is_none_or(|crd| !is_ours(&crd.metadata)) {
-        return Ok(None);
-    }
-    if has_policies(cluster).await? == Some(true) {
-        tracing::info!("kept the WasmPolicies; `kubectl delete crd {name}` removes them");
+    let Some(crd) = crd.filter(|crd| is_ours(&crd.metadata)) else { return Ok(None) };
+    if has_objects(cluster, &crd).await? == Some(true) {
+        tracing::info!("kept the {objects}; `kubectl delete crd {name}` removes them");
         return Ok(None);
     }
     let deleted = cluster.send_if_found(api.delete(name, &DeleteParams::default())).await?;
@@ -63,8 +69,8 @@ pub async fn delete_crd(cluster: &Cluster) -> Result<Option<String>, Error> {
 }
 
 /// Returns `None` if the kind is not served.
-async fn has_policies(cluster: &Cluster) -> Result<Option<bool>, Error> {
-    let api = cluster.api(&WasmPolicy::gvk(), None);
+pub async fn has_objects(cluster: &Cluster, crd: &CustomResourceDefinition) -> Result<Option<bool>, Error> {
+    let api = cluster.api(&GroupVersionKind { kind: crd.spec.names.kind.clone(), ..WasmPolicy::gvk() }, None);
     Ok(cluster
         .send_if_found(api.list(&ListParams::default().limit(1)))
         .await?

@@ -1,5 +1,7 @@
 //! How server-side apply merges the lists and maps of Kubernetes' own kinds, apart from their status.
 
+use serde_json::{Value, json};
+
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum ListType {
     Atomic,
@@ -49,11 +51,16 @@ pub fn is_atomic_map(path: &[&str], is_item: bool) -> bool {
     }
 }
 
-/// The value that a key has where an item leaves it out.
-pub fn default_of_key(field: &str) -> Option<&'static str> {
-    match field {
-        "protocol" => Some("TCP"),
-        "name" | "mountPath" | "devicePath" | "ip" => Some(""),
-        _ => None,
+impl ListType {
+    /// What tells an item from the others. A key that it leaves out may have a default.
+    pub fn key_of(self, item: &Value) -> Option<String> {
+        let Self::Keyed(fields) = self else { return Some(item.to_string()) };
+        let default = |field| match field {
+            "protocol" => Some(json!("TCP")),
+            "name" | "mountPath" | "devicePath" | "ip" => Some(json!("")),
+            _ => None,
+        };
+        let part = |field: &&'static str| item.as_object()?.get(*field).cloned().or_else(|| default(*field));
+        Some(json!(fields.iter().map(part).collect::<Option<Vec<_>>>()?).to_string())
     }
 }

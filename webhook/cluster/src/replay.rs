@@ -2,9 +2,10 @@
 //! faults that the object already has.
 
 use serde_json::{Value, json};
-use wasmgate_cluster::{ServedResource, qualified_name};
 use wasmgate_core::kinds::Resource;
 use wasmgate_core::{RequestBuilder, Review, ReviewError};
+
+use crate::{ServedResource, qualified_name};
 
 /// The metadata that a policy never sees in a CREATE.
 const BOOKKEEPING: [&str; 5] =
