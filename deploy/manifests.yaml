@@ -91,6 +91,7 @@ rules:
     - wasmgate.dev
     resources:
     - wasmpolicies
+    - wasmpolicyexceptions
     verbs:
     - get
     - list
@@ -99,6 +100,7 @@ rules:
     - wasmgate.dev
     resources:
     - wasmpolicies/status
+    - wasmpolicyexceptions/status
     verbs:
     - patch
   - apiGroups:

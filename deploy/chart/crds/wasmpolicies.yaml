@@ -29,6 +29,10 @@ spec:
     - jsonPath: .status.conditions[?(@.type=="Ready")].message
       name: Message
       type: string
+    - jsonPath: .status.violations
+      name: Violations
+      priority: 1
+      type: integer
     - jsonPath: .spec.order
       name: Order
       priority: 1
@@ -95,7 +99,7 @@ spec:
                 type: string
               failurePolicy:
                 description: What a failure of the policy, or of wasmgate, does to
-                  a request. Ignore for a built-in, else Fail.
+                  a request. Ignore for the four default built-ins, else Fail.
                 enum:
                 - Fail
                 - Ignore
@@ -153,6 +157,7 @@ spec:
                 type: string
               module:
                 description: builtin:NAME, configmap://NAMESPACE/NAME/KEY or oci://REFERENCE.
+                  The last two may end in @sha256:HEX.
                 minLength: 1
                 type: string
               namespaceSelector:
@@ -287,6 +292,11 @@ spec:
                 description: The module's own settings, which it checks at load.
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
+              workloads:
+                description: 'Applies a validating policy about Pods to the templates
+                  of workloads: true, false, or a list such as [deployments, jobs].
+                  Overrides the module''s own.'
+                x-kubernetes-preserve-unknown-fields: true
             required:
             - module
             type: object
@@ -332,6 +342,12 @@ spec:
               observedGeneration:
                 description: The latest generation that has either become ready or
                   failed.
+                format: int64
+                nullable: true
+                type: integer
+              violations:
+                description: How many violations the last scan found in the stored
+                  objects.
                 format: int64
                 nullable: true
                 type: integer

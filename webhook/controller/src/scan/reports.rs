@@ -65,7 +65,7 @@ pub async fn write(
             Ok(()) => written += 1,
             // One namespace may be terminating or over its quota.
             Err(error @ Error::Refused { .. }) => {
-                drop(warnings.insert(format!("cannot write a report: {error}")))
+                warnings.insert(format!("cannot write a report: {error}"));
             }
             Err(error) => return Err(error),
         }
