@@ -28,9 +28,8 @@ pub struct Held<'a> {
 }
 
 impl Memory {
-    pub fn hold(&self) -> Result<Held<'_>, Refusal> {
-        let mut held = Held { memory: self, bytes: 0 };
-        held.grow(BASE_BYTES).map(|()| held)
+    pub fn hold(&self) -> Held<'_> {
+        Held { memory: self, bytes: 0 }
     }
 }
 
@@ -62,6 +61,7 @@ pub async fn read(mut body: Body, held: &mut Held<'_>, deadline: Instant) -> Res
 
 /// Memory is counted as it arrives, so a client cannot hold any by announcing a length.
 async fn collect(body: &mut Body, held: &mut Held<'_>) -> Result<Bytes, Refusal> {
+    held.grow(BASE_BYTES)?;
     let announced = body.size_hint().exact().map(|length| usize::try_from(length).unwrap_or(usize::MAX));
     if announced.is_some_and(|length| length > MAX_BODY_BYTES) {
         return Err(Refusal::TooLarge);
@@ -80,4 +80,22 @@ async fn collect(body: &mut Body, held: &mut Held<'_>) -> Result<Bytes, Refusal>
         whole.extend_from_slice(&chunk);
     }
     Ok(whole.into())
+}
+
+#[cfg(test)]
+mod tests {
+    use futures_util::stream;
+
+    use super::*;
+
+    #[tokio::test]
+    async fn a_request_that_finds_the_memory_full_is_read_to_its_end() {
+        let memory = Memory(AtomicUsize::new(MAX_HELD_BYTES));
+        let (sender, is_read) = tokio::sync::oneshot::channel();
+        let body =
+            Body::from_stream(stream::once(async { sender.send(()).map(|()| "{}").map_err(|()| "unheard") }));
+        let result = read(body, &mut memory.hold(), Instant::now() + DISCARDING_TIME).await;
+        assert!(matches!(result, Err(Refusal::Overloaded)));
+        assert_eq!(is_read.await, Ok(()));
+    }
 }

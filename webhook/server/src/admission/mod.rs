@@ -90,7 +90,7 @@ impl Admission {
             return Err(Refusal::NoClientCertificate);
         }
         let deadline = started + callers_timeout(head.uri.query());
-        let mut held = self.memory.hold()?;
+        let mut held = self.memory.hold();
         let review = Review::parse(body::read(body, &mut held, deadline).await?)?;
         held.grow(review.document().index_bytes())?;
         // A replica that has just started may be called before it has every policy.
