@@ -14,7 +14,7 @@ pub const NAMESPACE: &str = "wasmgate-system";
 const ADMISSION: &str = "/apis/admissionregistration.k8s.io/v1";
 const POLICIES: &str = "/apis/wasmgate.dev/v1/wasmpolicies";
 const EVERY_OPTION: &str = "hostNetwork=true,autoscaling.enabled=true,bridge.enabled=true,scan.enabled=true,decisionLog=true,\
-    dashboard.enabled=true,image.digest=sha256:00,\
+    compileCache=true,dashboard.enabled=true,image.digest=sha256:00,\
     certificates.existingSecret=issued,certificates.clientCAConfigMap=clients,webhookAnnotations.a=b,podLabels.a=b,\
     podAnnotations.a=b,imagePullSecrets[0].name=pull,rbac.pullSecrets={pull},tolerations[0].operator=Exists,\
     env[0].name=A,extraArgs={--register},extraVolumes[0].name=more,extraVolumes[0].configMap.name=more,\
@@ -106,6 +106,21 @@ fn renders_are_the_same_each_time_and_hold_no_key() {
         }
         command(tool("helm")).args(["lint", "--strict", &chart()]).args(flags).run().success();
     }
+}
+
+#[test]
+fn the_compile_cache_is_on_a_volume_that_keeps_no_node_from_scaling_down() {
+    let rendered = objects(&render("helm", &["--set", "compileCache=true,podAnnotations.a=b,env[0].name=A"]));
+    let pod = &rendered.iter().find(|object| object["kind"] == "Deployment").unwrap()["spec"]["template"];
+    let (container, volume) = (&pod["spec"]["containers"][0], &pod["spec"]["volumes"][1]);
+    let mount = &container["volumeMounts"][1];
+    assert_eq!(*volume, json!({"name": mount["name"], "emptyDir": {}}));
+    assert_eq!(
+        container["env"],
+        json!([{"name": "XDG_CACHE_HOME", "value": mount["mountPath"]}, {"name": "A"}])
+    );
+    let evictable = "cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes";
+    assert_eq!(pod["metadata"]["annotations"], json!({"a": "b", evictable: volume["name"]}));
 }
 
 #[test]

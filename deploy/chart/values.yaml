@@ -124,6 +124,8 @@ podAnnotations: {}
 podSecurityContext:
   runAsNonRoot: true
   seccompProfile: {type: RuntimeDefault}
+# Keeps compiled modules across a container's restarts. `kubectl drain` then needs --delete-emptydir-data.
+compileCache: false
 env: []
 extraVolumes: []
 extraVolumeMounts: []

@@ -75,7 +75,11 @@ containers:
       {{- with .values.extraArgs }}
       {{- toYaml . | nindent 6 }}
       {{- end }}
-    {{- with $all.env }}
+    {{- $env := $all.env | default list }}
+    {{- if $all.compileCache }}
+    {{- $env = prepend $env (dict "name" "XDG_CACHE_HOME" "value" "/var/cache/wasmgate-pod") }}
+    {{- end }}
+    {{- with $env }}
     env:
       {{- toYaml . | nindent 6 }}
     {{- end }}
@@ -110,6 +114,9 @@ containers:
       {{- if $certificates.clientCAConfigMap }}
       - {name: client-ca, mountPath: /etc/wasmgate/client-ca, readOnly: true}
       {{- end }}
+      {{- if $all.compileCache }}
+      - {name: wasmgate-pod-cache, mountPath: /var/cache/wasmgate-pod}
+      {{- end }}
       {{- with $all.extraVolumeMounts }}
       {{- toYaml . | nindent 6 }}
       {{- end }}
@@ -120,6 +127,9 @@ volumes:
   {{- end }}
   {{- with $certificates.clientCAConfigMap }}
   - {name: client-ca, configMap: {name: {{ quote . }}}}
+  {{- end }}
+  {{- if $all.compileCache }}
+  - {name: wasmgate-pod-cache, emptyDir: {}}
   {{- end }}
   {{- with $all.extraVolumes }}
   {{- toYaml . | nindent 2 }}

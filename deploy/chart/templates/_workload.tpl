@@ -49,7 +49,8 @@ spec:
     metadata:
       labels:
         {{- merge (include "wasmgate.selector" . | fromYaml) $all.podLabels | toYaml | nindent 8 }}
-      {{- with $all.podAnnotations }}
+      {{- $evictable := dict "cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes" "wasmgate-pod-cache" }}
+      {{- with merge dict ($all.podAnnotations | default dict) (ternary $evictable dict (not (not $all.compileCache))) }}
       annotations:
         {{- toYaml . | nindent 8 }}
       {{- end }}
