@@ -268,6 +268,8 @@ policies:
     let definitions = "\
 {apiVersion: v1, kind: Namespace, metadata: {name: live, labels: {tier: prod}}}
 ---
+{apiVersion: v1, kind: Namespace, metadata: {name: test}}
+---
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
 metadata: {name: octopi.example.com}
@@ -278,7 +280,8 @@ spec: {group: example.com, scope: Namespaced, names: {kind: Octopus, plural: oct
     let folder = Folder::of(&[("config.yaml", config), ("in/a.yaml", object), ("in/z.yaml", definitions)]);
     let check = |namespace| folder.run(&["check", "-f", "in", "--config", "config.yaml", "-n", namespace]);
     check("live").exits(1);
-    check("other").success();
+    check("test").success();
+    check("other").exits(2).says(&["needs the labels of the Namespace \"other\"", "1 not checked"]);
 }
 
 #[test]

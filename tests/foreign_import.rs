@@ -56,11 +56,13 @@ fn every_part_of_a_match_carries_over() {
         .run(&["check", "--config", "wasmgate.yaml", "-f", "objects.yaml", "-o", "json"])
         .exits(1)
         .json();
-    let findings = report["findings"].as_array().unwrap();
-    assert!(
-        findings.iter().all(|it| it["message"].as_str().unwrap().contains("refused beside []")),
-        "{report}"
-    );
+    let (findings, undecided): (Vec<_>, Vec<_>) = report["findings"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .partition(|it| it["message"].as_str().unwrap().contains("refused beside []"));
+    // The files lack the Namespaces of two objects.
+    assert_eq!(Vec::from_iter(undecided.iter().map(|it| &it["policy"])), ["refuseall.c12"; 2], "{report}");
     for (at, (matching, expected)) in matches.iter().enumerate() {
         let own = findings.iter().filter(|finding| finding["policy"] == format!("refuseall.c{at}"));
         let refused: String =

@@ -68,9 +68,13 @@ fn a_policy_sees_the_same_object_and_gives_the_same_verdict() {
             None => manifest(index, round, &parts, &mut generator),
         };
         manifests = (0..OBJECTS).map(next).collect();
-        let list = json!({"apiVersion": "v1", "kind": "List", "items": manifests});
-        let applied = lab.apply(&list, &["--dry-run=server"]);
         let name = |object: &Value| object["metadata"]["name"].as_str().unwrap().to_owned();
+        let list_of = |items: Vec<&Value>| json!({"apiVersion": "v1", "kind": "List", "items": items});
+        // Some mixtures are invalid, and kubectl prints no object if it fails on one.
+        let errors = lab.apply(list_of(manifests.iter().collect()), &["--dry-run=server"]).stderr;
+        let list =
+            list_of(manifests.iter().filter(|it| !errors.contains(&format!("\"{}\"", name(it)))).collect());
+        let applied = lab.apply(&list, &["--dry-run=server"]);
         let items = applied.json()["items"].take();
         let seen = items
             .as_array()

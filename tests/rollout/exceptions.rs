@@ -18,7 +18,8 @@ fn refusals(policy: Value, exception: &Value, object: &Value) -> usize {
 #[test]
 fn each_key_narrows_what_is_waived_in_a_workload_and_in_its_pods() {
     let mut pod = privileged_pod("web", &["agent", "app"]);
-    let deployment = deployment_of(&pod);
+    let mut deployment = deployment_of(&pod);
+    deployment["metadata"]["labels"]["tier"] = json!("top");
     pod["metadata"] = json!({"name": "web-5d4-x", "labels": {"app": "web", "pod-template-hash": "5d4"},
         "ownerReferences": [{"kind": "ReplicaSet", "name": "web-5d4", "controller": true}]});
     for (exception, left) in [
@@ -32,6 +33,9 @@ fn each_key_narrows_what_is_waived_in_a_workload_and_in_its_pods() {
         (json!({"kinds": ["DaemonSet"], "names": ["web"]}), 2),
         (json!({"names": ["we*"]}), 0),
         (json!({"names": ["we"]}), 2),
+        (json!({"kinds": ["Pod"], "names": ["web"]}), 2),
+        (json!({"kinds": ["Pod"], "names": ["web-*"]}), 0),
+        (json!({"objectSelector": {"matchLabels": {"tier": "top"}}}), 2),
         (json!({"objectSelector": {"matchLabels": {"app": "web"}}}), 0),
         (json!({"objectSelector": {"matchLabels": {"app": "db"}}}), 2),
     ] {
@@ -44,6 +48,38 @@ fn each_key_narrows_what_is_waived_in_a_workload_and_in_its_pods() {
             );
         }
     }
+}
+
+#[test]
+fn a_cron_job_is_waived_with_its_pods_and_a_job_made_by_hand_is_refused_at_once() {
+    let mut pod = privileged_pod("nightly-29900000-x", &["app"]);
+    let spec = json!({"template": {"spec": pod["spec"]}});
+    let owned = |name, kind, owner| json!({"name": name, "ownerReferences": [{"kind": kind, "name": owner, "controller": true}]});
+    let job = |name| json!({"apiVersion": "batch/v1", "kind": "Job", "metadata": owned(name, "CronJob", "nightly"), "spec": spec});
+    let cron_job = json!({"apiVersion": "batch/v1", "kind": "CronJob", "metadata": {"name": "nightly"}, "spec": {"jobTemplate": {"spec": spec}}});
+    pod["metadata"] = owned("nightly-29900000-x", "Job", "nightly-29900000");
+    let exception = json!({"kinds": ["CronJob"], "names": ["nightly"]});
+    let left = [cron_job, job("nightly-29900000"), pod, job("manual")]
+        .map(|it| refusals(pod_security("enforce"), &exception, &it));
+    assert_eq!(left, [0, 0, 0, 1]);
+}
+
+#[test]
+fn the_exception_that_lasts_longest_gets_the_credit() {
+    let until =
+        |name, year| json!({"name": name, "policies": ["pss"], "expires": format!("{year}-01-01T00:00:00Z")});
+    let config = json!({"policies": [pod_security("enforce")], "exceptions": [until("old", 2998), until("renewed", 2999)]});
+    run_on(&["check"], &config, &privileged_pod("web", &["app"])).success().says(&["the exception renewed"]);
+}
+
+#[test]
+fn a_withheld_edit_is_not_reported_as_made() {
+    let policy = json!({"name": "defaults", "module": "builtin:pod-security-defaults"});
+    let pod =
+        json!({"apiVersion": "v1", "kind": "Pod", "spec": {"containers": [{"name": "a", "image": "a"}]}});
+    let report =
+        run_on(&["check"], &config(policy, json!({"codes": ["allowPrivilegeEscalation"]})), &pod).stdout;
+    assert!(report.contains("set drop") && !report.contains("set allowPrivilegeEscalation"), "{report}");
 }
 
 #[test]

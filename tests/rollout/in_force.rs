@@ -150,6 +150,28 @@ fn a_preview_counts_a_workload_once_and_its_exceptions_cover_no_more_than_is_the
     let check = |file| folder.run(&["check", "--config", "new.yaml", "--policies", "e.yaml", "-f", file]);
     check("all.json").success();
     check("more.json").exits(1);
+    preview(&["--write-exceptions", "f.yaml", "--expires", "2020-01-01T00:00:00Z"])
+        .exits(2)
+        .says(&["it has passed"]);
+}
+
+#[test]
+fn written_exceptions_name_a_generated_object_and_replace_none_that_waives_something_else() {
+    let written_for = |container: Value| {
+        let template = json!({"spec": {"containers": [container]}});
+        let job = json!({"apiVersion": "batch/v1", "kind": "Job", "metadata": {"generateName": "mig-"}, "spec": {"template": template}});
+        let config = json!({"policies": [pod_security("enforce")]}).to_string();
+        let folder = Folder::of(&[("job.json", &job.to_string()), ("c.yaml", &config)]);
+        folder
+            .run(&["preview", "--current-config", "c.yaml", "-f", "job.json", "--write-exceptions", "e.yaml"])
+            .success();
+        folder.run(&["check", "--config", "c.yaml", "--policies", "e.yaml", "-f", "job.json"]).success();
+        wasmgate_loader::read_one_document(&std::fs::read(folder.0.path().join("e.yaml")).unwrap()).unwrap()
+    };
+    let first = written_for(json!({"name": "a", "securityContext": {"privileged": true}}));
+    let second = written_for(json!({"name": "a", "ports": [{"containerPort": 1, "hostPort": 1}]}));
+    assert_eq!(first["spec"]["names"], json!(["mig-*"]));
+    assert_ne!(first["metadata"]["name"], second["metadata"]["name"]);
 }
 
 #[test]

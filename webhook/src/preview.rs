@@ -96,5 +96,9 @@ pub fn run(args: &Args) -> Result<ExitCode> {
 }
 
 fn parse_time(text: &str) -> Result<String, String> {
-    Exception::parse_time(text).map(|time| time.to_string())
+    let time = Exception::parse_time(text)?;
+    let is_ahead = std::time::SystemTime::from(time) > std::time::SystemTime::now();
+    is_ahead
+        .then(|| time.to_string())
+        .ok_or_else(|| "it has passed, so the exceptions would waive nothing".to_owned())
 }

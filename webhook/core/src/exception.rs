@@ -98,12 +98,20 @@ impl Exception {
         self.expires.is_some_and(|expires| Timestamp::now() >= expires)
     }
 
-    /// Whether it is about this object, whatever the finding.
-    pub(crate) fn takes(&self, review: &Review) -> bool {
+    pub(crate) fn end(&self) -> Timestamp {
+        self.expires.unwrap_or(Timestamp::MAX)
+    }
+
+    /// Whether it is about this object, whatever the finding. Of a template's Pods, only the start of the name is known.
+    pub(crate) fn takes(&self, review: &Review, is_template: bool) -> bool {
         let ExceptionSpec { namespaces, kinds, names, object_selector, .. } = &self.spec;
         let Some(object) = review.subject() else { return false };
         let text = |keys: &[&str]| review.request().str_at(keys);
-        let name = object.str_at(&["metadata", "name"]).or_else(|| text(&["name"])).unwrap_or_default();
+        let name = object
+            .str_at(&["metadata", "name"])
+            .or_else(|| text(&["name"]))
+            .filter(|name| !is_template && !name.is_empty());
+        let name = name.or_else(|| object.str_at(&["metadata", "generateName"])).unwrap_or_default();
         let kind = text(&["kind", "kind"]).or_else(|| object.str_at(&["kind"])).unwrap_or_default();
         let fits = |pattern: &String, name: &str| {
             pattern.strip_suffix('*').map_or(pattern == name, |start| name.starts_with(start))

@@ -51,7 +51,7 @@ pub use verdict::{Outcome, Run, Verdict, excerpt, one_line};
 pub use wasmgate_json as json;
 pub use wasmgate_sdk::abi::{self, Action, Edit, Path, Step};
 pub use wasmgate_sdk::merge::carry_over;
-pub use workloads::{Workloads, owners_of};
+pub use workloads::{Workloads, is_made_by_a_workload, owners_of};
 
 /// The API group of wasmgate's own kinds.
 pub const API_GROUP: &str = "wasmgate.dev";

@@ -23,19 +23,20 @@ struct Workload {
     resource: &'static str,
     /// The kind that owns its Pods.
     owner: &'static str,
-    /// The kind that makes it from a template of its own, which has been checked.
-    maker: Option<&'static str>,
 }
 
 const WORKLOADS: [Workload; 7] = [
-    Workload { group: "", resource: "replicationcontrollers", owner: "ReplicationController", maker: None },
-    Workload { group: "apps", resource: "daemonsets", owner: "DaemonSet", maker: None },
-    Workload { group: "apps", resource: "deployments", owner: "ReplicaSet", maker: None },
-    Workload { group: "apps", resource: "replicasets", owner: "ReplicaSet", maker: Some("Deployment") },
-    Workload { group: "apps", resource: "statefulsets", owner: "StatefulSet", maker: None },
-    Workload { group: "batch", resource: "cronjobs", owner: "Job", maker: None },
-    Workload { group: "batch", resource: "jobs", owner: "Job", maker: Some("CronJob") },
+    Workload { group: "", resource: "replicationcontrollers", owner: "ReplicationController" },
+    Workload { group: "apps", resource: "daemonsets", owner: "DaemonSet" },
+    Workload { group: "apps", resource: "deployments", owner: "ReplicaSet" },
+    Workload { group: "apps", resource: "replicasets", owner: "ReplicaSet" },
+    Workload { group: "apps", resource: "statefulsets", owner: "StatefulSet" },
+    Workload { group: "batch", resource: "cronjobs", owner: "Job" },
+    Workload { group: "batch", resource: "jobs", owner: "Job" },
 ];
+
+/// A CronJob names each Job after the minutes since 1970. These span 2017 to 2084.
+const MINUTES: std::ops::Range<u32> = 25_000_000..60_000_000;
 
 /// The Pod that a workload would make.
 pub(crate) struct TemplatePod {
@@ -93,7 +94,6 @@ impl JsonSchema for Workloads {
 /// The kind and name of the object's controller, and then of the Deployment or CronJob that has made that one.
 /// The second is told from the first's name, which ends in a template's hash or in the minute of a run.
 pub fn owners_of(object: Node<'_>) -> Vec<(String, String)> {
-    const MINUTES: std::ops::Range<u32> = 25_000_000..60_000_000;
     let mut references = object.at(&["metadata", "ownerReferences"]).into_iter().flat_map(Node::children);
     let controller = references.find(|it| it.get("controller").is_some_and(|flag| flag.raw() == b"true"));
     let Some((kind, name)) = controller.and_then(|it| it.str_at(&["kind"]).zip(it.str_at(&["name"]))) else {
@@ -102,7 +102,7 @@ pub fn owners_of(object: Node<'_>) -> Vec<(String, String)> {
     let hash = object.str_at(&["metadata", "labels", "pod-template-hash"]);
     let maker = name.rsplit_once('-').and_then(|(start, end)| match &*kind {
         "ReplicaSet" if hash.as_deref() == Some(end) => Some(("Deployment", start)),
-        "Job" if end.parse().is_ok_and(|minute| MINUTES.contains(&minute)) => Some(("CronJob", start)),
+        "Job" if is_minute_of_a_run(end) => Some(("CronJob", start)),
         _ => None,
     });
     [(&*kind, &*name)]
@@ -110,6 +110,24 @@ pub fn owners_of(object: Node<'_>) -> Vec<(String, String)> {
         .chain(maker)
         .map(|(kind, name)| (kind.to_owned(), name.to_owned()))
         .collect()
+}
+
+/// A Deployment's ReplicaSet or a CronJob's scheduled Job, whose template has been judged before.
+/// `kubectl create job --from` names the CronJob as an owner too, but that Job's Pods do not lead back to it.
+pub fn is_made_by_a_workload(object: Node<'_>) -> bool {
+    let (kind, name) = (object.str_at(&["kind"]), object.str_at(&["metadata", "name"]).unwrap_or_default());
+    let mut owners = object.at(&["metadata", "ownerReferences"]).into_iter().flat_map(Node::children);
+    owners.any(|owner| match (kind.as_deref(), owner.str_at(&["kind"]).as_deref()) {
+        (Some("ReplicaSet"), Some("Deployment")) => true,
+        (Some("Job"), Some("CronJob")) => {
+            name.rsplit_once('-').is_some_and(|(_, end)| is_minute_of_a_run(end))
+        }
+        _ => false,
+    })
+}
+
+fn is_minute_of_a_run(text: &str) -> bool {
+    text.parse().is_ok_and(|minute| MINUTES.contains(&minute))
 }
 
 pub(crate) fn take_new_pods(rules: &[Rule]) -> bool {
@@ -143,10 +161,7 @@ impl TemplatePod {
             object.at(keys).filter(|template| template.at(&["spec"]).is_some_and(Node::is_object))?;
         let is_unchanged = request.operation() == Operation::Update
             && request.old_object().and_then(|old| old.at(keys)).is_some_and(|old| json::same(old, template));
-        let mut owners = object.at(&["metadata", "ownerReferences"]).into_iter().flat_map(Node::children);
-        let is_made =
-            workload.maker.is_some() && owners.any(|it| it.str_at(&["kind"]).as_deref() == workload.maker);
-        if is_unchanged || is_made {
+        if is_unchanged || is_made_by_a_workload(object) {
             return None;
         }
         let member = |key| request.request().at(&[key]).map_or(Value::Null, Node::to_value);
@@ -212,7 +227,12 @@ impl Workload {
                 (name.to_string(), json!({"controller-revision-hash": "template"}))
             }
             "jobs" | "cronjobs" => {
-                (name.to_string(), json!({"batch.kubernetes.io/job-name": name, "job-name": name}))
+                let job = if self.resource == "jobs" {
+                    name.to_string()
+                } else {
+                    format!("{name}-{}", MINUTES.start)
+                };
+                (job.clone(), json!({"batch.kubernetes.io/job-name": job, "job-name": job}))
             }
             _ => (name.to_string(), Value::Null),
         };

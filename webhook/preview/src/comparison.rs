@@ -5,8 +5,10 @@ use std::sync::Arc;
 
 use serde::Serialize;
 use serde_json::Value;
+use wasmgate_core::json::Node;
 use wasmgate_core::{
-    Detail, Finding, Level, ObjectReference, Path, Step, Verdict, containers_at, one_line, owners_of,
+    Detail, Finding, Level, ObjectReference, Path, Step, Verdict, containers_at, is_made_by_a_workload,
+    one_line, owners_of,
 };
 
 #[derive(Default)]
@@ -56,12 +58,21 @@ pub(crate) enum Effect {
     Warned,
 }
 
+/// The kind and name by which an exception covers the object and its Pods.
+fn workload_of(reference: &ObjectReference, object: &Value, verdict: &Verdict) -> (String, String) {
+    let follows_owner = |it: &Node<'_>| reference.kind == "Pod" || is_made_by_a_workload(*it);
+    let owner = verdict.review().object().filter(follows_owner).and_then(|object| owners_of(object).pop());
+    let prefix = object["metadata"]["generateName"].as_str().filter(|_| object["metadata"]["name"].is_null());
+    owner.unwrap_or_else(|| {
+        (reference.kind.clone(), prefix.map_or_else(|| reference.name.clone(), |it| format!("{it}*")))
+    })
+}
+
 impl Comparison {
     pub(crate) fn add(&mut self, object: &Value, current: &Verdict, proposed: &Verdict) {
         self.objects += 1;
         let reference = ObjectReference::of(object);
-        let owner = proposed.review().object().and_then(|object| owners_of(object).pop());
-        let (kind, name) = owner.unwrap_or((reference.kind.clone(), reference.name.clone()));
+        let (kind, name) = workload_of(&reference, object, proposed);
         let group = |policy: &str| Group {
             policy: policy.to_owned(),
             namespace: reference.namespace.clone(),

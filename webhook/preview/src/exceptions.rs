@@ -24,7 +24,8 @@ impl Comparison {
                     policies: vec![policy.clone()],
                     namespaces: namespace.clone().map(|it| vec![it]),
                     kinds: Some(vec![kind.clone()]),
-                    names: (!name.is_empty()).then(|| vec![name.clone()]),
+                    names: Some(vec![name.clone()]),
+                    codes: codes.into_iter().collect(),
                     containers: (!containers.is_empty()).then(|| containers.clone()),
                     ..ExceptionSpec::default()
                 };
@@ -32,7 +33,7 @@ impl Comparison {
                     &[policy, namespace.as_deref().unwrap_or_default(), name, &containers.join("-")],
                     &spec,
                 );
-                (spec.codes, spec.expires) = (codes.into_iter().collect(), expires.map(str::to_owned));
+                spec.expires = expires.map(str::to_owned);
                 spec.reason = Some("it was there before the policy".to_owned());
                 let kind = WasmPolicyException::gvk();
                 exceptions.push(json!({"apiVersion": kind.api_version, "kind": kind.kind, "metadata": {"name": own_name}, "spec": spec}));
@@ -42,7 +43,7 @@ impl Comparison {
     }
 }
 
-/// The hash keeps apart what the words do not, and stays the same from run to run.
+/// The hash covers all that is waived, so a later run replaces an exception only to renew it.
 fn name_of(parts: &[&str], spec: &ExceptionSpec) -> String {
     let words = parts.join("-").to_ascii_lowercase();
     let words: Vec<_> =

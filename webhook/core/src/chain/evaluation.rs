@@ -101,8 +101,8 @@ impl<'a> Evaluation<'a> {
         if denials.is_empty() {
             return Vec::new();
         }
-        let workload = self.policy.pod_matcher.as_ref().map(|_| self.review);
-        Waivers::new(self.pass.chain.exceptions(), self.policy, judged, workload).take_denials(denials)
+        let is_template = self.policy.pod_matcher.is_some();
+        Waivers::new(self.pass.chain.exceptions(), self.policy, judged, is_template).take_denials(denials)
     }
 
     async fn ask_about_template(
@@ -212,7 +212,7 @@ impl<'a> Evaluation<'a> {
     /// Nothing, unless the reply's edits change something that may be changed.
     fn edit(
         &self,
-        reply: Reply,
+        mut reply: Reply,
         wording: &Wording<'_>,
         findings: &mut Vec<Finding>,
         waived: &mut Vec<Waived>,
@@ -224,7 +224,7 @@ impl<'a> Evaluation<'a> {
         let changes_in = |after: &Review| {
             before.object().zip(after.object()).map_or_else(Vec::new, |(a, b)| json::diff(a, b))
         };
-        let waivers = Waivers::new(self.pass.chain.exceptions(), self.policy, before, None);
+        let waivers = Waivers::new(self.pass.chain.exceptions(), self.policy, before, false);
         let mut after = waivers.edit(reply.edits, &reply.explanations, waived).map_err(Failure::Other)?;
         let mut changes = changes_in(&after);
         if self.policy.phase == Phase::Validating && !changes.is_empty() {
@@ -237,6 +237,12 @@ impl<'a> Evaluation<'a> {
         }
         if changes.is_empty() {
             return Ok(None);
+        }
+        if !waived.is_empty() {
+            reply.explanations.retain(|Report { path, .. }| {
+                let [old, new] = [before, &after].map(|review| Some(review.object()?.find(&path.0)?.raw()));
+                old != new
+            });
         }
         findings.extend(wording.changes(&changes, &reply.explanations));
         Ok(Some((after, changes)))

@@ -1,5 +1,6 @@
 //! Applies the exceptions for one policy and one object to the policy's reply.
 
+use std::cmp::Reverse;
 use std::sync::Arc;
 
 use serde_json::Value;
@@ -22,19 +23,17 @@ pub(super) struct Waivers<'a> {
 }
 
 impl<'a> Waivers<'a> {
-    /// `workload` is the request, where `review` is about the Pod that it would make.
-    pub fn new(
-        all: &'a [Arc<Exception>],
-        policy: &'a Policy,
-        review: &'a Review,
-        workload: Option<&Review>,
-    ) -> Self {
+    /// A workload's template gets just the exceptions that its Pods will get.
+    pub fn new(all: &'a [Arc<Exception>], policy: &'a Policy, review: &'a Review, is_template: bool) -> Self {
         let applies = |exception: &&Arc<Exception>| {
             exception.spec.policies.iter().any(|name| **name == *policy.name)
                 && !exception.has_expired()
-                && (exception.takes(review) || workload.is_some_and(|workload| exception.takes(workload)))
+                && exception.takes(review, is_template)
         };
-        Self { policy, review, exceptions: all.iter().filter(applies).collect() }
+        let mut exceptions: Vec<_> = all.iter().filter(applies).collect();
+        // The one that lasts longest gets the credit, so that one shown as unused is safe to delete.
+        exceptions.sort_by_key(|exception| Reverse(exception.end()));
+        Self { policy, review, exceptions }
     }
 
     pub fn take_denials(&self, denials: &mut Vec<Report>) -> Vec<Waived> {
