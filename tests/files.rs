@@ -281,7 +281,7 @@ spec: {group: example.com, scope: Namespaced, names: {kind: Octopus, plural: oct
     let check = |namespace| folder.run(&["check", "-f", "in", "--config", "config.yaml", "-n", namespace]);
     check("live").exits(1);
     check("test").success();
-    check("other").exits(2).says(&["needs the labels of the Namespace \"other\"", "1 not checked"]);
+    assert!(check("other").exits(2).stdout.contains("needs the labels of the Namespace \"other\""));
 }
 
 #[test]

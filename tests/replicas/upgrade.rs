@@ -114,7 +114,9 @@ fn the_generated_crd_takes_all_that_the_first_releases_did() {
     let new = json!(<wasmgate_cluster::WasmPolicy as kube::CustomResourceExt>::crd());
     let [new, old] = [&new, &left[0]].map(|crd| &crd["spec"]["versions"][0]);
     assert_covers(&new["schema"]["openAPIV3Schema"], &old["schema"]["openAPIV3Schema"], "");
-    assert_eq!(new["additionalPrinterColumns"], old["additionalPrinterColumns"]);
+    // Scripts read the columns by their position.
+    let [new, old] = [new, old].map(|version| version["additionalPrinterColumns"].as_array().unwrap());
+    assert_eq!(new[..old.len()], old[..]);
 }
 
 #[test]

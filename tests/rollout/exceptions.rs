@@ -69,7 +69,8 @@ fn the_exception_that_lasts_longest_gets_the_credit() {
     let until =
         |name, year| json!({"name": name, "policies": ["pss"], "expires": format!("{year}-01-01T00:00:00Z")});
     let config = json!({"policies": [pod_security("enforce")], "exceptions": [until("old", 2998), until("renewed", 2999)]});
-    run_on(&["check"], &config, &privileged_pod("web", &["app"])).success().says(&["the exception renewed"]);
+    let report = run_on(&["check"], &config, &privileged_pod("web", &["app"])).success().stdout;
+    assert!(report.contains("the exception renewed"), "{report}");
 }
 
 #[test]
