@@ -12,7 +12,8 @@ use crate::support::{Run, wait_until, wasmgate};
 const OBJECTS: usize = 150;
 /// The operation and the object as text, without what admission plugins add.
 const SEEN: &str = "'%s'.format([[request.operation, object.metadata.namespace, object.?data.orValue({}), object.?type.orValue(''), \
-    object.?spec.orValue({}).transformMap(k, v, !(k in ['tolerations', 'priority', 'preemptionPolicy']), v)]])";
+    object.?spec.orValue({}).transformMap(k, v, !(k in ['tolerations', 'priority', 'preemptionPolicy', \
+    'serviceAccount', 'serviceAccountName']), v)]])";
 
 fn manifest(index: usize, round: usize, parts: &Value, generator: &mut TestRng) -> Value {
     let mut vary = |mut value: Value, choices: &Value| {

@@ -29,10 +29,6 @@ spec:
     - jsonPath: .status.conditions[?(@.type=="Ready")].message
       name: Message
       type: string
-    - jsonPath: .status.violations
-      name: Violations
-      priority: 1
-      type: integer
     - jsonPath: .spec.order
       name: Order
       priority: 1
@@ -41,6 +37,10 @@ spec:
       name: Module
       priority: 1
       type: string
+    - jsonPath: .status.violations
+      name: Violations
+      priority: 1
+      type: integer
     name: v1
     schema:
       openAPIV3Schema:

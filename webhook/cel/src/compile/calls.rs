@@ -49,8 +49,11 @@ impl<'a> Compiler<'a> {
         let mut overloads = self.overloads(name)?;
         overloads.retain(|it| it.is_method == is_method && it.parameters.len() == types.len());
         let fault = || library::no_overload(name, is_method, types);
+        // A declared object is a map at run time, so `size(request)` can be evaluated.
+        let is_a_map =
+            |given: &Type| self.environment.dialect == Dialect::Lenient && matches!(given, Type::Named(_));
         let may_take = |function: &&Function| {
-            function.parameters.iter().zip(types).all(|(it, given)| it.may_admit(given))
+            function.parameters.iter().zip(types).all(|(it, given)| it.may_admit(given) || is_a_map(given))
         };
         if !overloads.iter().any(may_take) {
             return Err(fault().into());

@@ -30,6 +30,7 @@ pub(crate) enum Type {
     Bytes,
     Duration,
     Timestamp,
+    #[allow(clippy::enum_variant_names)] // CEL calls the type of types so.
     Type,
     List(Arc<Type>),
     Map(Arc<(Type, Type)>),

@@ -40,9 +40,9 @@ pub use stored::{CONFIG_MAP_PREFIX, ModuleBytes, ModuleReference, PolicyResource
         type_ = "string",
         json_path = r#".status.conditions[?(@.type=="Ready")].message"#
     ),
-    printcolumn(name = "Violations", type_ = "integer", json_path = ".status.violations", priority = 1),
     printcolumn(name = "Order", type_ = "integer", json_path = ".spec.order", priority = 1),
-    printcolumn(name = "Module", type_ = "string", json_path = ".spec.module", priority = 1)
+    printcolumn(name = "Module", type_ = "string", json_path = ".spec.module", priority = 1),
+    printcolumn(name = "Violations", type_ = "integer", json_path = ".status.violations", priority = 1)
 )]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 #[schemars(transform = RecursiveTransform(make_structural))]

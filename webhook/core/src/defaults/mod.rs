@@ -78,6 +78,9 @@ pub fn schema_in<'a>(crd: &'a Value, kind: &GroupVersionKind) -> Option<&'a Valu
 
 fn complete_service(spec: &mut Value) {
     fill(spec, json!({"type": "ClusterIP", "sessionAffinity": "None"}));
+    if let Some(spec) = spec.as_object_mut().filter(|it| it.get("sessionAffinity") == Some(&json!("None"))) {
+        spec.remove("sessionAffinityConfig");
+    }
     at(spec, "ports[]", |port| {
         let number = port["port"].clone();
         fill(port, json!({"protocol": "TCP", "targetPort": number}));
@@ -157,7 +160,10 @@ pub(crate) fn fill(target: &mut Value, defaults: Value) {
 fn at(value: &mut Value, path: &str, mut change: impl FnMut(&mut Value)) {
     fn visit(value: &mut Value, steps: &[&str], change: &mut dyn FnMut(&mut Value)) {
         let Some((step, rest)) = steps.split_first() else {
-            return value.is_object().then(|| change(value)).unwrap_or_default();
+            if value.is_object() {
+                change(value);
+            }
+            return;
         };
         match (value.get_mut(step.trim_end_matches("[]")), step.ends_with("[]")) {
             (Some(Value::Array(items)), true) => items.iter_mut().for_each(|item| visit(item, rest, change)),
