@@ -300,7 +300,7 @@ spec:
               memory: 512Mi
             requests:
               cpu: 100m
-              memory: 64Mi
+              memory: 96Mi
           securityContext:
             allowPrivilegeEscalation: false
             capabilities: {drop: [ALL]}

@@ -108,6 +108,26 @@ fn renders_are_the_same_each_time_and_hold_no_key() {
     }
 }
 
+/// `--reuse-values` renders the new templates with the old release's values.
+#[test]
+fn options_work_under_values_from_before_them() {
+    let folder = TempDir::new().unwrap();
+    command("cp").arg("-R").arg(repo("deploy/chart/.")).arg(folder.path()).run().success();
+    let file = folder.path().join("values.yaml");
+    let mut values =
+        wasmgate_manifest::read_values(&std::fs::read_to_string(&file).unwrap()).unwrap().remove(0);
+    let later = ["scan", "dashboard", "agent", "prometheusRule"];
+    values.as_object_mut().unwrap().retain(|key, _| !later.contains(&key.as_str()));
+    std::fs::write(file, values.to_string()).unwrap();
+    let enabled = later.map(|key| format!("{key}.enabled=true")).join(",");
+    let flags = ["--kube-version", "1.34.0", "--set", &enabled];
+    for helm in ["helm", "helm3"] {
+        let mut old = command(tool(helm));
+        old.args(["template", "wasmgate", "--namespace", NAMESPACE]).arg(folder.path()).args(flags);
+        assert_eq!(objects(&old.run().success().stdout), objects(&render(helm, &flags)));
+    }
+}
+
 #[test]
 fn the_compile_cache_is_on_a_volume_that_keeps_no_node_from_scaling_down() {
     let rendered = objects(&render("helm", &["--set", "compileCache=true,podAnnotations.a=b,env[0].name=A"]));

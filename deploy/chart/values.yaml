@@ -18,9 +18,9 @@ imagePullSecrets: []
 config:
 
 replicas: 2
-# The requests cover the built-ins at several hundred requests a second; see docs/performance.md.
+# The requests cover the built-ins at 5,000 Nodes and 10,000 Namespaces; see "Sizing" in docs/performance.md.
 resources:
-  requests: {cpu: 100m, memory: 64Mi}
+  requests: {cpu: 100m, memory: 96Mi}
   # A CPU limit would slow every write in the cluster.
   limits: {memory: 512Mi}
 port: 8443

@@ -6,6 +6,19 @@ A cluster has one wasmgate, so objects have fixed names. Most templates take a c
   values   its replicas, resources, ports, extraArgs and certificates
 */}}
 
+{{/* `helm upgrade --reuse-values` ignores values.yaml, so a release from before these values lacks their defaults. */}}
+{{- define "wasmgate.laterDefaults" -}}
+scanResources:
+  - {apiGroups: [""], resources: [configmaps, persistentvolumeclaims, pods, replicationcontrollers, services]}
+  - {apiGroups: [apps], resources: [daemonsets, deployments, replicasets, statefulsets]}
+  - {apiGroups: [batch], resources: [cronjobs, jobs]}
+  - {apiGroups: [networking.k8s.io], resources: [ingresses]}
+dashboardLabels: {grafana_dashboard: "1"}
+agentResources:
+  requests: {cpu: 1m, memory: 16Mi}
+  limits: {memory: 64Mi}
+{{- end }}
+
 {{- define "wasmgate.selector" -}}
 app.kubernetes.io/name: wasmgate
 app.kubernetes.io/component: {{ eq .command "serve" | ternary "webhook" .command }}

@@ -106,7 +106,7 @@ spec:
             {{- with .Values.env }}
             {{- toYaml . | nindent 12 }}
             {{- end }}
-          {{- with .Values.agent.resources }}
+          {{- with dig "resources" (include "wasmgate.laterDefaults" . | fromYaml).agentResources .Values.agent }}
           resources:
             {{- toYaml . | nindent 12 }}
           {{- end }}

@@ -14,10 +14,11 @@ spec:
   {{- .Files.Get "files/alerts.yaml" | nindent 2 }}
 {{- end }}
 {{- if (.Values.dashboard).enabled }}
+{{- $labels := dig "labels" (include "wasmgate.laterDefaults" . | fromYaml).dashboardLabels .Values.dashboard }}
 ---
 apiVersion: v1
 kind: ConfigMap
-{{ include "wasmgate.monitoringMetadata" (dict "root" . "name" "wasmgate-dashboard" "labels" .Values.dashboard.labels) }}
+{{ include "wasmgate.monitoringMetadata" (dict "root" . "name" "wasmgate-dashboard" "labels" $labels) }}
 data:
   wasmgate.json: {{ .Files.Get "files/dashboard.json" | quote }}
 {{- end }}

@@ -15,7 +15,7 @@ clusterRules:
   {{- end }}
   {{- if (.Values.scan).enabled }}
   - {apiGroups: [openreports.io], resources: [reports, clusterreports], resourceNames: [wasmgate], verbs: [list, create, patch, delete]}
-  {{- range .Values.scan.resources }}
+  {{- range dig "resources" (include "wasmgate.laterDefaults" . | fromYaml).scanResources .Values.scan }}
   - {apiGroups: {{ toJson .apiGroups }}, resources: {{ toJson .resources }}, verbs: [list]}
   {{- end }}
   {{- end }}
