@@ -28,6 +28,7 @@ fn the_archive_does_the_main_job_outside_the_checkout() {
     let fixed = fix.env_clear().args(["fix", "-f", "-"]).run_with_stdin(old.to_string()).success().json();
     assert_eq!(fixed["spec"]["defaultBackend"]["service"]["name"], "shop");
     in_folder(&tool("kustomize")).arg("build").arg(unpacked.join("deploy")).run().success();
+    in_folder(&unpacked.join("wasmgate")).args(["check", "-f"]).arg(unpacked.join("demo")).run().exits(1);
     let mut kubectl = in_folder(&tool("kubectl"));
     let usage = kubectl.env("PATH", &unpacked).args(["wasmgate", "--help"]).run().success().stdout;
     assert!(usage.contains("Usage: kubectl wasmgate "), "{usage}");
