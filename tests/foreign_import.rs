@@ -21,6 +21,15 @@ fn import(template: &str, constraints: &[Value], flags: &[&str]) -> (Output, Fol
 }
 
 #[test]
+fn policies_can_be_imported_in_monitor_mode() {
+    let (output, _folder) =
+        import(TEMPLATE, &["a", "b"].map(|name| constraint(name, json!({}))), &["--monitor"]);
+    let objects = wasmgate_manifest::read_values(&output.success().stdout).unwrap();
+    let policies = objects.iter().filter(|it| it["kind"] == "WasmPolicy");
+    assert_eq!(Vec::from_iter(policies.map(|it| &it["spec"]["mode"])), ["monitor"; 2]);
+}
+
+#[test]
 fn every_part_of_a_match_carries_over() {
     let objects = "
         {apiVersion: v1, kind: Pod, metadata: {name: web-1, namespace: kube-system, labels: {tier: web}}}

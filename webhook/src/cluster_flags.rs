@@ -11,10 +11,10 @@ const MOVABLE: [&str; 6] = ["--kubeconfig", "--context", "--namespace", "-n", "-
 #[derive(clap::Args, Clone, Debug, Default)]
 pub struct ClusterFlags {
     /// The kubeconfig file [default: $KUBECONFIG, else ~/.kube/config, else the pod's service account]
-    #[arg(long, value_name = "FILE")]
+    #[arg(long, value_name = "FILE", help_heading = "Cluster")]
     kubeconfig: Option<PathBuf>,
     /// The kubeconfig context [default: the current one]
-    #[arg(long, value_name = "NAME")]
+    #[arg(long, value_name = "NAME", help_heading = "Cluster")]
     context: Option<String>,
 }
 

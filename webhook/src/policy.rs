@@ -97,7 +97,7 @@ pub struct InspectArgs {
 pub struct ManifestArgs {
     /// A file, builtin:NAME or oci://REFERENCE
     module: String,
-    /// The name of both objects [default: the module's]
+    /// The name of the WasmPolicy, and of the ConfigMap for a file [default: the module's]
     #[arg(long)]
     name: Option<String>,
     /// Where wasmgate runs, and so where the ConfigMap goes; it must exist
@@ -154,6 +154,9 @@ pub struct ImportArgs {
     /// Which code of a ConstraintTemplate to take [default: its CEL if it has any]
     #[arg(long)]
     engine: Option<Engine>,
+    /// Put every policy in monitor mode, where it only warns of what it would do
+    #[arg(long)]
+    monitor: bool,
 }
 
 #[derive(Args)]
@@ -321,8 +324,11 @@ fn import(args: &ImportArgs) -> Result<String> {
         Engine::Cel => authoring::Engine::Cel,
         Engine::Rego => authoring::Engine::Rego,
     });
-    let import =
+    let mut import =
         authoring::import(&args.files, &ImportOptions { lookups: &args.lookup, opa: &args.opa, engine })?;
+    if args.monitor {
+        import.set_monitor_mode();
+    }
     import.notes.iter().for_each(|text| note(text));
     Ok(match &args.out {
         Some(folder) => format!("{}\n", import.write_config(folder)?.display()),

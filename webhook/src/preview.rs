@@ -16,9 +16,10 @@ use crate::cluster_flags::ClusterFlags;
 use crate::output::{print, print_to_stderr};
 
 #[derive(clap::Args)]
+#[command(group = clap::ArgGroup::new("proposal").required(true).multiple(true).args(["config", "policies", "write_exceptions"]))]
 pub struct Args {
     /// The proposed config file, in place of the current one
-    #[arg(long, value_name = "FILE", required_unless_present_any = ["policies", "write_exceptions"])]
+    #[arg(long, value_name = "FILE")]
     config: Option<PathBuf>,
     /// Proposed policies and exceptions, in place of the current ones of their names; may be repeated
     #[arg(long, value_name = "PATH")]

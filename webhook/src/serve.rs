@@ -19,7 +19,7 @@ pub struct Args {
     /// WasmPolicies and facts
     #[arg(long)]
     register: bool,
-    /// Judge the stored objects this often, such as 1h, and keep OpenReports of their violations
+    /// Judge the stored objects this often, such as 1h, and keep OpenReports of their violations; it needs --register
     #[arg(long, value_name = "DURATION", requires = "register", value_parser = parse_interval)]
     scan_interval: Option<Duration>,
     /// Append a JSON line for each request with a finding to this file, or to standard output for -

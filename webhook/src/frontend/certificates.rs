@@ -25,10 +25,10 @@ pub struct Args {
     #[arg(long, value_name = "NAME", conflicts_with = "cert_dir", value_parser = secret_name)]
     cert_secret: Option<String>,
     /// How long a self-managed CA is valid, from 3s to 100y
-    #[arg(long, value_name = "TIME", default_value = "10y", value_parser = lifetime)]
+    #[arg(long, value_name = "DURATION", default_value = "10y", value_parser = lifetime)]
     ca_lifetime: Duration,
     /// How long a self-managed serving certificate is valid; it never outlives its CA
-    #[arg(long, value_name = "TIME", default_value = "90d", value_parser = lifetime)]
+    #[arg(long, value_name = "DURATION", default_value = "90d", value_parser = lifetime)]
     cert_lifetime: Duration,
 }
 

@@ -99,6 +99,11 @@ impl Import {
         Ok(())
     }
 
+    pub fn set_monitor_mode(&mut self) {
+        let specs = self.modules.iter_mut().flat_map(|module| module.policies.values_mut());
+        specs.for_each(|spec| spec["mode"] = json!("monitor"));
+    }
+
     /// Returns a WasmPolicy for each policy, and a ConfigMap for each module.
     pub fn manifests(self, namespace: &str) -> Result<Manifests, Error> {
         check_name(namespace).context("--namespace")?;

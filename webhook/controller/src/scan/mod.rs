@@ -92,8 +92,9 @@ impl Scanner<'_> {
         self.write_counts(&counts).await?;
         self.metrics.iter().for_each(|metrics| metrics.show_scan(&counts.violations, &counts.waived));
         let (objects, violations) = (counts.objects, counts.violations.values().sum::<i64>());
+        let extent = if warnings.is_empty() { "" } else { " (not all; see the warnings)" };
         tracing::info!(
-            "scanned {objects} objects in {:.1?}: {violations} violations, {written} reports changed",
+            "scanned {objects} objects{extent} in {:.1?}: {violations} violations, {written} reports changed",
             started.elapsed()
         );
         self.last_scan.send_replace(Some(Arc::new(counts)));
