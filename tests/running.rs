@@ -78,7 +78,7 @@ fn overload_is_shed_and_the_server_recovers() {
     };
     let statuses: Vec<u16> = std::thread::scope(|scope| {
         let requests: Vec<_> = (0..48).map(|_| scope.spawn(send)).collect();
-        requests.into_iter().filter_map(|request| request.join().unwrap().ok()).collect()
+        requests.into_iter().map(|request| request.join().unwrap().unwrap()).collect()
     });
     assert!(
         statuses.contains(&429) && statuses.iter().all(|status| [200, 408, 429].contains(status)),

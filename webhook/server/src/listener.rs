@@ -79,6 +79,8 @@ impl Listener {
                     Ok((stream, _)) => {
                         let serving = connection.clone().open(stream, tls.clone());
                         tokio::spawn(async move { (serving.await, slot) });
+                        // A handshake takes milliseconds. Answers go first, since each frees a connection.
+                        tokio::task::yield_now().await;
                     }
                     Err(error) => {
                         tracing::warn!("cannot accept a connection: {error}");

@@ -7,6 +7,8 @@ use futures_util::FutureExt;
 use tokio::runtime::{Builder, Runtime};
 use tokio::task::JoinSet;
 
+use super::turns::Turn;
+
 pub struct Background(Option<Runtime>);
 
 impl Background {
@@ -22,11 +24,13 @@ impl Background {
     pub async fn finish<T: Send + 'static>(
         &self,
         work: impl Future<Output = T> + Send + 'static,
+        turn: Turn<'_>,
     ) -> Option<T> {
         let mut work = Box::pin(work);
         if let Some(result) = work.as_mut().now_or_never() {
             return Some(result);
         }
+        drop(turn);
         let mut task = JoinSet::new();
         task.spawn_on(work, self.0.as_ref()?.handle());
         task.join_next().await?.ok()

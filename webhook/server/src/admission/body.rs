@@ -8,6 +8,7 @@ use axum::body::{Body, HttpBody};
 use bytes::Bytes;
 use http_body_util::BodyExt;
 use tokio::time::{timeout, timeout_at};
+use wasmgate_core::json::Document;
 
 use super::Refusal;
 
@@ -34,6 +35,10 @@ impl Memory {
 }
 
 impl Held<'_> {
+    fn has_room_for(&self, bytes: usize) -> bool {
+        self.memory.0.load(Relaxed) + bytes <= MAX_HELD_BYTES
+    }
+
     pub fn grow(&mut self, bytes: usize) -> Result<(), Refusal> {
         self.bytes += bytes;
         if self.memory.0.fetch_add(bytes, Relaxed) + bytes > MAX_HELD_BYTES {
@@ -66,6 +71,10 @@ async fn collect(body: &mut Body, held: &mut Held<'_>) -> Result<Bytes, Refusal>
     if announced.is_some_and(|length| length > MAX_BODY_BYTES) {
         return Err(Refusal::TooLarge);
     }
+    // Refusing it now spares keeping and indexing it.
+    if announced.is_some_and(|length| !held.has_room_for(length + Document::expected_index_bytes(length))) {
+        return Err(Refusal::Overloaded);
+    }
     let mut whole = Vec::new();
     while let Some(frame) = body.frame().await {
         let Ok(chunk) = frame.map_err(|_| Refusal::Truncated)?.into_data() else { continue };
@@ -87,6 +96,15 @@ mod tests {
     use futures_util::stream;
 
     use super::*;
+
+    #[tokio::test]
+    async fn a_body_whose_index_would_not_fit_is_refused_unkept() {
+        let memory = Memory(AtomicUsize::new(MAX_HELD_BYTES - BASE_BYTES - 1500));
+        let mut held = memory.hold();
+        let result = read(Body::from(vec![b' '; 1000]), &mut held, Instant::now() + DISCARDING_TIME).await;
+        assert!(matches!(result, Err(Refusal::Overloaded)));
+        assert_eq!(held.bytes, BASE_BYTES);
+    }
 
     #[tokio::test]
     async fn a_request_that_finds_the_memory_full_is_read_to_its_end() {

@@ -3,6 +3,7 @@
 mod background;
 mod body;
 mod refusal;
+mod turns;
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -19,6 +20,7 @@ use background::Background;
 pub use body::MAX_BODY_BYTES;
 use body::Memory;
 use refusal::Refusal;
+use turns::Turns;
 
 /// The API server waits this long unless its `timeout` parameter says otherwise.
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(10);
@@ -32,6 +34,7 @@ pub struct Admission {
     decision_log: Option<DecisionLog>,
     requires_client_certificate: bool,
     memory: Memory,
+    turns: Turns,
     background: Background,
 }
 
@@ -41,8 +44,16 @@ impl Admission {
         metrics: Option<Arc<Metrics>>,
         requires_client_certificate: bool,
     ) -> std::io::Result<Self> {
-        let (memory, background) = (Memory::default(), Background::new()?);
-        Ok(Self { chain, metrics, decision_log: None, requires_client_certificate, memory, background })
+        let (memory, turns, background) = (Memory::default(), Turns::default(), Background::new()?);
+        Ok(Self {
+            chain,
+            metrics,
+            decision_log: None,
+            requires_client_certificate,
+            memory,
+            turns,
+            background,
+        })
     }
 
     pub fn with_decision_log(self, decision_log: Option<DecisionLog>) -> Self {
@@ -107,8 +118,9 @@ impl Admission {
         if Instant::now() >= deadline {
             return Err(Refusal::Expired);
         }
+        let turn = self.turns.take(deadline).await?;
         let work = async move { chain.run(&review, call, deadline - MARGIN).await };
-        self.background.finish(work).await.ok_or(Refusal::Internal)
+        self.background.finish(work, turn).await.ok_or(Refusal::Internal)
     }
 }
 
