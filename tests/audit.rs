@@ -22,6 +22,7 @@ fn stored_objects_are_judged() {
         judging::faults_are_reported_and_nothing_is_written(cluster),
         judging::what_the_server_set_is_no_fault(cluster),
         judging::secrets_stay_secret(cluster),
+        judging::policies_look_up_stored_objects(cluster),
         judging::wasm_policies_run_with_namespace_labels(cluster),
     ];
 }

@@ -50,6 +50,18 @@ pub fn places(output: &Output, level: &str) -> Vec<String> {
 }
 
 #[test]
+fn a_large_list_has_the_findings_of_a_small_one() {
+    let item = |text: &str| format!("- {}\n", text.trim_end().replace('\n', "\n  "));
+    let findings = |padding: usize| {
+        let padded = format!("{GOOD}data: {{a: {}}}", "x".repeat(padding));
+        let items = [&padded, REFUSED, &padded, OLD.trim_start_matches("---\n")].map(item).concat();
+        let list = format!("apiVersion: v1\nkind: List\nitems:\n{items}");
+        wasmgate(&["check", "-f", "-", "-o", "json"]).run_with_stdin(&list).exits(1).json()
+    };
+    assert_eq!(findings(600_000), findings(1));
+}
+
+#[test]
 fn check_shows_file_line_and_source() {
     let folder = Folder::of(&[
         ("good.yaml", GOOD),

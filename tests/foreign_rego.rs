@@ -17,7 +17,7 @@ fn opa(folder: &Folder, subcommand: &str, package: &str) -> Command {
     opa
 }
 
-fn bundle(entrypoint: &str, target: &str) -> Vec<u8> {
+pub fn bundle(entrypoint: &str, target: &str) -> Vec<u8> {
     let folder = Folder::of(&[("data.json", r#"{"messages": {"reserved": "from the bundle"}}"#)]);
     let package = entrypoint.split_once('/').unwrap().0;
     opa(&folder, "build", package).args(["-t", target, "-e", entrypoint, "."]).run().success();

@@ -34,6 +34,7 @@ mod legacy;
 mod legacy_old_cluster;
 mod library;
 mod loading;
+mod lookups;
 mod mistakes;
 mod packages;
 mod policy_files;

@@ -93,6 +93,17 @@ pub fn secrets_stay_secret(cluster: &ControlPlane) {
     }
 }
 
+pub fn policies_look_up_stored_objects(cluster: &ControlPlane) {
+    for (namespace, host) in [("shop", "a.example"), ("copy", "a.example"), ("blog", "b.example")] {
+        create_namespace(cluster, namespace);
+        let ingress = json!({"metadata": {"name": "web"}, "spec": {"rules": [{"host": host}]}});
+        cluster.create(&format!("/apis/networking.k8s.io/v1/namespaces/{namespace}/ingresses"), &ingress);
+    }
+    let config = config(cluster, json!([{"name": "unique", "module": "builtin:unique-ingress-hosts"}]));
+    assert_lines(&audit(cluster, "shop", &[config]).exits(1), &["refused Ingress web unique*copy/web"]);
+    assert_lines(&audit(cluster, "blog", &[config]).success(), &[]);
+}
+
 pub fn wasm_policies_run_with_namespace_labels(cluster: &ControlPlane) {
     for namespace in ["chosen", "other", "wasmgate-system"] {
         create_namespace(cluster, namespace);

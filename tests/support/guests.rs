@@ -16,6 +16,8 @@ pub fn module(data: &str, body: &str) -> Vec<u8> {
           (@custom "wasmgate.policy" {:?})
           (import "wasmgate_v1" "root" (func $root (param i32) (result i32)))
           (import "wasmgate_v1" "get" (func $get (param i32 i32 i32) (result i32)))
+          (import "wasmgate_v1" "first" (func $first (param i32) (result i32)))
+          (import "wasmgate_v1" "next" (func $next (param i32) (result i32)))
           (import "wasmgate_v1" "read" (func $read (param i32 i32 i32 i32) (result i32)))
           (import "wasmgate_v1" "lookup" (func $lookup (param i32 i32) (result i32)))
           (import "wasmgate_v1" "edit" (func $edit (param i32 i32 i32 i32)))

@@ -47,7 +47,7 @@ pub struct CheckArgs {
     /// How to print the findings
     #[arg(short, long, value_name = "FORMAT", default_value = "text")]
     output: Format,
-    /// The least that gives exit status 1
+    /// The mildest finding that gives exit status 1
     #[arg(long, value_name = "LEVEL", default_value = "changed")]
     fail_on: FailOn,
     /// Run the config, policies and exceptions that the cluster has in force, and judge an object that exists there as an UPDATE
@@ -64,6 +64,7 @@ pub struct CheckArgs {
 enum FailOn {
     /// Pass on the changes that the webhook would make anyway
     Refused,
+    /// Also fail on what a policy would repair
     Changed,
     /// Also fail on what policies in monitor mode and exceptions report
     Warning,
@@ -199,19 +200,16 @@ impl Selection {
         let mut config = config.with_room_for_builtins().with_policy_files(&self.policies)?;
         config.cluster.kube_version = self.kube_version.or(config.cluster.kube_version).or(skew.version());
         let policies = Loader::new()?.policies(&config)?;
-        let make_chain = |inventory: Inventory| {
-            let chain = config.chain(policies, inventory.into());
-            chain
-                .exceptions()
-                .iter()
-                .filter_map(|it| chain.unknown_policies_of(it))
-                .for_each(|it| tracing::warn!("{it}"));
-            chain
-        };
+        let chain = config.chain(policies, Inventory::of_files());
+        chain
+            .exceptions()
+            .iter()
+            .filter_map(|it| chain.unknown_policies_of(it))
+            .for_each(|it| tracing::warn!("{it}"));
         let context = &config.policy_files.objects;
         Ok(wasmgate_files::judge(
             inputs,
-            make_chain,
+            chain,
             Options { skew, namespace: self.namespace.clone(), repairs, context, old_objects },
         ))
     }
@@ -222,7 +220,9 @@ impl SkewFlags {
         let reference = match self.cluster.target() {
             target if self.against_cluster || needs_cluster => Reference::Cluster(target),
             target if target.kubeconfig.is_some() || target.context.is_some() => {
-                bail!("--kubeconfig and --context need --against-cluster; without it no cluster is read")
+                bail!(
+                    "--kubeconfig and --context need --against-cluster, or --in-force of `check`; otherwise no cluster is read"
+                )
             }
             _ if self.openapi.is_empty() => Reference::None,
             _ => Reference::OpenApi(&self.openapi),

@@ -126,6 +126,19 @@ spec:
                   properties:
                     apiVersion:
                       type: string
+                    fields:
+                      description: The fields to keep of each object, such as spec.rules.host.
+                        The default is all.
+                      items:
+                        pattern: ^([A-Za-z0-9_-]+|\["[^"]*"\])(\.[A-Za-z0-9_-]+|\["[^"]*"\])*$
+                        type: string
+                      type: array
+                    keys:
+                      description: The fields by whose values the policy finds objects.
+                      items:
+                        pattern: ^([A-Za-z0-9_-]+|\["[^"]*"\])(\.[A-Za-z0-9_-]+|\["[^"]*"\])*$
+                        type: string
+                      type: array
                     kind:
                       type: string
                   required:

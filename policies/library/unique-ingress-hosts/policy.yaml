@@ -6,6 +6,6 @@ rules:
 namespaceSelector:
   matchExpressions: [{key: kubernetes.io/metadata.name, operator: NotIn, values: [kube-system]}]
 lookups:
-  - {apiVersion: networking.k8s.io/v1, kind: Ingress}
+  - {apiVersion: networking.k8s.io/v1, kind: Ingress, fields: [spec.rules.host], keys: [spec.rules.host]}
 settings:
   shareWithinNamespace: Whether the Ingresses of one namespace may have the same host, as canaries and ACME solvers do.

@@ -7,4 +7,4 @@ namespaceSelector:
   matchExpressions: [{key: kubernetes.io/metadata.name, operator: NotIn, values: [kube-system]}]
 existingFaults: warn
 lookups:
-  - {apiVersion: v1, kind: Service}
+  - {apiVersion: v1, kind: Service, fields: [spec.selector], keys: [spec.selector]}

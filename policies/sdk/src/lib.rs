@@ -24,6 +24,8 @@
 
 #[doc(hidden)]
 pub mod abi;
+#[cfg(any(test, all(feature = "arena", target_family = "wasm")))]
+mod arena;
 #[doc(hidden)]
 pub mod entry;
 mod host;

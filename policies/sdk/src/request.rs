@@ -1,4 +1,4 @@
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::abi::{NOWHERE, root};
 use crate::{Node, host};
@@ -79,6 +79,19 @@ impl Request {
     /// The objects of a kind listed under `lookups`, in one namespace or in all.
     pub fn list(self, api_version: &str, kind: &str, namespace: Option<&str>) -> crate::Children {
         let query = json!({"apiVersion": api_version, "kind": kind, "namespace": namespace});
+        Node(host::lookup(&query.to_string())).children()
+    }
+
+    /// Like [`Self::list`], for the objects that have `value` at `key`. The key must be among the lookup's `keys`.
+    /// It takes no longer in a large cluster than in a small one.
+    pub fn find(
+        self,
+        api_version: &str,
+        kind: &str,
+        namespace: Option<&str>,
+        (key, value): (&str, Value),
+    ) -> crate::Children {
+        let query = json!({"apiVersion": api_version, "kind": kind, "namespace": namespace, "key": key, "value": value});
         Node(host::lookup(&query.to_string())).children()
     }
 }

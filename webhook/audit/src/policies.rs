@@ -7,7 +7,7 @@ use std::sync::Arc;
 use serde_json::Value;
 use wasmgate_cluster::{Cluster, Discovery, Gap, WasmPolicyException};
 use wasmgate_core::matching::{Rule, RuleOperation};
-use wasmgate_core::{Chain, GroupVersionKind, Inventory, KubeVersion, Mode, Policy, RequestBuilder};
+use wasmgate_core::{Chain, Inventory, KubeVersion, Mode, Policy, RequestBuilder};
 use wasmgate_loader::{Config, Loader, ResourceLoader, in_order};
 
 use crate::removed::{RemovedApis, is_legacy_apis};
@@ -149,11 +149,7 @@ impl Policies {
     /// A policy still runs without a fact, but without its lookups it would fail on every object, so it is dropped.
     fn do_without(&mut self, gap: &Gap, listener: &mut Listener<'_>) -> io::Result<()> {
         let Some(kind) = &gap.kind else { return listener(Event::not_checked(&gap.what, &gap.error)) };
-        let needs_it = |policy: &Arc<Policy>| {
-            policy.lookups.contains(kind)
-                || (*kind == GroupVersionKind::namespace()
-                    && self.chain(vec![policy.clone()]).needs_namespaces())
-        };
+        let needs_it = |policy: &Arc<Policy>| self.chain(vec![policy.clone()]).looks_up(kind);
         let (dropped, kept): (Vec<_>, Vec<_>) = self.in_force.iter().cloned().partition(needs_it);
         self.in_force = kept;
         let cause = format!("it did not run, since it reads {}: {}", gap.what, gap.error);

@@ -20,8 +20,8 @@ macro_rules! embed {
 const RUST: Files = embed!("template":
     ".cargo/config.toml", "Cargo.toml.in", "policy.yaml", "src/lib.rs", "tests/labels.yaml", "sdk/Cargo.toml.in");
 const SDK: Files = embed!("sdk/src":
-    "abi/edit.rs", "abi/mod.rs", "abi/path.rs", "abi/typed.rs", "entry.rs", "host/mod.rs", "host/native.rs",
-    "host/wasm.rs", "lib.rs", "log.rs", "merge.rs", "node.rs", "request.rs", "testing.rs");
+    "abi/edit.rs", "abi/mod.rs", "abi/path.rs", "abi/typed.rs", "arena.rs", "entry.rs", "host/mod.rs",
+    "host/native.rs", "host/wasm.rs", "lib.rs", "log.rs", "merge.rs", "node.rs", "request.rs", "testing.rs");
 const GO: Files = embed!("examples/no-latest-tag": "go.mod", "main.go", "policy.yaml", "tests/images.yaml");
 const LOCK: &str = include_str!("../../../Cargo.lock");
 

@@ -36,7 +36,14 @@ pub struct Query<'a> {
     pub resource: &'a str,
     /// Empty for all namespaces, or for a cluster-scoped resource.
     pub namespace: &'a str,
-    pub name: Option<&'a str>,
+    pub wanted: Wanted<'a>,
+}
+
+pub enum Wanted<'a> {
+    All,
+    Named(&'a str),
+    /// Those that have this value at this key.
+    Having(&'a str, serde_json::Value),
 }
 
 /// A resource that a program looks up, such as `v1` and `configmaps`.
@@ -44,6 +51,8 @@ pub struct Query<'a> {
 pub struct ResourceName {
     pub api_version: String,
     pub resource: String,
+    /// The field by which it finds objects.
+    pub key: Option<String>,
 }
 
 impl Input {

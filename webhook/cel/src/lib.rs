@@ -18,7 +18,7 @@ mod value;
 
 pub use environment::{Dialect, Environment, Expected};
 pub use error::{CompileError, Error};
-pub use host::{Host, Input, Pace, Query, ResourceName};
+pub use host::{Host, Input, Pace, Query, ResourceName, Wanted};
 pub use machine::Evaluation;
 pub use program::Program;
 pub use reads::Reads;

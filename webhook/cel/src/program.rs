@@ -1,5 +1,8 @@
 //! A compiled expression: instructions for a stack machine, which needs no recursion and can pause anywhere.
 
+use wasmgate_json::Node;
+use wasmgate_sdk::abi::kind;
+
 use crate::library::Function;
 use crate::types::Type;
 use crate::{Input, Reads, ResourceName, Value};
@@ -9,6 +12,14 @@ pub struct Program {
     pub(crate) result: Type,
     pub(crate) reads: Reads,
     pub(crate) resources: Vec<ResourceName>,
+    pub(crate) requirements: Vec<Requirement>,
+}
+
+/// The program is false if this field of an input is a string, and none of these.
+pub(crate) struct Requirement {
+    pub input: Input,
+    pub keys: Vec<Box<str>>,
+    pub texts: Vec<Box<str>>,
 }
 
 /// An error is an operand like any other, so that `||` can absorb it. A jump names an instruction by its index.
@@ -94,6 +105,16 @@ impl Program {
     /// What it can reach of the inputs, also through variables.
     pub fn reads(&self) -> &Reads {
         &self.reads
+    }
+
+    /// Whether one field shows that it is false. If not, it may be false all the same.
+    pub fn is_plainly_false<'a>(&self, node_of: impl Fn(Input) -> Option<Node<'a>>) -> bool {
+        self.requirements.iter().any(|Requirement { input, keys, texts }| {
+            let field =
+                node_of(*input).and_then(|root| keys.iter().try_fold(root, |node, key| node.member(key)));
+            let text = field.filter(|field| field.kind() == kind::STRING).and_then(Node::text);
+            text.is_some_and(|text| texts.iter().all(|wanted| *wanted.as_bytes() != *text))
+        })
     }
 
     pub fn resources(&self) -> &[ResourceName] {

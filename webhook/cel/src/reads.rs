@@ -124,7 +124,7 @@ fn path_to_member<'a>(map: &'a IdedExpr, key: &'a str) -> Option<Vec<&'a str>> {
     path_of(map).map(|path| [path, vec![key]].concat())
 }
 
-fn binary_call(expression: &IdedExpr) -> Option<(&str, &IdedExpr, &IdedExpr)> {
+pub(crate) fn binary_call(expression: &IdedExpr) -> Option<(&str, &IdedExpr, &IdedExpr)> {
     let Expr::Call(call) = &expression.expr else { return None };
     let (None, [left, right]) = (&call.target, &call.args[..]) else { return None };
     Some((&call.func_name, left, right))

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::Value;
-use wasmgate_core::{Chain, Fact, GroupVersionKind, Inventory, ObjectName};
+use wasmgate_core::{Chain, Fact, GroupVersionKind, Inventory, Lookup, ObjectName};
 
 use crate::observer::{Need, dns_address, needs, node_facts};
 use crate::{
@@ -43,7 +43,7 @@ impl Cluster {
     ) -> Vec<Gap> {
         let (inventory, mut gaps) = (chain.inventory(), Vec::new());
         inventory.start_watching();
-        let is_looked_up = |kind| chain.policies().iter().any(|policy| policy.lookups.contains(kind));
+        let is_looked_up = |lookup| chain.policies().iter().any(|policy| policy.lookups.contains(lookup));
         let needs = needs(chain);
         for need in &needs {
             let (what, kind, result) = match need {
@@ -51,15 +51,17 @@ impl Cluster {
                     let what = format!("the cluster fact {}", serde_json::json!(fact));
                     (what, None, self.read_fact(*fact, inventory).await)
                 }
-                Need::Objects(kind) => {
-                    let result = match within.filter(|_| !is_looked_up(kind)) {
+                Need::Objects(lookup) => {
+                    let result = match within.filter(|_| !is_looked_up(lookup)) {
                         Some(namespace) => self.read_namespace(namespace, inventory).await,
-                        None => self.read_kind(discovery, kind, inventory).await,
+                        None => self.read_kind(discovery, lookup, inventory).await,
                     };
-                    (kind.to_string(), Some(kind.clone()), result)
+                    (lookup.gvk().to_string(), Some(lookup.gvk()), result)
                 }
             };
-            gaps.extend(result.err().map(|error| Gap { what, kind, error }));
+            // Several lookups may be of one kind.
+            let is_new = gaps.iter().all(|gap: &Gap| gap.what != what);
+            gaps.extend(result.err().filter(|_| is_new).map(|error| Gap { what, kind, error }));
         }
         gaps
     }
@@ -88,18 +90,16 @@ impl Cluster {
 
     /// Reads only this Namespace, so that the user needs no right to list them all.
     async fn read_namespace(&self, name: &str, inventory: &Inventory) -> Result<(), Error> {
-        let entry = |namespace: Value| (ObjectName::new("", name), namespace.to_string().into());
-        inventory.replace(
-            &GroupVersionKind::namespace(),
-            self.namespace(name).await?.map(entry).into_iter().collect(),
-        );
+        let labels = Lookup::namespace_labels();
+        let entry = |namespace: Value| (ObjectName::new("", name), labels.keep(&namespace));
+        inventory.replace(labels, self.namespace(name).await?.map(entry).into_iter().collect());
         Ok(())
     }
 
     async fn read_kind(
         &self,
         discovery: &Discovery,
-        kind: &GroupVersionKind,
+        lookup: &Lookup,
         inventory: &Inventory,
     ) -> Result<(), Error> {
         let mut objects = BTreeMap::new();
@@ -107,11 +107,10 @@ impl Cluster {
             if let Some(metadata) = object["metadata"].as_object_mut() {
                 metadata.remove("managedFields");
             }
-            objects
-                .insert(ObjectName::of(&object), object.to_string().into_bytes().into_boxed_slice().into());
+            objects.insert(ObjectName::of(&object), lookup.keep(&object));
         };
-        self.each_of_kind(discovery, kind, keep).await?;
-        inventory.replace(kind, objects);
+        self.each_of_kind(discovery, &lookup.gvk(), keep).await?;
+        inventory.replace(lookup, objects);
         Ok(())
     }
 

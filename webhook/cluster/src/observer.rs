@@ -8,7 +8,9 @@ use itertools::Itertools;
 use serde_json::Value;
 use tokio::sync::watch;
 use tokio::task::JoinHandle;
-use wasmgate_core::{Chain, Fact, GroupVersionKind, Inventory, NODE_ANNOTATION_PREFIX, NodeFacts, Policy};
+use wasmgate_core::{
+    Chain, Fact, GroupVersionKind, Inventory, Lookup, NODE_ANNOTATION_PREFIX, NodeFacts, Policy,
+};
 
 use crate::{Cluster, Error, Update, reflect};
 
@@ -26,12 +28,12 @@ pub struct Observer {
 }
 
 /// Why each kind that cannot be listed cannot.
-type Unreadable = HashMap<GroupVersionKind, String>;
+type Unreadable = HashMap<Lookup, String>;
 
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub(crate) enum Need {
     Fact(Fact),
-    Objects(GroupVersionKind),
+    Objects(Lookup),
 }
 
 struct Watch {
@@ -50,7 +52,9 @@ impl Observer {
     /// Says why, if the policy needs a kind that cannot be read.
     pub fn unreadable_lookup(&self, policy: &Policy) -> Option<String> {
         let unreadable = self.unreadable.borrow();
-        let explain = |kind| Some(format!("it cannot look up {kind}: {}", unreadable.get(kind)?));
+        let explain = |lookup: &Lookup| {
+            Some(format!("it cannot look up {}: {}", lookup.gvk(), unreadable.get(lookup)?))
+        };
         policy.lookups.iter().find_map(explain)
     }
 
@@ -65,9 +69,9 @@ impl Observer {
         for need in needs(chain) {
             self.watches.entry(need.clone()).or_insert_with(|| {
                 let (tried, has_tried) = watch::channel(false);
-                if let Need::Objects(kind) = &need {
+                if let Need::Objects(lookup) = &need {
                     self.unreadable
-                        .send_modify(|all| _ = all.insert(kind.clone(), "it is not listed yet".to_owned()));
+                        .send_modify(|all| _ = all.insert(lookup.clone(), "it is not listed yet".to_owned()));
                 }
                 let (cluster, inventory) = (self.cluster.clone(), self.inventory.clone());
                 let task = tokio::spawn(observe(cluster, inventory, need, tried, self.unreadable.clone()));
@@ -86,8 +90,8 @@ impl Observer {
         for (need, watch) in unneeded {
             watch.task.abort();
             let _ = watch.task.await;
-            if let Need::Objects(kind) = need {
-                self.inventory.forget(&kind);
+            if let Need::Objects(lookup) = need {
+                self.inventory.forget(&lookup);
             }
         }
     }
@@ -96,9 +100,7 @@ impl Observer {
 pub(crate) fn needs(chain: &Chain) -> Vec<Need> {
     let is_unstated = |fact: &Fact| chain.stated_facts().lacks(*fact);
     let facts = chain.policies().iter().flat_map(|policy| policy.facts.iter().copied()).filter(is_unstated);
-    let lookups = chain.policies().iter().flat_map(|policy| policy.lookups.iter().cloned());
-    let kinds = lookups.chain(chain.needs_namespaces().then(GroupVersionKind::namespace));
-    facts.map(Need::Fact).chain(kinds.map(Need::Objects)).unique().collect()
+    facts.unique().map(Need::Fact).chain(chain.lookups().iter().cloned().map(Need::Objects)).collect()
 }
 
 async fn observe(
@@ -113,17 +115,17 @@ async fn observe(
         Need::Fact(Fact::KubeVersion) => observe_version(&cluster, &inventory, tried).await,
         Need::Fact(Fact::Nodes) => observe_nodes(&cluster, &inventory, tried).await,
         Need::Fact(Fact::ClusterDns) => observe_dns(&cluster, &inventory, tried).await,
-        Need::Objects(kind) => {
+        Need::Objects(lookup) => {
             let listed = |error: Option<&Error>| {
                 unreadable.send_if_modified(|all| match error {
                     // What was listed before stays good enough while the API server is away.
-                    Some(Error::Unreachable(_)) if !all.contains_key(&kind) => false,
-                    Some(error) => all.insert(kind.clone(), error.to_string()) != Some(error.to_string()),
-                    None => all.remove(&kind).is_some(),
+                    Some(Error::Unreachable(_)) if !all.contains_key(&lookup) => false,
+                    Some(error) => all.insert(lookup.clone(), error.to_string()) != Some(error.to_string()),
+                    None => all.remove(&lookup).is_some(),
                 });
                 tried();
             };
-            observe_objects(&cluster, &inventory, &kind, listed).await;
+            observe_objects(&cluster, &inventory, &lookup, listed).await;
         }
     }
 }
@@ -184,15 +186,16 @@ pub(crate) fn dns_address(service: Value) -> Option<std::net::IpAddr> {
 async fn observe_objects(
     cluster: &Cluster,
     inventory: &Inventory,
-    kind: &GroupVersionKind,
+    lookup: &Lookup,
     listed: impl Fn(Option<&Error>),
 ) {
+    let kind = &lookup.gvk();
     let api = loop {
         let found = cluster.discover(kind).await;
         match found {
             Ok(Some(api)) => break api,
             // A kind that is not served has no objects.
-            Ok(None) => inventory.replace(kind, BTreeMap::new()),
+            Ok(None) => inventory.replace(lookup, BTreeMap::new()),
             Err(ref error) => tracing::warn!("cannot discover {kind}: {error}"),
         }
         listed(found.as_ref().err());
@@ -200,13 +203,12 @@ async fn observe_objects(
     };
     let report = |update| match update {
         Update::All(objects) => {
-            inventory.replace(kind, objects);
+            inventory.replace(lookup, objects);
             listed(None);
         }
-        Update::Put(name, json) => inventory.update(kind, name, Some(json)),
-        Update::Gone(name, _) => inventory.update(kind, name, None),
+        Update::Put(name, object) => inventory.update(lookup, name, Some(object)),
+        Update::Gone(name, _) => inventory.update(lookup, name, None),
         Update::Failed(error) => listed(Some(&error).filter(|error| !error.has_code(404))),
     };
-    reflect(api, kind, None, |object| object.to_string().into_bytes().into_boxed_slice().into(), report)
-        .await;
+    reflect(api, kind, None, |object| lookup.keep(&object), report).await;
 }

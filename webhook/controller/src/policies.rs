@@ -163,6 +163,7 @@ impl Policies {
         self.metrics.iter().for_each(|metrics| metrics.show_policies(&chain));
         if let Some((_, observer)) = &mut self.in_cluster {
             observer.prepare(&chain).await;
+            chain.warm_up();
         }
         self.live.set(chain.clone());
         let names: Vec<&str> = chain.policies().iter().map(|policy| &*policy.name).collect();

@@ -2,6 +2,7 @@
 
 use wasmgate_cel::{Error, Evaluation, Host, Input, Pace, Program, Value};
 
+use crate::json::Node;
 use crate::{Failure, Limits, Meter, Review};
 
 #[derive(Clone, Copy)]
@@ -10,6 +11,9 @@ pub struct CelRequest<'a> {
     pub meter: &'a Meter,
     pub limits: Limits,
 }
+
+/// The same, for an evaluation that must end before it would first read the clock.
+pub(crate) struct Glance<'a>(pub &'a Review);
 
 impl CelRequest<'_> {
     /// Each program comes with its name, and so does an error. As in Kubernetes, a false condition outweighs another's error.
@@ -42,13 +46,7 @@ impl CelRequest<'_> {
 
 impl Host for CelRequest<'_> {
     fn input(&self, input: Input) -> Result<Value<'_>, Error> {
-        let node = match input {
-            Input::Object => self.review.object(),
-            Input::OldObject => self.review.old_object(),
-            Input::Request => Some(self.review.request()),
-            Input::Params | Input::NamespaceObject => None,
-        };
-        Ok(node.map_or(Value::Null, Value::of_json))
+        Ok(node_of(input, self.review).map_or(Value::Null, Value::of_json))
     }
 
     fn pace(&self, bytes: usize) -> Pace {
@@ -58,5 +56,24 @@ impl Host for CelRequest<'_> {
             Ok(()) if self.meter.should_yield() => Pace::Yield,
             Ok(()) => Pace::Continue,
         }
+    }
+}
+
+impl Host for Glance<'_> {
+    fn input(&self, input: Input) -> Result<Value<'_>, Error> {
+        Ok(node_of(input, self.0).map_or(Value::Null, Value::of_json))
+    }
+
+    fn pace(&self, _: usize) -> Pace {
+        Pace::OutOfTime
+    }
+}
+
+pub(crate) fn node_of(input: Input, review: &Review) -> Option<Node<'_>> {
+    match input {
+        Input::Object => review.object(),
+        Input::OldObject => review.old_object(),
+        Input::Request => Some(review.request()),
+        Input::Params | Input::NamespaceObject => None,
     }
 }

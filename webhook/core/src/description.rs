@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use crate::matching::{MatchCondition, Rule, Selector};
-use crate::{DecodeError, GroupVersionKind, Report, Step, Workloads};
+use crate::{DecodeError, Lookup, Report, Step, Workloads};
 
 pub const ABI_VERSION: u32 = 1;
 
@@ -24,7 +24,7 @@ pub struct Description {
     /// Help for each setting.
     pub settings: Map<String, Value>,
     pub facts: Vec<Fact>,
-    pub lookups: Vec<GroupVersionKind>,
+    pub lookups: Vec<Lookup>,
     pub existing_faults: ExistingFaults,
     #[serde(skip_serializing_if = "Workloads::is_off")]
     pub workloads: Workloads,

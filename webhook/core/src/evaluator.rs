@@ -5,7 +5,7 @@ use std::pin::Pin;
 use std::sync::Arc;
 
 use crate::json::Document;
-use crate::{Edit, GroupVersionKind, Inventory, Limits, Meter, Path, Phase, PolicySpec, Review};
+use crate::{Edit, Inventory, Limits, Lookup, Meter, Path, Phase, PolicySpec, Review};
 
 pub type PendingReply<'a> = Pin<Box<dyn Future<Output = Result<Reply, Failure>> + Send + 'a>>;
 
@@ -14,6 +14,9 @@ pub trait Evaluator: Send + Sync {
     fn evaluate<'a>(&'a self, review: &'a Review, input: Input<'a>) -> PendingReply<'a>;
 
     fn check_settings(&self, input: Input<'_>) -> Result<(), Failure>;
+
+    /// Starts any work on the policy's lookups that its first request would have to wait for.
+    fn warm_up(&self, _: Input<'_>) {}
 
     /// For a module whose settings are its code: compiles those of one policy. The error starts with the key at fault.
     fn prepare(&self, _: &PolicySpec) -> Result<Option<Prepared>, String> {
@@ -25,7 +28,7 @@ pub trait Evaluator: Send + Sync {
 pub struct Prepared {
     pub evaluator: Arc<dyn Evaluator>,
     pub phase: Phase,
-    pub lookups: Vec<GroupVersionKind>,
+    pub lookups: Vec<Lookup>,
 }
 
 /// What a policy is given besides the request.
@@ -34,7 +37,7 @@ pub struct Input<'a> {
     pub policy: &'a Arc<str>,
     pub settings: &'a Arc<Document>,
     pub facts: &'a Arc<Document>,
-    pub lookups: &'a Arc<[GroupVersionKind]>,
+    pub lookups: &'a Arc<[Lookup]>,
     pub inventory: &'a Arc<Inventory>,
     pub limits: Limits,
     pub meter: &'a Arc<Meter>,

@@ -41,7 +41,7 @@ pub use evaluator::{Evaluator, Failure, Input, PendingReply, Prepared, Reply, Re
 pub use exception::{Exception, ExceptionSpec};
 pub use facts::{ClusterFacts, Facts, InvalidVersion, KubeVersion, NODE_ANNOTATION_PREFIX, NodeFacts};
 pub use finding::{Detail, EditSummary, Excerpt, Finding, Level, ObjectReference, Phrasing};
-pub use inventory::{GroupVersionKind, Inventory, ObjectName, UnreadKind};
+pub use inventory::{Field, GroupVersionKind, Inventory, Listing, Lookup, ObjectName, Table, Version};
 pub use meter::Meter;
 pub use pod_references::pod_references;
 pub use policy::{Module, Policy, PolicyError};

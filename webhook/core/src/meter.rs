@@ -1,8 +1,6 @@
 //! Measures what one policy spends on one request. Its time limit is processor time, so that waiting
 //! for other policies, or for a busy machine, is not held against it.
 
-use std::future::poll_fn;
-use std::pin::pin;
 use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
@@ -70,12 +68,18 @@ impl Meter {
         Ok(())
     }
 
+    /// Waits for the host, which costs the policy none of its time.
+    pub async fn wait_for<T>(&self, event: impl Future<Output = T>) -> Result<T, Failure> {
+        let Some(deadline) = self.deadline else { return Ok(event.await) };
+        tokio::time::timeout_at(deadline.into(), event).await.map_err(|_| Failure::Unfinished)
+    }
+
     pub(crate) fn deadline(&self) -> Option<Instant> {
         self.deadline
     }
 
     /// Counts the time that `work` takes on this thread.
-    fn measure<T>(&self, work: impl FnOnce() -> T) -> T {
+    pub(crate) fn measure<T>(&self, work: impl FnOnce() -> T) -> T {
         {
             let mut time = self.time.lock();
             time.slice_started = Instant::now();
@@ -84,12 +88,6 @@ impl Meter {
         let result = work();
         self.time.lock().update();
         result
-    }
-
-    /// Counts each poll of `work`, on whichever thread it happens.
-    pub(crate) async fn measure_async<T>(&self, work: impl Future<Output = T>) -> T {
-        let mut work = pin!(work);
-        poll_fn(|context| self.measure(|| work.as_mut().poll(context))).await
     }
 
     pub fn add_bytes(&self, bytes: usize) {

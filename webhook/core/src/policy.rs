@@ -12,7 +12,7 @@ use crate::matching::{Match, Matcher, Rule};
 use crate::workloads::take_new_pods;
 use crate::{
     CodeAlias, Description, Evaluator, ExistingFaults, Fact, Facts, Failure, FailurePolicy, GroupVersionKind,
-    Input, Inventory, Limits, Meter, Mode, PendingReply, Phase, PolicySpec, Prepared, Review,
+    Input, Inventory, Limits, Lookup, Meter, Mode, PendingReply, Phase, PolicySpec, Prepared, Review,
 };
 
 #[derive(Clone)]
@@ -38,7 +38,7 @@ pub struct Policy {
     pub phase: Phase,
     pub matcher: Matcher,
     pub facts: Vec<Fact>,
-    pub lookups: Arc<[GroupVersionKind]>,
+    pub lookups: Arc<[Lookup]>,
     /// The same policy as it is asked about workloads.
     pub(crate) for_workloads: Option<Arc<Policy>>,
     /// Present in that form. It is matched against the Pod that a workload would make.
@@ -139,6 +139,7 @@ impl Policy {
             object_selector: spec.object_selector.as_ref().unwrap_or(&own.object_selector).clone(),
             match_conditions: spec.match_conditions.as_ref().unwrap_or(&own.match_conditions).clone(),
         };
+        let lookups = spec.lookups.as_ref().unwrap_or(&own.lookups);
         // An entry with rules or settings has given the module another job.
         let all_manifests = own.all_manifests
             && spec.rules.is_none()
@@ -153,7 +154,7 @@ impl Policy {
             phase: spec.phase.unwrap_or(own.phase),
             matcher: Matcher::new(matching, own.node_files, all_manifests).map_err(PolicyError::Spec)?,
             facts: own.facts.clone(),
-            lookups: spec.lookups.as_ref().unwrap_or(&own.lookups).as_slice().into(),
+            lookups: Lookup::in_force(lookups, &own.lookups),
             for_workloads: None,
             pod_matcher: None,
             existing_faults: spec.existing_faults.unwrap_or(own.existing_faults),
@@ -184,6 +185,10 @@ impl Policy {
         self.matcher.spec.rules.iter().chain(self.for_workloads.iter().flat_map(|it| &it.matcher.spec.rules))
     }
 
+    pub fn looks_up(&self, kind: &GroupVersionKind) -> bool {
+        self.lookups.iter().any(|lookup| lookup.is_of(kind))
+    }
+
     pub fn edits_new_pods(&self) -> bool {
         self.edits_objects() && take_new_pods(&self.matcher.spec.rules)
     }
@@ -204,6 +209,10 @@ impl Policy {
         meter: &'a Arc<Meter>,
     ) -> PendingReply<'a> {
         self.evaluator.evaluate(review, self.input(facts, inventory, meter))
+    }
+
+    pub(crate) fn warm_up(&self, facts: &Facts, inventory: &Arc<Inventory>) {
+        self.evaluator.warm_up(self.input(facts, inventory, &Meter::new(self.limits.time(), None)));
     }
 
     fn input<'a>(

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use itertools::Itertools;
 use serde::Serialize;
 use serde_json::{Value, json};
 
@@ -39,7 +40,10 @@ impl Verdict {
         );
         let mut annotations: BTreeMap<_, _> = named.take(MAX_ITEMS).collect();
         if !self.findings.is_empty() {
-            annotations.insert("findings".to_owned(), json!(self.records(false)).to_string());
+            annotations.insert(
+                "findings".to_owned(),
+                serde_json::to_string(&self.records(false)).unwrap_or_default(),
+            );
         }
         annotations
     }
@@ -68,16 +72,17 @@ impl Verdict {
     }
 
     fn records<'a>(&'a self, is_detailed: bool) -> Vec<PolicyRecord<'a>> {
+        let by_policy = self.findings.iter().into_group_map_by(|finding| finding.policy.as_deref());
         let record = |run: &'a Run| {
-            let findings =
-                || self.findings.iter().filter(|finding| finding.policy.as_ref() == Some(&run.policy));
+            let own = by_policy.get(&Some(&*run.policy))?;
+            let findings = || own.iter().copied();
             let places = || {
                 findings()
                     .filter(|it| !it.path.is_root())
                     .take(MAX_ITEMS)
                     .map(|it| one_line(&it.path.to_string(), 200))
             };
-            findings().next().map(|_| PolicyRecord {
+            Some(PolicyRecord {
                 policy: &run.policy,
                 outcome: run.outcome.as_str(),
                 codes: first(findings().filter_map(|finding| finding.code.as_deref())),

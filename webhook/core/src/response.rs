@@ -56,7 +56,7 @@ impl Verdict {
             uid: self.before.request().str_at(&["uid"]),
             status: (!allowed).then(|| json!({"code": 403, "reason": "Forbidden", "message": denial()})),
             patch_type: (!changes.is_empty()).then_some("JSONPatch"),
-            patch: (!changes.is_empty()).then(|| STANDARD.encode(json!(json::to_patch(changes)).to_string())),
+            patch: (!changes.is_empty()).then(|| STANDARD.encode(json::to_patch(changes).to_string())),
             warnings: self.warnings(),
             audit_annotations: self.audit_annotations(),
             allowed,

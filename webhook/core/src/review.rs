@@ -9,12 +9,13 @@ use serde_json::{Value, json};
 
 use crate::json::{Document, Node, ParseError};
 use crate::kinds::{Resource, group_and_version};
-use crate::{API_GROUP, Edit, GroupVersionKind, Path, abi};
+use crate::{API_GROUP, Action, Edit, GroupVersionKind, Path, Step, abi};
 
 #[derive(Clone)]
 pub struct Review {
     document: Arc<Document>,
     request: u32,
+    object: Option<u32>,
     /// The index of the labels of the object and of the old object, so that selectors need not search for them. The
     /// outer `None` means that there is no such object.
     labels: [Option<Option<u32>>; 2],
@@ -73,7 +74,8 @@ impl Review {
             let object = document.node(request)?.at(&[key])?;
             Some(object.at(&["metadata", "labels"]).map(Node::index))
         });
-        Self { document: Arc::new(document), request, labels, attributes, is_manifest: false }
+        let object = document.node(request).and_then(|request| request.at(&["object"])).map(Node::index);
+        Self { document: Arc::new(document), request, object, labels, attributes, is_manifest: false }
     }
 
     /// Marks the object as one that no API server has accepted, so that its version and fields may be any.
@@ -98,7 +100,7 @@ impl Review {
     }
 
     pub fn object(&self) -> Option<Node<'_>> {
-        self.request().at(&["object"])
+        self.document.node(self.object?)
     }
 
     pub fn old_object(&self) -> Option<Node<'_>> {
@@ -144,15 +146,27 @@ impl Review {
             part = child;
         }
         edits.iter_mut().for_each(|edit| drop(edit.path.0.drain(..above.0.len())));
-        let mut value = part.to_value();
-        abi::apply(&mut value, edits).map_err(|mut error| {
-            error.path.0.splice(..0, above.0.clone());
-            error.to_string()
-        })?;
-        if above.is_root() && !value.is_object() {
-            return Err("the edited object is not a map".to_owned());
-        }
-        let document = part.replaced_with(&value).map_err(|error| format!("the edited object is {error}"))?;
+        let document = match &edits[..] {
+            // The usual edit sets one field, and then its neighbours need not be read.
+            [Edit { path, action: Action::Set(value) }]
+                if let [Step::Key(key)] = &path.0[..]
+                    && part.is_object() =>
+            {
+                part.get(key).map_or_else(|| part.with_member(key, value), |old| old.replaced_with(value))
+            }
+            _ => {
+                let mut value = part.to_value();
+                abi::apply(&mut value, edits).map_err(|mut error| {
+                    error.path.0.splice(..0, above.0.clone());
+                    error.to_string()
+                })?;
+                if above.is_root() && !value.is_object() {
+                    return Err("the edited object is not a map".to_owned());
+                }
+                part.replaced_with(&value)
+            }
+        };
+        let document = document.map_err(|error| format!("the edited object is {error}"))?;
         Ok(Self {
             is_manifest: self.is_manifest,
             ..Self::indexed(self.request, document, self.attributes.clone())
@@ -180,7 +194,7 @@ impl Review {
 }
 
 /// Returns the step at `depth` if every edit's path passes through it and continues below it.
-fn shared_step(edits: &[Edit], depth: usize) -> Option<&crate::Step> {
+fn shared_step(edits: &[Edit], depth: usize) -> Option<&Step> {
     let step = edits.first()?.path.0.get(depth)?;
     edits.iter().all(|edit| edit.path.0.len() > depth + 1 && edit.path.0[depth] == *step).then_some(step)
 }

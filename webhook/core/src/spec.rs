@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use crate::matching::{MatchCondition, Rule, Selector};
-use crate::{ExistingFaults, GroupVersionKind, Phase, Workloads};
+use crate::{ExistingFaults, Lookup, Phase, Workloads};
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
@@ -30,7 +30,7 @@ pub struct PolicySpec {
     pub namespace_selector: Option<Selector>,
     pub object_selector: Option<Selector>,
     pub match_conditions: Option<Vec<MatchCondition>>,
-    pub lookups: Option<Vec<GroupVersionKind>>,
+    pub lookups: Option<Vec<Lookup>>,
     pub existing_faults: Option<ExistingFaults>,
     pub workloads: Option<Workloads>,
 }

@@ -105,6 +105,9 @@ impl Outcome {
 
 /// Makes text fit for a header or a log line: control characters escaped, and at most `longest` characters.
 pub fn one_line(text: &str, longest: usize) -> String {
+    if text.len() <= longest && text.bytes().all(|byte| matches!(byte, b' '..=b'~')) {
+        return text.to_owned();
+    }
     let mut line = String::new();
     for (count, character) in text.chars().enumerate() {
         match character {

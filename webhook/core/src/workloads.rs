@@ -146,16 +146,16 @@ fn rule(operations: &[RuleOperation], group: &str, resource: &str) -> Rule {
     }
 }
 
+/// Where workloads have the template of their Pods.
+pub(crate) const TEMPLATE: &[&str] = &["spec", "template"];
+pub(crate) const CRON_JOB_TEMPLATE: &[&str] = &["spec", "jobTemplate", "spec", "template"];
+
 impl TemplatePod {
     /// There is none unless the request brings a new template. So a workload from before a policy can
     /// still be scaled, and its controller is never refused.
     pub fn of(request: &Review) -> Option<Self> {
         let workload = WORKLOADS.iter().find(|it| request.is(it.group, it.resource))?;
-        let keys: &[&str] = if workload.resource == "cronjobs" {
-            &["spec", "jobTemplate", "spec", "template"]
-        } else {
-            &["spec", "template"]
-        };
+        let keys = if workload.resource == "cronjobs" { CRON_JOB_TEMPLATE } else { TEMPLATE };
         let object = request.object()?;
         let template =
             object.at(keys).filter(|template| template.at(&["spec"]).is_some_and(Node::is_object))?;

@@ -24,9 +24,20 @@ pub struct Admission<'a> {
 pub type Answer = (Verdict, Option<Value>);
 
 impl<'a> Admission<'a> {
-    pub fn new(chain: Chain, objects: &[&'a Value], namespace: &'a str) -> Self {
-        let resources = objects.iter().copied().filter_map(defined_resource).collect();
+    pub fn new(chain: Chain, crds: &'a [Value], namespace: &'a str) -> Self {
+        let resources = crds.iter().filter_map(defined_resource).collect();
         Self { chain, resources, namespace, known: Known::default() }
+    }
+
+    /// Policies find the object as the API server would store it: with defaults, and in a version that it serves.
+    pub fn add_to_inventory(&self, mut object: Value) {
+        if GroupVersionKind::of(&object).is_some_and(|kind| !self.chain.looks_up(&kind))
+            && let Ok((_, Some(converted))) = self.admit_once(&object)
+        {
+            object = converted;
+        }
+        let namespace = self.namespace_of(&object);
+        self.chain.add_manifest(&self.known.request_for(&object, &namespace).0, &namespace);
     }
 
     /// A repaired object is judged again, since it is what will be applied.
@@ -78,16 +89,22 @@ impl<'a> Admission<'a> {
 
     /// It is empty for a cluster-scoped object.
     pub fn namespace_of(&self, object: &Value) -> String {
-        let stated = object["metadata"]["namespace"].as_str().filter(|name| !name.is_empty());
-        let is_namespaced = self.resource_of(object).is_some_and(|resource| resource.namespaced);
-        if is_namespaced { stated.unwrap_or(self.namespace).to_owned() } else { String::new() }
+        let stated = object["metadata"]["namespace"].as_str().unwrap_or_default();
+        GroupVersionKind::of(object).map(|kind| self.namespace_for(&kind, stated)).unwrap_or_default()
     }
 
-    fn resource_of(&self, object: &Value) -> Option<Resource> {
-        let kind = GroupVersionKind::of(object)?;
+    pub fn namespace_for(&self, kind: &GroupVersionKind, stated: &str) -> String {
+        match stated {
+            _ if !self.resource_of(kind).namespaced => String::new(),
+            "" => self.namespace.to_owned(),
+            _ => stated.to_owned(),
+        }
+    }
+
+    fn resource_of(&self, kind: &GroupVersionKind) -> Resource {
         let group = kind.group_and_version().0;
-        let defined = self.resources.get(&(group, kind.kind.as_str())).or(self.known.resources.get(&kind));
-        Some(defined.cloned().unwrap_or_else(|| Resource::guess(group, &kind.kind)))
+        let defined = self.resources.get(&(group, kind.kind.as_str())).or(self.known.resources.get(kind));
+        defined.cloned().unwrap_or_else(|| Resource::guess(group, &kind.kind))
     }
 
     /// A patch gains no field, because that would override the object's own. The object gets it instead.
@@ -138,7 +155,7 @@ impl<'a> Admission<'a> {
             operation: if old.is_some() { Operation::Update } else { Operation::Create },
             old_object: old.unwrap_or(&Value::Null),
             default_namespace: self.namespace,
-            resource: self.resource_of(object),
+            resource: GroupVersionKind::of(object).map(|kind| self.resource_of(&kind)),
             overrides,
             ..RequestBuilder::create(object)
         };
@@ -146,8 +163,8 @@ impl<'a> Admission<'a> {
     }
 }
 
-fn defined_resource(object: &Value) -> Option<((&str, &str), Resource)> {
-    let spec = object.get("spec").filter(|_| object["kind"] == "CustomResourceDefinition")?;
+fn defined_resource(crd: &Value) -> Option<((&str, &str), Resource)> {
+    let spec = &crd["spec"];
     let plural = spec["names"]["plural"].as_str()?.to_owned();
     let resource = Resource { plural, namespaced: spec["scope"] != "Cluster" };
     Some(((spec["group"].as_str()?, spec["names"]["kind"].as_str()?), resource))

@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use serde_json::Value;
 use wasmgate_core::objects::{self, Object};
-use wasmgate_core::{Chain, Detail, Finding, Inventory, Level, Mode, ObjectReference, Path, Review};
+use wasmgate_core::{Chain, Detail, Finding, Level, Mode, ObjectReference, Path, Review};
 use wasmgate_manifest::Document;
 use wasmgate_report::{FileFinding, FileReport, Remark};
 
@@ -13,7 +13,7 @@ use crate::admission::Admission;
 use crate::kustomize::{Conversion, Kustomizations, guard_trees};
 use crate::places::{as_written, with_parts};
 use crate::recognise::NodeFile;
-use crate::survey::{Fault, Part, Survey};
+use crate::survey::{Fault, Outline, Part, Survey};
 use crate::{Input, Judged, Skew};
 
 pub struct Options<'a> {
@@ -54,23 +54,23 @@ struct Judge<'a> {
 }
 
 /// Reads all inputs before it judges any, so that a policy sees the Namespaces and CRDs of later files too.
-/// `make_chain` gets those objects as its inventory.
-pub fn judge<'a>(
-    inputs: &'a [Input],
-    make_chain: impl FnOnce(Inventory) -> Chain,
-    options: Options<'_>,
-) -> Vec<Judged<'a>> {
+/// It adds them to the chain's inventory.
+pub fn judge<'a>(inputs: &'a [Input], chain: Chain, options: Options<'_>) -> Vec<Judged<'a>> {
     let Options { mut skew, namespace, repairs, context, old_objects } = options;
     let kustomizations = Kustomizations::around(inputs, repairs == Repairs::ToWrite);
-    let surveys: Vec<_> =
-        inputs.iter().filter_map(|input| Survey::of(input, kustomizations.is_patch(input))).collect();
-    let objects: Vec<_> = surveys.iter().flat_map(Survey::objects).collect();
-    let objects: Vec<_> = context.iter().chain(objects.iter().map(|object| &*object.value)).collect();
+    let mut outlines: Vec<_> = context.iter().filter_map(|object| Outline::of(object, &chain)).collect();
+    let (first_of_inputs, mut surveys) = (outlines.len(), Vec::new());
+    let survey =
+        |input| Survey::of(input, kustomizations.is_patch(input), repairs != Repairs::NotWanted, &chain);
+    for (survey, own) in inputs.iter().filter_map(survey) {
+        surveys.push(survey);
+        outlines.extend(own);
+    }
+    let crds: Vec<_> = outlines.iter().filter(|it| it.is_a_crd()).filter_map(Outline::object).collect();
     let namespace = &namespace.unwrap_or_else(|| skew.default_namespace().to_owned());
-    let chain = make_chain(Inventory::of_objects(objects.iter().copied(), namespace));
-    skew.prepare(&objects, &chain, namespace);
-    let mut admission = Admission::new(chain, &objects, namespace);
-    skew.learn_kinds(&objects, &mut admission.known);
+    skew.prepare(&outlines, &crds, &chain, namespace);
+    let mut admission = Admission::new(chain, &crds, namespace);
+    skew.learn_kinds(&outlines, &crds, &mut admission.known);
     match old_objects {
         OldObjects::None => {}
         OldObjects::Applied(manifests) => {
@@ -79,8 +79,11 @@ pub fn judge<'a>(
                 admission.known.add_applied(manifest, &namespace);
             }
         }
-        OldObjects::InCluster => skew.read_stored(&objects[context.len()..], &mut admission),
+        OldObjects::InCluster => skew.read_stored(&outlines[first_of_inputs..], &mut admission),
     }
+    // The inputs are about to be applied, so they replace the stored objects of their names.
+    let looked_up = outlines.into_iter().filter(|it| it.may_be_looked_up(&admission.chain));
+    looked_up.filter_map(|it| it.object()).for_each(|object| admission.add_to_inventory(object));
     let mut judge =
         Judge { admission, skew, repairs, named_charts: HashSet::new(), shown_gaps: HashSet::new() };
     let mut files = surveys.iter().map(|survey| judge.file(survey)).collect();
@@ -112,11 +115,11 @@ impl<'a> Judge<'a> {
                 file.add(Level::Warning, None, skipped)
             }
             Ok(_) if chart.is_some() => {}
-            Ok(_) if survey.parts.is_empty() => file.add(Level::Warning, None, "holds no documents"),
+            Ok(_) if !survey.has_parts => file.add(Level::Warning, None, "holds no documents"),
             Ok(_) => {}
         }
-        for part in &survey.parts {
-            match part {
+        for part in survey.parts() {
+            match &part {
                 Part::Manifest(document) => self.manifest(document, &mut file),
                 Part::NodeFile { range, fault } => self.node_file(range.clone(), fault.as_ref(), &mut file),
                 Part::Malformed { range, fault } => {

@@ -1,10 +1,13 @@
-//! Divides a file into the parts that are judged one by one.
+//! Divides a file into the parts that are judged one by one. A parsed document takes thirty times its text, so
+//! none is kept: a file is read once for what it holds, and again as it is judged.
 
 use std::ops::Range;
 use std::path::Path;
 
-use wasmgate_core::objects::{self, Object};
-use wasmgate_manifest::{Document, Malformed, read_documents};
+use itertools::Either;
+use serde_json::Value;
+use wasmgate_core::{Chain, GroupVersionKind, ObjectName, objects};
+use wasmgate_manifest::{Document, Malformed, read_documents, read_objects};
 
 use crate::inputs::Input;
 use crate::recognise::{self, NodeFile};
@@ -16,7 +19,17 @@ pub struct Survey<'a> {
     pub chart: Option<&'a Path>,
     /// Whether a kustomization uses the file as a patch.
     pub is_patch: bool,
-    pub parts: Vec<Part<'a>>,
+    pub has_parts: bool,
+    may_be_edited: bool,
+}
+
+/// What must be known of an object before any is judged.
+pub struct Outline {
+    pub kind: GroupVersionKind,
+    /// As the object states it.
+    pub name: ObjectName,
+    /// The whole object, if it is a CRD or a policy may look it up.
+    json: Option<Box<str>>,
 }
 
 pub enum Part<'a> {
@@ -38,36 +51,79 @@ pub struct Fault {
 }
 
 impl<'a> Survey<'a> {
-    /// `None` for a file in a folder that has nothing to do with Kubernetes.
-    pub fn of(input: &'a Input, is_patch: bool) -> Option<Self> {
+    /// With the file's objects, of which a patch has none. `None` for a file in a folder that has nothing to do with Kubernetes.
+    pub fn of(
+        input: &'a Input,
+        is_patch: bool,
+        may_be_edited: bool,
+        chain: &Chain,
+    ) -> Option<(Self, Vec<Outline>)> {
         let text = input.as_str();
         let node_file = NodeFile::of(input.path(), text);
-        let mut parts: Vec<_> = match node_file {
-            Some(kind) => {
-                let fault = (kind == NodeFile::Cni).then(|| json_fault(text)).flatten();
-                vec![Part::NodeFile { range: 0..text.len(), fault }]
+        let survey = Self { input, node_file, chart: None, is_patch, has_parts: false, may_be_edited };
+        let (mut has_parts, mut is_relevant, mut is_malformed) = (false, false, false);
+        let mut outlines = Vec::new();
+        for part in survey.parts() {
+            has_parts = true;
+            is_relevant |= part.is_relevant(text);
+            match part {
+                Part::Manifest(document) if !is_patch => outlines.extend(
+                    objects::within(document.value()).iter().filter_map(|it| Outline::of(&it.value, chain)),
+                ),
+                Part::Malformed { .. } | Part::NodeFile { fault: Some(_), .. } => is_malformed = true,
+                _ => {}
             }
-            None => read_documents(text).map(|read| Part::of(read, text)).collect(),
-        };
-        if !input.named && input.text.is_ok() && !parts.iter().any(|part| part.is_relevant(text)) {
+        }
+        if !input.named && input.text.is_ok() && !is_relevant {
             return None;
         }
-        let is_malformed = parts
-            .iter()
-            .any(|part| matches!(part, Part::Malformed { .. } | Part::NodeFile { fault: Some(_), .. }));
         let chart = recognise::chart_of(&input.identity, text, is_malformed).filter(|_| !input.named);
         if chart.is_some() {
-            parts.clear();
+            outlines.clear();
         }
-        Some(Self { input, node_file, chart, is_patch, parts })
+        Some((Self { chart, has_parts, ..survey }, outlines))
     }
 
-    /// A patch holds none.
-    pub fn objects(&self) -> impl Iterator<Item = Object<'_>> {
-        self.parts.iter().filter(|_| !self.is_patch).flat_map(|part| match part {
-            Part::Manifest(document) => objects::within(document.value()),
-            _ => Vec::new(),
-        })
+    pub fn parts(&self) -> impl Iterator<Item = Part<'a>> + use<'a> {
+        let text = self.input.as_str();
+        match self.node_file {
+            _ if self.chart.is_some() => Either::Left(None.into_iter()),
+            Some(kind) => {
+                let fault = (kind == NodeFile::Cni).then(|| json_fault(text)).flatten();
+                Either::Left(Some(Part::NodeFile { range: 0..text.len(), fault }).into_iter())
+            }
+            None => {
+                let documents = match self.may_be_edited {
+                    true => Either::Left(read_documents(text)),
+                    false => Either::Right(read_objects(text)),
+                };
+                Either::Right(documents.map(|read| Part::of(read, text)))
+            }
+        }
+    }
+}
+
+impl Outline {
+    pub fn of(object: &Value, chain: &Chain) -> Option<Self> {
+        let mut outline =
+            Self { kind: GroupVersionKind::of(object)?, name: ObjectName::of(object), json: None };
+        if outline.is_a_crd() || outline.may_be_looked_up(chain) {
+            outline.json = Some(object.to_string().as_str().into());
+        }
+        Some(outline)
+    }
+
+    /// In any version, since a repair may convert it.
+    pub fn may_be_looked_up(&self, chain: &Chain) -> bool {
+        chain.lookups().iter().any(|lookup| lookup.kind == self.kind.kind)
+    }
+
+    pub fn is_a_crd(&self) -> bool {
+        self.kind.kind == "CustomResourceDefinition"
+    }
+
+    pub fn object(&self) -> Option<Value> {
+        Some(wasmgate_core::json::Document::parse(self.json.as_deref()?.to_owned()).ok()?.root().to_value())
     }
 }
 

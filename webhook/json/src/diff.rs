@@ -97,7 +97,7 @@ impl Differ {
         let (mut old, mut new) = (old.children().peekable(), new.children().peekable());
         // Members usually keep their order, and then need no look-up.
         while let Some((&a, &b)) = old.peek().zip(new.peek())
-            && a.key_bytes() == b.key_bytes()
+            && (a.raw_key() == b.raw_key() || a.key_bytes() == b.key_bytes())
         {
             if a.raw() != b.raw() {
                 self.child(step(b), Some(a), Some(b));

@@ -59,6 +59,12 @@ impl Document {
         Self::parse(value.to_string())
     }
 
+    /// Like [`Self::from_value`], without spare capacity, for a document that is kept for long.
+    pub fn compact(value: &Value) -> Result<Self, ParseError> {
+        let document = Self::parse(Bytes::copy_from_slice(value.to_string().as_bytes()))?;
+        Ok(Self { entries: document.entries.to_vec(), ..document })
+    }
+
     pub fn empty_map() -> Self {
         Self::parse("{}").expect("the literal is JSON")
     }
@@ -67,6 +73,7 @@ impl Document {
         Node { document: self, index: 0 }
     }
 
+    #[inline]
     pub fn node(&self, index: u32) -> Option<Node<'_>> {
         ((index as usize) < self.entries.len()).then_some(Node { document: self, index })
     }
@@ -79,6 +86,12 @@ impl Document {
         self.entries.capacity() * size_of::<Entry>()
     }
 
+    /// The least that indexing a text of this length takes.
+    pub fn expected_index_bytes(text_bytes: usize) -> usize {
+        parse::expected_values(text_bytes) * size_of::<Entry>()
+    }
+
+    #[inline]
     fn slice(&self, start: u32, end: u32) -> &[u8] {
         &self.text[start as usize..end as usize]
     }
@@ -90,19 +103,23 @@ impl<'a> Node<'a> {
     }
 
     /// One of [`wasmgate_sdk::abi::kind`].
+    #[inline]
     pub fn kind(self) -> u32 {
         self.entry().kind.into()
     }
 
+    #[inline]
     pub fn is_null(self) -> bool {
         self.kind() == kind::NULL
     }
 
+    #[inline]
     pub fn is_object(self) -> bool {
         self.kind() == kind::OBJECT
     }
 
     /// The value's JSON text, exactly as it was written.
+    #[inline]
     pub fn raw(self) -> &'a [u8] {
         self.document.slice(self.entry().start, self.entry().end)
     }
@@ -126,20 +143,30 @@ impl<'a> Node<'a> {
         (entry.key_start != 0).then(|| self.unescape(entry.key_start, entry.key_end, entry.key_escaped))
     }
 
+    #[inline]
+    fn raw_key(self) -> &'a [u8] {
+        self.document.slice(self.entry().key_start, self.entry().key_end)
+    }
+
     pub fn key(self) -> Option<Cow<'a, str>> {
         self.key_bytes().map(utf8)
     }
 
     /// How many values it consists of, itself included.
     pub fn value_count(self) -> usize {
+        if self.index == 0 {
+            return self.document.value_count();
+        }
         let end = self.entry().end;
         self.document.entries[self.index as usize..].partition_point(|entry| entry.start < end)
     }
 
+    #[inline]
     pub fn first_child(self) -> Option<Self> {
         self.entry().has_children.then_some(Self { index: self.index + 1, ..self })
     }
 
+    #[inline]
     pub fn next_sibling(self) -> Option<Self> {
         let index = self.entry().next_sibling;
         (index != 0).then_some(Self { index, ..self })
@@ -153,6 +180,7 @@ impl<'a> Node<'a> {
         self.is_object().then(|| self.children().find(|child| child.has_key(key.as_ref())))?
     }
 
+    #[inline]
     fn has_key(self, key: &[u8]) -> bool {
         match self.entry() {
             entry if entry.key_escaped => self.key_bytes().is_some_and(|own| *own == *key),
@@ -209,6 +237,7 @@ impl<'a> Node<'a> {
         }
     }
 
+    #[inline]
     fn entry(self) -> &'a Entry {
         &self.document.entries[self.index as usize]
     }

@@ -25,12 +25,16 @@ pub(super) fn index(text: &[u8], depth: usize) -> Result<Vec<Entry>, ParseError>
     if let Err(error) = str::from_utf8(text) {
         return Err(syntax("invalid UTF-8", error.valid_up_to()));
     }
-    let mut parser = Parser { text, entries: Vec::with_capacity((text.len() / 16 + 1).min(MAX_VALUES)) };
+    let mut parser = Parser { text, entries: Vec::with_capacity(expected_values(text.len())) };
     let end = parser.value(parser.skip_space(0), Key::default(), depth)?;
     match parser.skip_space(end) {
         end if end == text.len() => Ok(parser.entries),
         extra => Err(syntax("text after the value", extra)),
     }
+}
+
+pub(super) fn expected_values(text_bytes: usize) -> usize {
+    (text_bytes / 16 + 1).min(MAX_VALUES)
 }
 
 struct Parser<'a> {

@@ -48,8 +48,9 @@ impl Config {
         let registration = cluster.object(&resource, &ObjectName::new("", NAME)).await?;
         let registration = registration.context("wasmgate is not registered in this cluster")?;
         let published = registration["metadata"]["annotations"][CONFIG_IN_FORCE].as_str();
-        let published = published
-            .context("its replicas have not published their config; they may be of an older release")?;
+        let published = published.context(
+            "its replicas have not published their config; they may be starting, or of an older release",
+        )?;
         let Published { file, own_namespace, config } = serde_json::from_str(published)?;
         let config =
             config.context("the config is over 100 KiB, and so is not published; name its file instead")?;

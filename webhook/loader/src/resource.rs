@@ -17,6 +17,18 @@ use crate::{Loader, Source};
 
 /// Each check of settings takes a thread and an instance, and hundreds of policies may arrive at once.
 static SETTINGS_CHECKS: Semaphore = Semaphore::const_new(4);
+const MATCHING_KEYS: [&str; 10] = [
+    "module",
+    "mode",
+    "failurePolicy",
+    "phase",
+    "rules",
+    "excludeRules",
+    "namespaceSelector",
+    "objectSelector",
+    "matchConditions",
+    "workloads",
+];
 
 #[derive(Clone)]
 pub struct ResourceLoader {
@@ -64,8 +76,8 @@ impl ResourceLoader {
             let is_transient = module.is_none() && Source::of(spec, Path::new("")).is_remote();
             LoadFailure { reason, cause, is_transient, stand_in }
         };
-        let spec =
-            read_spec(resource).map_err(|cause| failure("InvalidSpec", cause, &bare_spec(resource), None))?;
+        let spec = read_spec(resource)
+            .map_err(|cause| failure("InvalidSpec", cause, &matching_spec(resource), None))?;
         let module = self.module(&spec, resource).await;
         let module =
             module.map_err(|error| failure("BadModule", format!("module: {error:#}"), &spec, None))?;
@@ -121,7 +133,15 @@ fn read_spec(resource: &PolicyResource) -> Result<PolicySpec, String> {
     }
 }
 
-/// What can still be told from a spec that does not parse.
+/// For a spec that does not parse. What it matches still counts, if the fault is elsewhere.
+fn matching_spec(resource: &PolicyResource) -> PolicySpec {
+    let mut members = resource.spec.as_object().cloned().unwrap_or_default();
+    members.retain(|key, _| MATCHING_KEYS.contains(&key.as_str()));
+    from_value::<WasmPolicySpec>(&members.into())
+        .map_or_else(|_| bare_spec(resource), |it| it.named(&resource.name))
+}
+
+/// What can be told from any spec.
 fn bare_spec(resource: &PolicyResource) -> PolicySpec {
     PolicySpec {
         mode: from_value(&resource.spec["mode"]).unwrap_or_default(),
@@ -143,4 +163,20 @@ fn stand_in(
     let fallback = || Policy::broken(&bare_spec(resource), remembered()?, cause).ok();
     let policy = Policy::broken(spec, description, cause).ok().or_else(fallback);
     policy.filter(|policy| !policy.matcher.spec.rules.is_empty())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_spec_that_does_not_parse_still_fails_what_it_matches() {
+        let rules = json!([{"operations": ["CREATE"], "apiGroups": [""], "resources": ["pods"]}]);
+        let lookups = json!([{"apiVersion": "v1", "kind": "Pod", "fields": ["a[0]"]}]);
+        let spec = json!({"module": "builtin:cel", "rules": rules, "lookups": lookups});
+        let resource = PolicyResource::new(json!({"metadata": {"name": "p"}, "spec": spec}));
+        let cause = read_spec(&resource).unwrap_err();
+        let policy = stand_in(&matching_spec(&resource), None, &resource, &cause).unwrap();
+        assert_eq!(json!(policy.matcher.spec)["rules"][0]["resources"], json!(["pods"]));
+    }
 }

@@ -1,12 +1,14 @@
 //! Splits a text into documents as kubectl does: JSON values first, then YAML between `---` lines.
 
+use std::collections::VecDeque;
 use std::ops::Range;
 
 use serde_json::Value;
 
 use crate::error::{Cursor, Fault, SyntaxError};
 use crate::tree::Tree;
-use crate::{json, yaml};
+use crate::yaml::Allowance;
+use crate::{json, list, yaml};
 
 /// One document that holds a value.
 #[derive(Debug)]
@@ -44,7 +46,13 @@ pub fn read_values(text: &str) -> Result<Vec<Value>, SyntaxError> {
 
 /// Every document that is not empty. A malformed one does not hide those after it.
 pub fn read_documents(text: &str) -> impl Iterator<Item = Result<Document<'_>, Malformed>> {
-    Documents { text, at: 0, chunk_end: 0, json: true, cursor: Cursor::new(text) }
+    Documents::new(text, false)
+}
+
+/// Like [`read_documents`], but each item of a large List comes as a document, which takes far less memory. Such
+/// a document cannot be edited.
+pub fn read_objects(text: &str) -> impl Iterator<Item = Result<Document<'_>, Malformed>> {
+    Documents::new(text, true)
 }
 
 struct Documents<'a> {
@@ -55,6 +63,10 @@ struct Documents<'a> {
     /// Whether only JSON has been met so far.
     json: bool,
     cursor: Cursor<'a>,
+    allowance: Allowance,
+    splits_lists: bool,
+    /// Those of the last List that have not been read yet.
+    items: VecDeque<Range<usize>>,
 }
 
 type Read = Result<Option<Tree>, Fault>;
@@ -63,7 +75,13 @@ impl<'a> Iterator for Documents<'a> {
     type Item = Result<Document<'a>, Malformed>;
 
     fn next(&mut self) -> Option<Self::Item> {
-        while self.at < self.text.len() {
+        while self.at < self.text.len() || !self.items.is_empty() {
+            if let Some(item) = self.items.pop_front() {
+                let source = &self.text[item.clone()];
+                // It has been read once already, within an allowance for the whole List.
+                let tree = list::read_item(source, self.json, &mut Allowance::unlimited())?;
+                return Some(Ok(Document { source, offset: item.start, tree }));
+            }
             let offset = self.at;
             let (length, read) = self.read_next();
             self.at += length;
@@ -84,7 +102,12 @@ impl<'a> Iterator for Documents<'a> {
     }
 }
 
-impl Documents<'_> {
+impl<'a> Documents<'a> {
+    fn new(text: &'a str, splits_lists: bool) -> Self {
+        let (cursor, allowance, items) = (Cursor::new(text), Allowance::default(), VecDeque::new());
+        Self { text, at: 0, chunk_end: 0, json: true, cursor, allowance, splits_lists, items }
+    }
+
     /// Reads a separator or a document, and says how long it is.
     fn read_next(&mut self) -> (usize, Read) {
         let rest = &self.text[self.at..];
@@ -112,7 +135,17 @@ impl Documents<'_> {
         }
         let chunk = &self.text[self.at..self.chunk_end];
         self.json &= chunk.trim_start().starts_with('{');
-        if self.json { read_json(chunk) } else { (chunk.len(), yaml::read(chunk)) }
+        if self.splits_lists
+            && let Some(list) = list::find(chunk, self.json)
+        {
+            self.items.extend(list.items.iter().map(|item| self.at + item.start..self.at + item.end));
+            return (list.length, Ok(None));
+        }
+        if self.json {
+            read_json(chunk, &mut self.allowance)
+        } else {
+            (chunk.len(), yaml::read(chunk, &mut self.allowance))
+        }
     }
 }
 
@@ -121,7 +154,7 @@ fn chunk_length(text: &str) -> usize {
 }
 
 /// Reads the next value of a JSON stream. What only looks like JSON may still be flow-style YAML.
-fn read_json(chunk: &str) -> (usize, Read) {
+fn read_json(chunk: &str, allowance: &mut Allowance) -> (usize, Read) {
     let fault = match json::read(chunk) {
         Ok(tree) => {
             let end = tree.root.span.end;
@@ -134,12 +167,12 @@ fn read_json(chunk: &str) -> (usize, Read) {
     };
     let quoted_key = chunk.trim_start()[1..].trim_start().starts_with('"');
     if !quoted_key {
-        return (chunk.len(), yaml::read(chunk));
+        return (chunk.len(), yaml::read(chunk, allowance));
     }
     // A line that starts with a brace most likely starts the next value.
     let from = chunk.floor_char_boundary(fault.at.saturating_sub(1));
     match chunk[from..].find("\n{") {
         Some(next) => (from + next + 1, Err(fault)),
-        None => (chunk.len(), yaml::read(chunk).map_err(|_| fault)),
+        None => (chunk.len(), yaml::read(chunk, allowance).map_err(|_| fault)),
     }
 }

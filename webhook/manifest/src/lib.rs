@@ -7,6 +7,7 @@ mod error;
 mod json;
 mod layout;
 mod likely_cause;
+mod list;
 mod locate;
 mod repeats;
 mod replace;
@@ -16,7 +17,7 @@ mod text;
 mod tree;
 mod yaml;
 
-pub use document::{Document, Malformed, read_documents, read_values};
+pub use document::{Document, Malformed, read_documents, read_objects, read_values};
 pub use edit::{EditError, Edited};
 pub use error::SyntaxError;
 pub use replace::replace_file;

@@ -19,8 +19,26 @@ const MAX_EXPANSION_MIB: usize = 8;
 /// What a node counts towards that limit, besides its text.
 const NODE_SIZE: usize = 16;
 
+/// Each document adds so many times its length to what the aliases of its file may expand to.
+const EXPANSION_PER_BYTE: usize = 16;
+
+/// What the aliases in the rest of a file may still expand to. Without it, many small documents could take minutes.
+pub(crate) struct Allowance(usize);
+
+impl Allowance {
+    pub fn unlimited() -> Self {
+        Self(usize::MAX / 2)
+    }
+}
+
+impl Default for Allowance {
+    fn default() -> Self {
+        Self(MAX_EXPANSION_MIB << 20)
+    }
+}
+
 /// Reads a text that holds at most one document.
-pub(crate) fn read(source: &str) -> Result<Option<Tree>, Fault> {
+pub(crate) fn read(source: &str, allowance: &mut Allowance) -> Result<Option<Tree>, Fault> {
     if let Some((at, character)) = source.char_indices().find(|&(_, character)| !is_printable(character)) {
         // UTF-32, and UTF-16 without a byte-order mark, decode to text that is full of these.
         let advice = if character == '\0' { "; save the file as UTF-8" } else { "" };
@@ -29,7 +47,11 @@ pub(crate) fn read(source: &str) -> Result<Option<Tree>, Fault> {
     }
     let options = granit_parser::options! { emit_comments: false, bom_inside_document_as_content: true };
     let parser = Parser::with_options(KubectlInput::new(source), options);
-    Reader { source, parser, anchors: HashMap::new(), expansion: 0, read_to: 0 }.document()
+    let allowed = allowance.0 + source.len() * EXPANSION_PER_BYTE;
+    let mut reader = Reader { source, parser, anchors: HashMap::new(), expansion: 0, allowed, read_to: 0 };
+    let document = reader.document();
+    allowance.0 = allowed.saturating_sub(reader.expansion);
+    document
 }
 
 pub(crate) fn is_printable(character: char) -> bool {
@@ -54,6 +76,7 @@ struct Reader<'a> {
     parser: Parser<'a, KubectlInput<'a>>,
     anchors: HashMap<usize, Value>,
     expansion: usize,
+    allowed: usize,
     /// The end of the last node that has any text.
     read_to: usize,
 }
@@ -226,6 +249,10 @@ impl<'a> Reader<'a> {
         self.expansion += size;
         if self.expansion > MAX_EXPANSION_MIB << 20 {
             return Err(Fault::new(at, format!("aliases expand to more than {MAX_EXPANSION_MIB} MiB")));
+        }
+        if self.expansion > self.allowed {
+            let limit = format!("{MAX_EXPANSION_MIB} MiB and {EXPANSION_PER_BYTE} times its length");
+            return Err(Fault::new(at, format!("the file's aliases expand to more than {limit}")));
         }
         if depth + height > MAX_DEPTH {
             return Err(Fault::too_deep(at));

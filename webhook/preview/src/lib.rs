@@ -28,9 +28,12 @@ impl Preview<'_> {
     pub fn over_files(&self, objects: &[Value]) -> Result<Comparison> {
         let default_namespace = self.namespace.unwrap_or("default");
         let context = [self.current, self.proposed].map(|config| &config.policy_files.objects);
-        let inventory =
-            Inventory::of_objects(context.into_iter().flatten().chain(objects), default_namespace);
-        let ([current, proposed], mut comparison) = (self.chains(inventory.into())?, Comparison::default());
+        let ([current, proposed], mut comparison) =
+            (self.chains(Inventory::of_files())?, Comparison::default());
+        for object in context.into_iter().flatten().chain(objects) {
+            current.add_manifest(object, default_namespace);
+            proposed.add_manifest(object, default_namespace);
+        }
         let crds: Vec<_> =
             objects.iter().filter(|object| object["kind"] == "CustomResourceDefinition").collect();
         for written in objects {

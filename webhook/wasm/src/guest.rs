@@ -26,6 +26,8 @@ pub struct Guest<T> {
     pub budget: Budget,
     pub log: Log,
     pub memory: Option<Memory>,
+    /// So much of the memory comes from an image, and is not charged.
+    pub shared_bytes: usize,
 }
 
 pub struct Log {
@@ -52,7 +54,14 @@ impl<T: Send + 'static> Linked<T> {
 
     pub fn store(&self, input: &Input<'_>, abi: T) -> Store<Guest<T>> {
         let log = Log { policy: input.policy.clone(), lines_left: MAX_LOG_LINES };
-        let guest = Guest { abi, wasi: Wasi::default(), budget: Budget::new(input), log, memory: None };
+        let guest = Guest {
+            abi,
+            wasi: Wasi::default(),
+            budget: Budget::new(input),
+            log,
+            memory: None,
+            shared_bytes: 0,
+        };
         let mut store = Store::new(self.instance.module().engine(), guest);
         store.limiter(|guest| guest);
         store.set_epoch_deadline(1);
@@ -74,8 +83,12 @@ impl<T: Send + 'static> Linked<T> {
 
 /// Runs a module to learn about it, before it has a policy's settings and limits.
 pub fn while_loading<R>(run: impl AsyncFnOnce(&Input<'_>) -> R) -> R {
+    without_a_policy(256, run)
+}
+
+pub fn without_a_policy<R>(memory_mib: u32, run: impl AsyncFnOnce(&Input<'_>) -> R) -> R {
     let nothing = Arc::new(Document::empty_map());
-    let limits = Limits { time_ms: Limits::MAX_TIME_MS, memory_mib: 256 };
+    let limits = Limits { time_ms: Limits::MAX_TIME_MS, memory_mib };
     pollster::block_on(run(&Input {
         policy: &"".into(),
         settings: &nothing,
@@ -105,7 +118,7 @@ pub async fn call<P: WasmParams + Sync, R: WasmResults + Sync>(
 
 impl<T: Send> ResourceLimiter for Guest<T> {
     fn memory_growing(&mut self, current: usize, desired: usize, maximum: Option<usize>) -> Result<bool> {
-        self.budget.charge(desired.saturating_sub(current))?;
+        self.budget.charge(desired.saturating_sub(current.max(self.shared_bytes)))?;
         Ok(maximum.is_none_or(|maximum| desired <= maximum))
     }
 

@@ -3,6 +3,7 @@
 mod cache;
 mod compiler;
 mod guest;
+mod image;
 mod kubewarden;
 mod native;
 mod rego;

@@ -22,7 +22,7 @@ const TICK: Duration = Duration::from_millis(5);
 
 #[derive(Clone)]
 pub struct Runtime {
-    engine: Engine,
+    pub(crate) engine: Engine,
     cache: Option<Cache>,
 }
 

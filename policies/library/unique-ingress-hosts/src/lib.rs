@@ -15,9 +15,8 @@ fn evaluate(request: Request, settings: &Settings) {
     let own = (request.get("namespace").string(), request.object().at("metadata.name").string());
     for node in hosts(request.object()) {
         let Some(host) = node.string().filter(|host| !host.is_empty()) else { continue };
-        let holders = request
-            .list("networking.k8s.io/v1", "Ingress", None)
-            .filter(|it| hosts(*it).any(|it| it.is(&host)));
+        let holders =
+            request.find("networking.k8s.io/v1", "Ingress", None, ("spec.rules.host", (&*host).into()));
         let mut names =
             holders.map(|it| (it.at("metadata.namespace").string(), it.at("metadata.name").string()));
         if let Some((namespace, name)) =

@@ -7,12 +7,10 @@ fn evaluate(request: Request) {
     if selector.children().next().is_none() {
         return;
     }
-    let (name, wanted) = (request.object().at("metadata.name").string(), selector.value());
+    let name = request.object().at("metadata.name").string();
     let namespace = request.get("namespace").string();
-    for other in request.list("v1", "Service", namespace.as_deref()) {
-        if let Some(other_name) = other.at("metadata.name").string().filter(|it| Some(it) != name.as_ref())
-            && other.at("spec.selector").value() == wanted
-        {
+    for other in request.find("v1", "Service", namespace.as_deref(), ("spec.selector", selector.value())) {
+        if let Some(other_name) = other.at("metadata.name").string().filter(|it| Some(it) != name.as_ref()) {
             let remedy = format!("the Service {other_name} selects the same Pods; add the ports to that one");
             return selector.with_code("duplicate-selector").deny(&remedy);
         }

@@ -5,7 +5,7 @@ mod path;
 mod typed;
 
 pub use edit::{Action, Edit, EditError, apply};
-pub use path::{Path, Step};
+pub use path::{Path, Step, field_steps};
 pub use typed::from_value;
 
 /// The low bits of a handle give the kind of value that it names.

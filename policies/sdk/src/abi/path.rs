@@ -73,6 +73,27 @@ impl fmt::Display for Path {
     }
 }
 
+/// The keys of a lookup's field, which is written as a path is printed and has no list positions.
+pub fn field_steps(field: &str) -> Result<Vec<String>, String> {
+    let malformed = || {
+        format!(r#"{field:?} is not a field such as spec.rules.host or metadata.labels["example.com/team"]"#)
+    };
+    let (mut steps, mut rest) = (Vec::new(), field);
+    while steps.is_empty() || !rest.is_empty() {
+        if let Some(quoted) = rest.strip_prefix("[\"") {
+            let (key, after) = quoted.split_once("\"]").ok_or_else(malformed)?;
+            steps.push(key.to_owned());
+            rest = after;
+        } else {
+            let plain = if steps.is_empty() { rest } else { rest.strip_prefix('.').ok_or_else(malformed)? };
+            let (key, after) = plain.split_at(plain.find(['.', '[']).unwrap_or(plain.len()));
+            steps.push(is_plain(key).then(|| key.to_owned()).ok_or_else(malformed)?);
+            rest = after;
+        }
+    }
+    Ok(steps)
+}
+
 fn is_plain(key: &str) -> bool {
     !key.is_empty() && key.bytes().all(|byte| byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'-'))
 }
@@ -80,6 +101,14 @@ fn is_plain(key: &str) -> bool {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_field_has_only_keys() {
+        assert_eq!(field_steps(r#"a.b["c.d/e"].f"#), Ok(["a", "b", "c.d/e", "f"].map(String::from).to_vec()));
+        for field in ["", ".a", "a.", "a..b", "a[0]", "a[*].b", "a.b/c", r#"a["b"#, r#"a["b"]c"#] {
+            assert!(field_steps(field).is_err_and(|cause| cause.contains("is not a field")), "{field}");
+        }
+    }
 
     #[test]
     fn odd_keys_are_quoted_and_escaped() {

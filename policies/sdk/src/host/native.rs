@@ -3,7 +3,7 @@ use std::ops::Range;
 
 use serde_json::{Value, json};
 
-use crate::abi::{Action, Edit, NOWHERE, Path, Step, action, code, form, kind, report, root};
+use crate::abi::{Action, Edit, NOWHERE, Path, Step, action, code, field_steps, form, kind, report, root};
 use crate::testing::{Finding, Verdict};
 
 /// One evaluation. A handle is a position in `places`, and a place is a path into `input`.
@@ -119,8 +119,10 @@ pub(crate) fn read_into(form: u32, node: u32, buffer: &mut [u8]) -> usize {
 
 pub(crate) fn lookup(query: &str) -> u32 {
     let query: Value = serde_json::from_str(query).expect("the SDK writes valid queries");
+    let key = query["key"].as_str().map(|key| field_steps(key).expect("the policy names a valid key"));
     let wanted = |object: &&Value| {
         ["apiVersion", "kind"].iter().all(|key| object[key] == query[key])
+            && key.as_ref().is_none_or(|steps| has_at(object, steps, &query["value"]))
             && ["namespace", "name"]
                 .iter()
                 .all(|key| query[key].is_null() || object["metadata"][key] == query[key])
@@ -137,6 +139,14 @@ pub(crate) fn lookup(query: &str) -> u32 {
         session.input[&slot] = result;
         session.handle(Path::from_keys(&[&slot]))
     })
+}
+
+fn has_at(within: &Value, steps: &[String], wanted: &Value) -> bool {
+    match (within, steps) {
+        (Value::Array(items), _) => items.iter().any(|item| has_at(item, steps, wanted)),
+        (_, []) => within == wanted && !within.is_null(),
+        (_, [step, rest @ ..]) => has_at(&within[step], rest, wanted),
+    }
 }
 
 pub(crate) fn edit(action: u32, node: u32, json: &str) {

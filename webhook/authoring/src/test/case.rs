@@ -108,11 +108,10 @@ impl Case {
                 }
             }
         }
-        let inventory =
-            Arc::new(Inventory::of_objects(subjects.objects.iter().chain(&self.resources), "default"));
-        let chain = Chain::new(policies, self.cluster.clone(), inventory)
+        let chain = Chain::new(policies, self.cluster.clone(), Inventory::of_files())
             .protecting(NAMESPACE)
             .with_exceptions(subjects.exceptions.clone());
+        subjects.objects.iter().chain(&self.resources).for_each(|it| chain.add_manifest(it, "default"));
         let (mut observed, after) = observe(&chain, &review);
         if observed.verdict == Verdict::Changed {
             observed.again = Some(Box::new(observe(&chain, &after).0));

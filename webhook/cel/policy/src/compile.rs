@@ -5,7 +5,9 @@ use wasmgate_cel::{Dialect, Environment, Expected, Input, Program, Reads, Resour
 use wasmgate_core::json::Document;
 use wasmgate_core::kinds::{Resource, built_in_kind, group_and_version};
 use wasmgate_core::names::is_label_key;
-use wasmgate_core::{FailurePolicy, GroupVersionKind, Path, Phase, PolicySpec, abi, from_value, one_line};
+use wasmgate_core::{
+    FailurePolicy, Field, GroupVersionKind, Lookup, Path, Phase, PolicySpec, abi, from_value, one_line,
+};
 
 use crate::settings::{self, AuditAnnotation, Named, ParamRef, PatchType, Settings};
 
@@ -19,6 +21,8 @@ pub struct Compiled {
     pub annotations: Vec<(String, Program)>,
     /// The kind of each resource that an expression looks up.
     pub resources: Vec<(ResourceName, GroupVersionKind)>,
+    /// The keys by which expressions find objects, each once.
+    keys: Vec<(GroupVersionKind, Field)>,
     pub fails_closed: bool,
     /// Whether an expression reads more of the Namespace than its name, which every request has.
     pub reads_namespace: bool,
@@ -55,15 +59,13 @@ impl Compiled {
             validations: Vec::new(),
             annotations: Vec::new(),
             resources: Vec::new(),
+            keys: Vec::new(),
             fails_closed: spec.effective_failure_policy() == FailurePolicy::Fail,
             reads_namespace: false,
         };
         compiled.add_expressions(&settings, spec.lookups.as_deref().unwrap_or_default())?;
-        match compiled
-            .lookups()
-            .into_iter()
-            .find(|kind| spec.lookups.as_ref().is_some_and(|it| !it.contains(kind)))
-        {
+        let is_left_out = |kind: &_| spec.lookups.as_ref().is_some_and(|it| Lookup::among(it, kind).is_err());
+        match compiled.lookups().iter().map(Lookup::gvk).find(is_left_out) {
             Some(missing) => Err(format!("it reads {missing}, which the policy's lookups leave out")),
             None => Ok(compiled),
         }
@@ -73,16 +75,20 @@ impl Compiled {
         if self.mutations.is_empty() { Phase::Validating } else { Phase::Mutating }
     }
 
-    pub fn lookups(&self) -> Vec<GroupVersionKind> {
+    pub fn lookups(&self) -> Vec<Lookup> {
         let mut kinds: Vec<_> = self.resources.iter().map(|(_, kind)| kind.clone()).collect();
         kinds.extend(self.param_ref.as_ref().map(ParamRef::kind));
         kinds.extend(self.reads_namespace.then(GroupVersionKind::namespace));
         kinds.sort();
         kinds.dedup();
-        kinds
+        let with_keys = |kind: GroupVersionKind| {
+            let keys = self.keys.iter().filter(|(of, _)| *of == kind).map(|(_, key)| key.clone()).collect();
+            Lookup { keys, ..kind.into() }
+        };
+        kinds.into_iter().map(with_keys).collect()
     }
 
-    fn add_expressions(&mut self, settings: &Settings, stated: &[GroupVersionKind]) -> Result<(), String> {
+    fn add_expressions(&mut self, settings: &Settings, stated: &[Lookup]) -> Result<(), String> {
         for (index, Named { name, expression }) in settings.variables.iter().enumerate() {
             let at = |cause: String| format!("variables[{index}].expression: {cause}");
             let resources = self
@@ -149,7 +155,7 @@ impl Compiled {
     fn validation(
         &mut self,
         validation: &settings::Validation,
-        stated: &[GroupVersionKind],
+        stated: &[Lookup],
     ) -> Result<Validation, String> {
         let settings::Validation { expression, message, message_expression, reason, code } = validation;
         let program = self.program("expression".to_owned(), expression, Expected::Bool, stated)?;
@@ -176,7 +182,7 @@ impl Compiled {
         key: String,
         source: &str,
         expected: Expected,
-        stated: &[GroupVersionKind],
+        stated: &[Lookup],
     ) -> Result<Program, String> {
         let program =
             self.environment.compile(source, expected).map_err(|cause| format!("{key}: {cause}"))?;
@@ -188,10 +194,10 @@ impl Compiled {
         Ok(program)
     }
 
-    fn add_resources(&mut self, names: &[ResourceName], stated: &[GroupVersionKind]) -> Result<(), String> {
-        for name @ ResourceName { api_version, resource } in names {
+    fn add_resources(&mut self, names: &[ResourceName], stated: &[Lookup]) -> Result<(), String> {
+        for name @ ResourceName { api_version, resource, key } in names {
             let group = group_and_version(api_version).0;
-            let is_it = |it: &&GroupVersionKind| {
+            let is_it = |it: &&Lookup| {
                 it.api_version == *api_version && Resource::guess(group, &it.kind).plural == *resource
             };
             let kind = stated
@@ -202,8 +208,10 @@ impl Compiled {
             let unknown = || {
                 format!("the kind of {api_version} {resource} is not known; state it in the policy's lookups")
             };
-            self.resources
-                .push((name.clone(), GroupVersionKind::new(api_version, kind.ok_or_else(unknown)?)));
+            let kind = GroupVersionKind::new(api_version, kind.ok_or_else(unknown)?);
+            let key = key.clone().map(Field::try_from).transpose()?.map(|key| (kind.clone(), key));
+            self.keys.extend(key.filter(|key| !self.keys.contains(key)));
+            self.resources.push((name.clone(), kind));
         }
         Ok(())
     }

@@ -31,7 +31,7 @@ pub async fn reply(policy: &Compiled, review: &Review, input: Input<'_>) -> Resu
     match &policy.param_ref {
         None => run.with_params(policy.params.as_ref().map(Document::root)).await?,
         Some(reference) => {
-            for params in params::find(reference, review, input.inventory)? {
+            for params in params::find(reference, review, &input)? {
                 run.with_params(Some(params.root())).await?;
                 input.meter.check()?;
             }
@@ -93,7 +93,7 @@ impl<'a> Run<'a> {
 
     async fn validate(&mut self, params: Option<Node<'_>>) -> Result<(), Failure> {
         let request = self.request();
-        let host = PolicyHost::new(self.policy, request, self.input.inventory, params, self.object.as_ref());
+        let host = PolicyHost::new(self.policy, request, &self.input, params, self.object.as_ref());
         let mut evaluation =
             Evaluation::new(&self.policy.environment, &host, self.input.limits.memory_bytes());
         for (index, validation) in self.policy.validations.iter().enumerate() {
@@ -153,7 +153,7 @@ impl<'a> Run<'a> {
     }
 
     fn host<'h>(&'h self, params: Option<Node<'h>>) -> PolicyHost<'h> {
-        PolicyHost::new(self.policy, self.request(), self.input.inventory, params, self.object.as_ref())
+        PolicyHost::new(self.policy, self.request(), &self.input, params, self.object.as_ref())
     }
 
     fn evaluation<'h>(&'h self, host: &'h PolicyHost<'h>) -> Evaluation<'h> {

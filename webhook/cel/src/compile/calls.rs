@@ -165,8 +165,15 @@ impl<'a> Compiler<'a> {
             string_literal(&arguments[0]).zip(string_literal(&arguments[1])).ok_or_else(|| {
                 format!("the apiVersion and the resource in {function}() must be string literals")
             })?;
-        self.resources
-            .push(ResourceName { api_version: api_version.to_owned(), resource: resource.to_owned() });
+        let key = match arguments {
+            [_, _, _, key, _] => Some(
+                string_literal(key)
+                    .ok_or_else(|| format!("the key in {function}() must be a string literal"))?,
+            ),
+            _ => None,
+        };
+        let (api_version, resource) = (api_version.to_owned(), resource.to_owned());
+        self.resources.push(ResourceName { api_version, resource, key: key.map(str::to_owned) });
         Ok(())
     }
 

@@ -4,6 +4,7 @@ mod calls;
 mod literals;
 mod macros;
 mod names;
+mod requirements;
 
 use cel::common::ast::{Expr, IdedExpr};
 use cel::parser::PrattParser;
@@ -87,13 +88,23 @@ fn has_short_exists_one(source: &str) -> bool {
 }
 
 impl<'a> Compiler<'a> {
-    fn run(environment: &'a Environment, expression: &'a IdedExpr) -> Compiled<Program> {
+    fn new(environment: &'a Environment) -> Self {
         let (instructions, locals, resources) = Default::default();
-        let mut compiler =
-            Self { environment, instructions, locals, resources, allows_mixed_literals: false };
+        Self { environment, instructions, locals, resources, allows_mixed_literals: false }
+    }
+
+    fn run(environment: &'a Environment, expression: &'a IdedExpr) -> Compiled<Program> {
+        let mut compiler = Self::new(environment);
         let result = compiler.expression(expression)?;
         let reads = Reads::of(expression, &environment.variables);
-        Ok(Program { instructions: compiler.instructions, result, reads, resources: compiler.resources })
+        let requirements = requirements::of(environment, expression);
+        Ok(Program {
+            instructions: compiler.instructions,
+            result,
+            reads,
+            resources: compiler.resources,
+            requirements,
+        })
     }
 
     /// Adds the instructions that leave the expression's value as an operand, and returns its type.

@@ -11,15 +11,20 @@ use super::operators::OVERFLOW;
 use super::{Call, Table, Timestamp};
 use crate::error::Result;
 use crate::value::{MapBuilder, Opaque};
-use crate::{Query, Value};
+use crate::{Query, Value, Wanted};
 
 pub(super) const FUNCTIONS: Table = &[
     (
-        "resource.Get(string, string, string, string) dyn | resource.List(string, string, string) dyn",
+        "resource.Get(string, string, string, string) dyn | resource.List(string, string, string) dyn \
+         | resource.Find(string, string, string, string, dyn) dyn",
         |call| {
-            let name = call.args.get(3).and_then(Value::as_str);
+            let wanted = match call.args {
+                [_, _, _] => Wanted::All,
+                [_, _, _, _, value] => Wanted::Having(call.str(3), value.to_json(None, call.spending)?),
+                _ => Wanted::Named(call.str(3)),
+            };
             let query =
-                Query { api_version: call.str(0), resource: call.str(1), namespace: call.str(2), name };
+                Query { api_version: call.str(0), resource: call.str(1), namespace: call.str(2), wanted };
             call.spending.work(1 << 16)?;
             call.spending.host.look_up(query)
         },

@@ -10,7 +10,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use wasmgate_core::matching::{MatchCondition, Rule, Selector};
 use wasmgate_core::{
-    ExistingFaults, FailurePolicy, GroupVersionKind, Limits, Mode, Phase, PolicySpec, Registry, Workloads,
+    ExistingFaults, FailurePolicy, GroupVersionKind, Limits, Lookup, Mode, Phase, PolicySpec, Registry,
+    Workloads,
 };
 
 pub use stored::{CONFIG_MAP_PREFIX, ModuleBytes, ModuleReference, PolicyResource};
@@ -78,7 +79,7 @@ pub struct WasmPolicySpec {
     /// As in a webhook configuration. Overrides the module's own.
     pub match_conditions: Option<Vec<MatchCondition>>,
     /// The kinds that the policy may read. Overrides the module's own.
-    pub lookups: Option<Vec<GroupVersionKind>>,
+    pub lookups: Option<Vec<Lookup>>,
     /// What an UPDATE gets for a fault that the stored object already has. Overrides the module's own.
     pub existing_faults: Option<ExistingFaults>,
     /// Applies a validating policy about Pods to the templates of workloads: true, false, or a list such as [deployments, jobs]. Overrides the module's own.

@@ -11,8 +11,8 @@ use super::{CheckedByApiServer, existing_faults, immutable};
 use crate::json::{self, Change};
 use crate::matching::Matcher;
 use crate::{
-    ExistingFaults, Failure, FailurePolicy, Finding, Meter, Mode, Operation, Outcome, Phase, Policy, Reply,
-    Report, Review, Run,
+    ExistingFaults, Failure, FailurePolicy, Finding, Meter, Mode, Operation, Outcome, PendingReply, Phase,
+    Policy, Reply, Report, Review, Run,
 };
 
 pub(super) struct Evaluation<'a> {
@@ -26,6 +26,13 @@ pub(super) struct Evaluated {
     pub run: Run,
     pub findings: Vec<Finding>,
     pub edited: Option<Edited>,
+}
+
+/// How far a policy is known to match before it is run.
+pub(super) enum Matched {
+    Wholly,
+    UnlessConditionsFail,
+    Unknown(Failure),
 }
 
 /// The request after a policy's edits, and how it differs.
@@ -49,12 +56,12 @@ impl<'a> Evaluation<'a> {
         Self { pass, policy, review, deadline }
     }
 
-    /// Nothing, if a condition is false. `selected` is the error, if any, of [`Self::is_selected`].
-    pub async fn run(self, selected: Result<(), Failure>) -> Option<Evaluated> {
+    /// Nothing, if a condition is false.
+    pub async fn run(&self, matched: Matched) -> Option<Evaluated> {
         let started = Instant::now();
-        let mut answer = match selected {
-            Ok(()) => self.ask().await.transpose()?,
-            Err(failure) => Err(failure),
+        let mut answer = match matched {
+            Matched::Unknown(failure) => Err(failure),
+            _ => self.ask(matches!(matched, Matched::Wholly)).await.transpose()?,
         };
         let audit_annotations =
             answer.as_mut().map(|it| std::mem::take(&mut it.reply.audit_annotations)).unwrap_or_default();
@@ -65,7 +72,29 @@ impl<'a> Evaluation<'a> {
         Some(Evaluated { run, findings, edited })
     }
 
-    pub fn is_selected(&self) -> Result<bool, Failure> {
+    /// Nothing, if the policy is certain to leave the request out.
+    pub fn matched(&self) -> Option<Matched> {
+        match self.is_selected() {
+            Ok(true) => {}
+            Ok(false) => return None,
+            Err(failure) => return Some(Matched::Unknown(failure)),
+        }
+        let conditions = &self.policy.matcher.conditions;
+        let is_settled = conditions.is_empty()
+            || self.review.attributes.node_file
+            || (self.pass.checked == CheckedByApiServer::SelectorsAndConditions
+                && (!self.is_edited() || conditions.read_the_same(&self.pass.received, self.review)));
+        match if is_settled {
+            Some(true)
+        } else {
+            conditions.hold_at_a_glance(self.review, self.policy.limits)
+        } {
+            Some(holds) => holds.then_some(Matched::Wholly),
+            None => Some(Matched::UnlessConditionsFail),
+        }
+    }
+
+    fn is_selected(&self) -> Result<bool, Failure> {
         match self.pass.checked {
             CheckedByApiServer::Nothing => self.policy.matcher.selects(self.review, &self.pass.namespace),
             _ => Ok(!self.is_edited() || self.policy.matcher.still_selects(self.review)),
@@ -77,23 +106,27 @@ impl<'a> Evaluation<'a> {
     }
 
     /// Nothing, if a condition is false.
-    async fn ask(&self) -> Result<Option<Answer>, Failure> {
+    async fn ask(&self, is_settled: bool) -> Result<Option<Answer>, Failure> {
         let meter = Meter::new(self.policy.limits.time(), self.deadline);
         let mut slots = Slots::new(self.policy, &meter);
         if let Some(matcher) = &self.policy.pod_matcher {
             // Few requests come this way, so the box keeps the future of the others small.
             return Box::pin(self.ask_about_template(matcher, &meter, &mut slots)).await;
         }
-        let is_settled = self.pass.checked == CheckedByApiServer::SelectorsAndConditions
-            && (!self.is_edited()
-                || self.policy.matcher.conditions.read_the_same(&self.pass.received, self.review));
         if !is_settled && !self.conditions_hold(&self.policy.matcher, self.review, &meter, &mut slots).await?
         {
             return Ok(None);
         }
         let mut reply = slots.run(self.evaluate(self.review, &meter)).await?;
         let waived = self.waive(&mut reply.denials, self.review);
-        let excused = self.excuse_existing_faults(&mut reply, &meter, &mut slots, waived.len()).await?;
+        let may_be_excused = self.policy.existing_faults == ExistingFaults::Warn
+            && self.review.operation() == Operation::Update
+            && !reply.denials.is_empty()
+            && reply.denials.len() + waived.len() < Reply::MAX_REPORTS;
+        let excused = match may_be_excused {
+            true => Box::pin(self.excuse_existing_faults(&mut reply, &meter, &mut slots)).await?,
+            false => Vec::new(),
+        };
         Ok((!reply.is_unmatched).then_some(Answer { reply, excused, waived }))
     }
 
@@ -137,11 +170,11 @@ impl<'a> Evaluation<'a> {
         if conditions.is_empty() || review.attributes.node_file {
             return Ok(true);
         }
-        slots.run(conditions.hold(review, meter, self.policy.limits)).await
+        slots.run(Box::pin(conditions.hold(review, meter, self.policy.limits))).await
     }
 
-    async fn evaluate(&self, review: &Review, meter: &Arc<Meter>) -> Result<Reply, Failure> {
-        self.policy.evaluate(review, &self.pass.facts, &self.pass.chain.inventory, meter).await
+    fn evaluate<'b>(&'b self, review: &'b Review, meter: &'b Arc<Meter>) -> PendingReply<'b> {
+        self.policy.evaluate(review, &self.pass.facts, &self.pass.chain.inventory, meter)
     }
 
     async fn excuse_existing_faults(
@@ -149,16 +182,11 @@ impl<'a> Evaluation<'a> {
         reply: &mut Reply,
         meter: &Arc<Meter>,
         slots: &mut Slots<'_>,
-        waived: usize,
     ) -> Result<Vec<Report>, Failure> {
-        let applies = self.policy.existing_faults == ExistingFaults::Warn
-            && self.review.operation() == Operation::Update
-            && !reply.denials.is_empty()
-            && reply.denials.len() + waived < Reply::MAX_REPORTS;
         let mut excused = Vec::new();
         // A policy may object to the stored object only on a CREATE, or only on an UPDATE.
         for operation in [Operation::Create, Operation::Update] {
-            let stored = (applies && excused.is_empty()).then(|| self.review.replay_of_old_object(operation));
+            let stored = excused.is_empty().then(|| self.review.replay_of_old_object(operation));
             let Some(stored) = stored.flatten() else { break };
             let existing = match self.denials_of(&stored, meter, slots).await {
                 Err(failure) if failure.is_timeout() => return Err(failure),

@@ -18,10 +18,14 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use std::time::Instant;
 
+use itertools::Itertools;
+use serde_json::Value;
+
+use crate::inventory::Hold;
 use crate::matching::is_protected;
 use crate::{
-    ClusterFacts, Exception, Facts, FailurePolicy, GroupVersionKind, Inventory, Phase, Policy, Review,
-    Verdict,
+    ClusterFacts, Exception, Facts, FailurePolicy, GroupVersionKind, Inventory, Lookup, ObjectName, Phase,
+    Policy, Review, Verdict,
 };
 use by_resource::ByResource;
 use conflicts::{History, RecentEdits};
@@ -48,7 +52,8 @@ pub struct Chain {
     config: Option<String>,
     exempt_namespaces: Vec<String>,
     exempts_protected_kinds: bool,
-    needs_namespaces: bool,
+    /// The lookups of the policies and of their namespaceSelectors, each once.
+    held: Hold,
 }
 
 /// Which policies a call is for.
@@ -73,9 +78,11 @@ impl Chain {
     pub fn new(policies: Vec<Arc<Policy>>, stated: ClusterFacts, inventory: Arc<Inventory>) -> Self {
         let observed = inventory.observed_facts();
         let facts = Arc::new(Facts::new(stated.or(&observed)));
-        let needs_namespaces = policies.iter().any(|policy| {
-            policy.matcher.needs_namespace_labels() || policy.lookups.contains(&GroupVersionKind::namespace())
-        });
+        let selects_by_labels = policies.iter().any(|policy| policy.matcher.needs_namespace_labels());
+        let declared = policies.iter().flat_map(|policy| policy.lookups.iter());
+        let lookups: Vec<_> =
+            declared.chain(selects_by_labels.then(Lookup::namespace_labels)).unique().cloned().collect();
+        let held = inventory.hold(lookups);
         Self {
             by_resource: ByResource::new(&with_workloads(&policies)),
             policies,
@@ -88,7 +95,7 @@ impl Chain {
             config: None,
             exempt_namespaces: Vec::new(),
             exempts_protected_kinds: false,
-            needs_namespaces,
+            held,
         }
     }
 
@@ -149,8 +156,29 @@ impl Chain {
         &self.inventory
     }
 
-    pub fn needs_namespaces(&self) -> bool {
-        self.needs_namespaces
+    pub fn lookups(&self) -> &[Lookup] {
+        &self.held.lookups
+    }
+
+    pub fn looks_up(&self, kind: &GroupVersionKind) -> bool {
+        self.lookups().iter().any(|lookup| lookup.is_of(kind))
+    }
+
+    /// Whether a watch that policies depend on has yet to deliver this Namespace.
+    pub fn awaits_namespace(&self, name: &str) -> bool {
+        let mut of_namespaces =
+            self.lookups().iter().filter(|it| it.kind == "Namespace" && it.api_version == "v1");
+        of_namespaces.any(|lookup| matches!(self.inventory.get(lookup, &ObjectName::new("", name)), Ok(None)))
+    }
+
+    /// Lets policies look up an object of the files. If it is namespaced and names no namespace, it goes into `default_namespace`.
+    pub fn add_manifest(&self, object: &Value, default_namespace: &str) {
+        self.inventory.add_manifest(self.lookups(), object, default_namespace);
+    }
+
+    /// Call it once the inventory is filled.
+    pub fn warm_up(&self) {
+        self.policies.iter().for_each(|policy| policy.warm_up(&self.facts(), &self.inventory));
     }
 
     /// What to register with the API server.

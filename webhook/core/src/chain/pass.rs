@@ -3,15 +3,15 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use futures_util::future::{BoxFuture, join_all};
+use futures_util::future::{BoxFuture, join_all, poll_immediate};
 use tokio::sync::OnceCell;
 
 use super::conflicts::History;
-use super::evaluation::{Evaluated, Evaluation};
+use super::evaluation::{Evaluated, Evaluation, Matched};
 use super::{Chain, CheckedByApiServer};
 use crate::matching::NamespaceOf;
 use crate::workloads::TemplatePod;
-use crate::{Facts, Failure, FailurePolicy, Phase, Policy, Review, Verdict};
+use crate::{Facts, FailurePolicy, Phase, Policy, Review, Verdict};
 
 /// What a mutator must leave of the request's time for the policies after it.
 const RESERVE: Duration = Duration::from_secs(2);
@@ -53,21 +53,18 @@ impl<'a> Pass<'a> {
     /// order, but runs after them and beside the others of its kind, so that nothing waits for it.
     pub async fn run(&self, policies: &[&Policy], history: &mut History, verdict: &mut Verdict) {
         let mut results = Vec::with_capacity(policies.len());
-        let mut side_by_side = Vec::new();
+        let mut unordered = Vec::new();
         for (position, policy) in policies.iter().enumerate() {
-            // Deciding this first spares a future for each policy that a selector keeps out.
-            let selected = match Evaluation::new(self, policy, verdict.review(), None).is_selected() {
-                Ok(false) => continue,
-                other => other.map(drop),
+            let Some(matched) = Evaluation::new(self, policy, verdict.review(), None).matched() else {
+                continue;
             };
             let review = verdict.review().clone();
             if !policy.edits_objects() {
-                side_by_side
-                    .push(async move { (position, self.ask(policy, review, selected, self.deadline).await) });
+                unordered.push((position, *policy, review, matched));
                 continue;
             }
             let deadline = self.deadline_of(policy, &policies[position + 1..]);
-            let mut evaluated = self.ask(policy, review.clone(), selected, deadline).await;
+            let mut evaluated = self.ask(policy, &review, matched, deadline).await;
             if let Some(evaluated) = &mut evaluated
                 && let Some((after, changes)) = evaluated.edited.take()
             {
@@ -76,7 +73,16 @@ impl<'a> Pass<'a> {
             }
             results.push((position, evaluated));
         }
-        results.extend(join_all(side_by_side).await);
+        let mut slow = Vec::new();
+        for (position, policy, review, matched) in unordered {
+            let mut work =
+                Box::pin(async move { (position, self.ask(policy, &review, matched, self.deadline).await) });
+            match poll_immediate(&mut work).await {
+                Some(result) => results.push(result),
+                None => slow.push(work),
+            }
+        }
+        results.extend(join_all(slow).await);
         results.sort_by_key(|(position, _)| *position);
         for evaluated in results.into_iter().filter_map(|(_, evaluated)| evaluated) {
             verdict.findings.extend(evaluated.findings);
@@ -111,14 +117,14 @@ impl<'a> Pass<'a> {
     async fn ask(
         &self,
         policy: &Policy,
-        review: Review,
-        selected: Result<(), Failure>,
+        review: &Review,
+        matched: Matched,
         deadline: Option<Instant>,
     ) -> Option<Evaluated> {
         if deadline.is_some() && self.started.elapsed() > UNINTERRUPTED_TIME {
             tokio::task::yield_now().await;
         }
-        Evaluation::new(self, policy, &review, deadline).run(selected).await
+        Evaluation::new(self, policy, review, deadline).run(matched).await
     }
 
     fn deadline_of(&self, policy: &Policy, later: &[&Policy]) -> Option<Instant> {

@@ -3,10 +3,10 @@
 //! policy's own slots, so it does not hold up another policy.
 
 use std::future::poll_fn;
-use std::pin::pin;
 use std::task::Poll;
 use std::time::{Duration, Instant};
 
+use futures_util::future::BoxFuture;
 use tokio::sync::{Semaphore, SemaphorePermit};
 
 use crate::{Failure, FailurePolicy, Meter, Policy};
@@ -33,23 +33,23 @@ impl<'a> Slots<'a> {
         Self { policy, meter, held: Vec::new() }
     }
 
-    /// Runs `work` one time slice after another, and takes slots as it comes to need them.
-    pub async fn run<T>(&mut self, work: impl Future<Output = Result<T, Failure>>) -> Result<T, Failure> {
+    /// Runs `work` one time slice after another, and takes slots as it comes to need them. The boxes keep
+    /// the future small, which is copied for every policy of every request.
+    pub async fn run<T>(&mut self, mut work: BoxFuture<'_, Result<T, Failure>>) -> Result<T, Failure> {
         // Waiting before the start holds no instance.
         if self.semaphores()[..2].iter().any(|semaphore| semaphore.available_permits() == 0) {
-            self.take(false).await?;
+            Box::pin(self.take(false)).await?;
         }
         let meter = self.meter;
-        let mut work = pin!(meter.measure_async(work));
         loop {
             let is_large = || meter.bytes() > LARGE_BYTES;
-            let step = poll_fn(|context| match work.as_mut().poll(context) {
+            let step = poll_fn(|context| match meter.measure(|| work.as_mut().poll(context)) {
                 Poll::Pending if self.held.len() < Self::needed(is_large()) => Poll::Ready(None),
                 polled => polled.map(Some),
             });
             match step.await {
                 Some(result) => return result,
-                None => self.take(is_large()).await?,
+                None => Box::pin(self.take(is_large())).await?,
             }
             // The next slice may then run on another thread than the listener's.
             tokio::task::yield_now().await;
@@ -58,9 +58,12 @@ impl<'a> Slots<'a> {
 
     async fn take(&mut self, is_large: bool) -> Result<(), Failure> {
         let Some(deadline) = self.meter.deadline() else { return Ok(()) };
+        // In a long queue, each slot would otherwise go to a request that has no time left to use it.
+        let now = Instant::now();
+        let deadline = deadline - self.policy.limits.time().min(deadline.saturating_duration_since(now) / 4);
         let deadline = match self.policy.failure_policy {
             FailurePolicy::Fail => deadline,
-            FailurePolicy::Ignore => deadline.min(Instant::now() + FAIL_OPEN_WAIT),
+            FailurePolicy::Ignore => deadline.min(now + FAIL_OPEN_WAIT),
         };
         for semaphore in self.semaphores().into_iter().take(Self::needed(is_large)).skip(self.held.len()) {
             let permit = tokio::time::timeout_at(deadline.into(), semaphore.acquire()).await;

@@ -7,7 +7,8 @@ use serde_json::Value;
 
 use crate::containers::LISTS;
 use crate::json::{self, Change};
-use crate::{Action, Edit, Exception, Path, Policy, Reply, Report, Review, Step, containers_at};
+use crate::workloads::{CRON_JOB_TEMPLATE, TEMPLATE};
+use crate::{Action, Edit, Exception, Path, Policy, Reply, Report, Review, containers_at};
 
 /// A denial or an edit, and the exception that has lifted it.
 pub(super) struct Waived {
@@ -114,12 +115,9 @@ fn is_whole(exception: &Exception) -> bool {
 
 /// Returns `after`, with the named containers as they are in `before`. One that `before` lacks is taken out.
 fn with_containers_of(before: &Review, after: &Review, names: &[String]) -> Result<Review, String> {
-    const SPECS: [&[&str]; 3] =
-        [&["spec"], &["spec", "template", "spec"], &["spec", "jobTemplate", "spec", "template", "spec"]];
     let mut undo = Vec::new();
-    for path in
-        SPECS.iter().flat_map(|spec| LISTS.map(|list| Path::from_keys(spec).join(Step::Key(list.to_owned()))))
-    {
+    let lists_of = |pod: &[&str]| LISTS.map(|list| Path::from_keys(&[pod, &["spec", list]].concat()));
+    for path in [&[], TEMPLATE, CRON_JOB_TEMPLATE].into_iter().flat_map(lists_of) {
         let items = |review: &Review| {
             Some(Vec::from_iter(review.object()?.find(&path.0)?.children().map(|it| it.to_value())))
         };

@@ -55,12 +55,7 @@ impl<'a> Wording<'a> {
     pub fn failure(&self, failure: &Failure, refuses: bool) -> Finding {
         let cause = match failure {
             Failure::Undecided(cause) => {
-                return self.finding(
-                    Level::NotChecked,
-                    Detail::Report,
-                    &Path::default(),
-                    &format!("not checked: {cause}"),
-                );
+                return self.finding(Level::NotChecked, Detail::Report, &Path::default(), cause);
             }
             Failure::OutOfTime => format!("{failure} (limits.timeMs is {})", self.policy.limits.time_ms),
             _ => failure.to_string(),

@@ -1,9 +1,11 @@
 //! matchConditions, for where no API server has evaluated them: on files, on a whole phase and after an edit.
 
+use futures_util::FutureExt;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use wasmgate_cel::{Dialect, Environment, Evaluation, Expected, Input, Program};
 
+use crate::cel_request::{Glance, node_of};
 use crate::{CelRequest, Failure, Limits, Meter, Review};
 
 #[derive(Clone, Debug, PartialEq, Eq, Deserialize, JsonSchema, Serialize)]
@@ -51,6 +53,16 @@ impl Conditions {
         let mut evaluation = Evaluation::new(&self.environment, &request, limits.memory_bytes());
         let verdict = CelRequest::conditions_hold(&mut evaluation, &self.programs).await;
         verdict.map_err(|(condition, error)| request.failure(&condition, &error))
+    }
+
+    /// Most conditions need only a few steps, and so no meter or slot. `None` if these need more, or fail.
+    pub fn hold_at_a_glance(&self, review: &Review, limits: Limits) -> Option<bool> {
+        if self.programs.iter().any(|(_, program)| program.is_plainly_false(|input| node_of(input, review))) {
+            return Some(false);
+        }
+        let glance = Glance(review);
+        let mut evaluation = Evaluation::new(&self.environment, &glance, limits.memory_bytes());
+        CelRequest::conditions_hold(&mut evaluation, &self.programs).now_or_never()?.ok()
     }
 
     /// Whether an edit has left alone all that they look at.

@@ -6,12 +6,12 @@ mod protected;
 mod rule;
 mod selector;
 
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
 use serde::Serialize;
 
 use crate::json::{Document, Node};
-use crate::{Failure, GroupVersionKind, Inventory, ObjectName, Operation, Review};
+use crate::{Failure, Inventory, Lookup, ObjectName, Operation, Review};
 use condition::Conditions;
 pub use condition::MatchCondition;
 pub(crate) use protected::is_protected;
@@ -42,7 +42,7 @@ pub struct Matcher {
 /// The request's Namespace, fetched at most once however many selectors ask.
 pub(crate) struct NamespaceOf<'a> {
     inventory: &'a Inventory,
-    object: OnceLock<Option<Document>>,
+    object: OnceLock<Option<Arc<Document>>>,
 }
 
 impl Matcher {
@@ -148,12 +148,7 @@ impl<'a> NamespaceOf<'a> {
     /// unknown Namespace to have no labels.
     fn get(&self, review: &Review) -> Result<Option<Node<'_>>, Failure> {
         let name = &review.attributes.namespace;
-        let fetch = || {
-            Document::parse(
-                self.inventory.get(&GroupVersionKind::namespace(), &ObjectName::new("", name)).ok()??,
-            )
-            .ok()
-        };
+        let fetch = || self.inventory.get(Lookup::namespace_labels(), &ObjectName::new("", name)).ok()?;
         match self.object.get_or_init(fetch) {
             None if review.is_manifest => Err(Failure::Undecided(format!(
                 "its namespaceSelector needs the labels of the Namespace {name:?}, which is not known; add it to the files"
@@ -161,7 +156,7 @@ impl<'a> NamespaceOf<'a> {
             None if self.inventory.is_watching() => {
                 Err(format!("the labels of Namespace {name:?} could not be read").into())
             }
-            object => Ok(object.as_ref().map(Document::root)),
+            object => Ok(object.as_deref().map(Document::root)),
         }
     }
 }

@@ -52,7 +52,10 @@ impl Rule {
             _ => pattern == value,
         };
         let resource_fits = |pattern: &String| {
-            let (resource, subresource) = pattern.split_once('/').unwrap_or((pattern, ""));
+            // Patterns are short, so `split_once` would spend most of its time setting up.
+            let slash = pattern.bytes().position(|byte| byte == b'/');
+            let (resource, subresource) =
+                slash.map_or((&**pattern, ""), |at| (&pattern[..at], &pattern[at + 1..]));
             fits(resource, &request.resource) && fits(subresource, &request.subresource)
         };
         self.api_groups.iter().any(|group| fits(group, &request.group))

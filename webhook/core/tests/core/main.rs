@@ -1,6 +1,7 @@
 //! The engine with native stand-ins for modules.
 #![allow(clippy::unwrap_used, reason = "a panic is how a test's helper fails")]
 
+mod lookups;
 mod matching;
 mod promises;
 mod properties;

@@ -10,9 +10,12 @@ fn object(kind: &str, namespace: &str, labels: Value) -> Value {
 }
 
 fn outcome(description: Value, review: &Review) -> Option<Outcome> {
-    let inventory = Inventory::of_objects([&object("Namespace", "", json!({"tier": "gold"}))], "default");
-    let chain =
-        Chain::new(vec![policy("p", description, |_| deny())], ClusterFacts::default(), Arc::new(inventory));
+    let chain = Chain::new(
+        vec![policy("p", description, |_| deny())],
+        ClusterFacts::default(),
+        Inventory::of_files(),
+    );
+    chain.add_manifest(&object("Namespace", "", json!({"tier": "gold"})), "default");
     chain.admit(review).runs.first().map(|run| run.outcome)
 }
 
@@ -138,4 +141,44 @@ fn a_selector_sees_the_label_that_an_earlier_policy_added() {
         policy("add", json!({}), |_| crate::replace_with(object("Pod", "shop", json!({"tier": "gold"}))));
     let gold = policy("gold", json!({"objectSelector": {"matchLabels": {"tier": "gold"}}}), |_| deny());
     assert!(!crate::chain([add, gold]).admit(&create(&object("Pod", "shop", Value::Null))).is_allowed());
+}
+
+#[test]
+fn a_comparison_that_is_settled_without_an_evaluation_gives_the_evaluations_answer() {
+    let mut pod = object("Pod", "shop", json!({"app": "web", "a/b": "q\"uote"}));
+    pod["spec"] = json!({"list": ["web"], "none": null});
+    let review = create(&pod);
+    let fields = [
+        "object.metadata.labels.app",
+        "object.metadata.labels['a/b']",
+        "object.metadata.labels.absent",
+        "object.n",
+        "object.spec.list",
+        "object.spec.list[0]",
+        "object.spec.none",
+        "oldObject.kind",
+        "request.namespace",
+    ];
+    let tests = [
+        "== 'web'",
+        "== 'q\"uote'",
+        "== '3'",
+        "!= 'x'",
+        "in ['x', 'shop']",
+        "in ['x', object.metadata.labels.app]",
+        "in []",
+    ];
+    let mut outcomes = std::collections::HashSet::new();
+    for (field, test) in fields.iter().flat_map(|field| tests.map(|test| (field, test))) {
+        for rest in ["", " && object.missing", " && true", " || true", " ? false : true"] {
+            let of = |expression: String| {
+                outcome(json!({"matchConditions": [{"name": "c", "expression": expression}]}), &review)
+            };
+            let expression = format!("{field} {test}{rest}");
+            let evaluated = of(format!("[{expression}][0]"));
+            assert_eq!(of(expression.clone()), evaluated, "{expression}");
+            outcomes.insert(evaluated);
+        }
+    }
+    assert_eq!(outcomes.len(), 3);
 }

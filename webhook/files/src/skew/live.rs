@@ -6,10 +6,11 @@ use serde_json::Value;
 use tokio::runtime::Runtime;
 use wasmgate_cluster::{Cluster, Discovery, Error, Gap, Target};
 use wasmgate_core::kinds::{Resource, built_in_kind};
-use wasmgate_core::{Chain, GroupVersionKind, Inventory, KubeVersion, ObjectName, Policy, Verdict};
+use wasmgate_core::{Chain, GroupVersionKind, KubeVersion, ObjectName, Policy, Verdict};
 use wasmgate_schema::{Catalog, Lookup, Unserved};
 
 use crate::known::Known;
+use crate::survey::Outline;
 
 /// Its document is small, and describes the `metadata` that CRDs leave out.
 const FOR_METADATA: &str = "coordination.k8s.io/v1";
@@ -53,21 +54,12 @@ impl Live {
         self.cluster.default_namespace()
     }
 
-    /// The inputs are about to be applied, so they replace the stored objects of their names.
-    pub fn take_inventory(&mut self, chain: &Chain, objects: &[&Value], namespace: &str) {
-        let namespaces: BTreeSet<_> = objects
-            .iter()
-            .map(|object| object["metadata"]["namespace"].as_str().unwrap_or(namespace))
-            .collect();
+    pub fn take_inventory(&mut self, chain: &Chain, objects: &[Outline], default_namespace: &str) {
+        let stated = objects.iter().map(|object| object.name.namespace.as_str());
+        let namespaces: BTreeSet<_> =
+            stated.map(|it| if it.is_empty() { default_namespace } else { it }).collect();
         let within = namespaces.first().filter(|_| namespaces.len() == 1).copied();
         self.gaps = self.runtime.block_on(self.cluster.take_inventory(chain, &self.discovery, within));
-        let inputs = Inventory::of_objects(objects.iter().copied(), namespace);
-        let lookups = chain.policies().iter().flat_map(|policy| policy.lookups.iter());
-        for kind in lookups.chain([&GroupVersionKind::namespace()]) {
-            for (name, json) in inputs.list(kind, None).unwrap_or_default() {
-                chain.inventory().update(kind, name, Some(json));
-            }
-        }
     }
 
     pub fn learn_kind(&self, kind: &GroupVersionKind, known: &mut Known) {
@@ -95,7 +87,7 @@ impl Live {
                 None => policy.facts.iter().any(|fact| known.lacks(*fact)),
                 // A selector fails for want of its Namespace's labels.
                 Some(kind) => {
-                    policy.lookups.contains(kind)
+                    policy.looks_up(kind)
                         || (*kind == GroupVersionKind::namespace() && run.outcome.is_failure())
                 }
             }

@@ -18,6 +18,7 @@ use self::live::Live;
 pub use self::saved::OpenApiError;
 use crate::admission::Admission;
 use crate::known::Known;
+use crate::survey::Outline;
 
 const MAX_NAME: usize = 300;
 
@@ -84,9 +85,9 @@ impl Skew {
     }
 
     /// Learns the CRDs among the inputs, and gives the chain what it needs from the cluster.
-    pub(crate) fn prepare(&mut self, objects: &[&Value], chain: &Chain, namespace: &str) {
+    pub(crate) fn prepare(&mut self, objects: &[Outline], crds: &[Value], chain: &Chain, namespace: &str) {
         if matches!(self.source, Source::Saved | Source::Live(_)) {
-            self.catalog.add_crds(objects.iter().copied());
+            self.catalog.add_crds(crds);
         }
         if let Source::Live(live) = &mut self.source {
             live.take_inventory(chain, objects, namespace);
@@ -94,22 +95,20 @@ impl Skew {
     }
 
     /// Finds the resource and the CRD of each kind among the objects. Their own CRDs come first.
-    pub(crate) fn learn_kinds(&self, objects: &[&Value], known: &mut Known) {
-        let own: Vec<_> =
-            objects.iter().copied().filter(|it| it["kind"] == "CustomResourceDefinition").collect();
-        for kind in objects.iter().copied().filter_map(GroupVersionKind::of).unique() {
-            known.add_schema(&kind, own.iter().copied().chain(&self.crds));
+    pub(crate) fn learn_kinds(&self, objects: &[Outline], crds: &[Value], known: &mut Known) {
+        for kind in objects.iter().map(|object| &object.kind).unique() {
+            known.add_schema(kind, crds.iter().chain(&self.crds));
             if let Source::Live(live) = &self.source {
-                live.learn_kind(&kind, known);
+                live.learn_kind(kind, known);
             }
         }
     }
 
-    pub(crate) fn read_stored(&mut self, objects: &[&Value], admission: &mut Admission<'_>) {
+    pub(crate) fn read_stored(&mut self, objects: &[Outline], admission: &mut Admission<'_>) {
         let Source::Live(live) = &mut self.source else { return };
-        for object in objects {
-            let name = ObjectName::new(&admission.namespace_of(object), &ObjectName::of(object).name);
-            let stored = GroupVersionKind::of(object).and_then(|kind| live.stored(&kind, name));
+        for Outline { kind, name, .. } in objects {
+            let stored = live
+                .stored(kind, ObjectName::new(&admission.namespace_for(kind, &name.namespace), &name.name));
             stored.into_iter().for_each(|stored| admission.known.add_stored(stored));
         }
     }

@@ -175,3 +175,17 @@ fn other_encodings_are_refused_with_advice() {
     }
     assert!(decode(b"a: 1\nb: \xe9").unwrap_err().to_string().starts_with("line 2: byte 0xe9"));
 }
+
+#[test]
+fn the_aliases_of_many_documents_share_one_limit() {
+    let laughs = format!(
+        "---\na: &a {}\nb: &b [{}]\nc: [{}]\n",
+        "h".repeat(300),
+        ["*a"; 100].join(","),
+        ["*b"; 100].join(",")
+    );
+    assert_eq!(read_values(&laughs.repeat(2)).unwrap().len(), 2);
+    assert!(fault(&laughs.repeat(3)).contains("the file's aliases expand to more than 8 MiB and 16 times"));
+    let modest = format!("---\na: &a {}\nb: [{}]\n", "h".repeat(10_000), ["*a"; 10].join(","));
+    assert_eq!(read_values(&modest.repeat(100)).unwrap().len(), 100);
+}

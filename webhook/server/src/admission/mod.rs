@@ -13,7 +13,7 @@ use axum::extract::Request;
 use axum::response::{IntoResponse, Response};
 use axum::routing::post;
 use http::header::CONTENT_TYPE;
-use wasmgate_core::{GroupVersionKind, LiveChain, ObjectName, Phase, Review, Verdict};
+use wasmgate_core::{LiveChain, Phase, Review, Verdict};
 
 use crate::{DecisionLog, Metrics, Peer};
 use background::Background;
@@ -106,10 +106,9 @@ impl Admission {
         held.grow(review.document().index_bytes())?;
         // A replica that has just started may be called before it has every policy.
         let chain = soon(|| self.chain.get()).await.ok_or(Refusal::Starting)?;
-        if chain.needs_namespaces() && !review.namespace().is_empty() {
+        if !review.namespace().is_empty() {
             // A Namespace made a moment ago may still be on its way through the watch.
-            let (kind, name) = (GroupVersionKind::namespace(), ObjectName::new("", review.namespace()));
-            soon(|| (chain.inventory().get(&kind, &name) != Ok(None)).then_some(())).await;
+            soon(|| (!chain.awaits_namespace(review.namespace())).then_some(())).await;
         }
         let call = chain.call_at(phase, head.uri.path());
         if chain.lacks_policies_of(head.uri.path()) && self.chain.may_be_behind() {

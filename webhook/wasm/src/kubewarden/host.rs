@@ -9,7 +9,7 @@ use serde::Deserialize;
 use serde_json::json;
 use wasmgate_core::abi::level;
 use wasmgate_core::json::Document;
-use wasmgate_core::{Budget, GroupVersionKind, Input, Inventory, ObjectName, excerpt};
+use wasmgate_core::{Budget, GroupVersionKind, Input, Inventory, Lookup, ObjectName, excerpt};
 use wasmtime::{Error, Linker, Result, bail, format_err};
 
 use super::selectors::Filter;
@@ -23,7 +23,7 @@ const MAX_PAYLOAD: usize = 64 << 10;
 pub type Answer = std::result::Result<Vec<u8>, String>;
 
 pub struct Host {
-    lookups: Arc<[GroupVersionKind]>,
+    lookups: Arc<[Lookup]>,
     inventory: Arc<Inventory>,
 }
 
@@ -101,36 +101,38 @@ impl Host {
     }
 
     fn get(&self, query: &Query) -> Result<Answer> {
-        let kind = self.declared(query)?;
-        let name = query.name.as_deref().ok_or_else(|| format_err!("a lookup of {kind} has no name"))?;
+        let lookup = self.declared(query)?;
+        let name =
+            query.name.as_deref().ok_or_else(|| format_err!("a lookup of {} has no name", lookup.gvk()))?;
         let find =
-            |namespace| self.inventory.get(&kind, &ObjectName::new(namespace, name)).map_err(Error::msg);
+            |namespace| self.inventory.get(lookup, &ObjectName::new(namespace, name)).map_err(Error::msg);
         // Kubewarden ignores the namespace where the kind has none.
         let found = find(query.namespace().unwrap_or_default())?.or(find("")?);
         // Policies tell a missing object from other errors by these words.
-        Ok(found.map(|json| json.to_vec()).ok_or_else(|| {
+        Ok(found.map(|object| object.root().raw().to_vec()).ok_or_else(|| {
             let Query { api_version, kind, namespace, .. } = query;
             format!("Cannot find {api_version}/{kind} named '{name}' inside of namespace '{namespace:?}'")
         }))
     }
 
     fn list(&self, query: &Query, budget: &mut Budget) -> Result<Answer> {
-        let kind = self.declared(query)?;
+        let lookup = self.declared(query)?;
         let filter = match Filter::parse(query.label_selector.as_deref(), query.field_selector.as_deref()) {
             Ok(filter) => filter,
             Err(cause) => return Ok(Err(cause)),
         };
+        let all = self.inventory.read(lookup, |table| table.list(query.namespace())).map_err(Error::msg)?;
         let mut items = Vec::new();
-        for (_, json) in self.inventory.list(&kind, query.namespace()).map_err(Error::msg)? {
+        for object in all.objects() {
             budget.check_time()?;
-            if filter.is_empty() || filter.matches(Document::parse(json.clone())?.root()) {
-                budget.charge(json.len())?;
-                items.push(json);
+            if filter.is_empty() || filter.matches(object.root()) {
+                budget.charge(object.root().raw().len())?;
+                items.push(object.root().raw());
             }
         }
         let members = [
-            ("apiVersion", json!(kind.api_version).to_string().into_bytes()),
-            ("kind", json!(format!("{}List", kind.kind)).to_string().into_bytes()),
+            ("apiVersion", json!(lookup.api_version).to_string().into_bytes()),
+            ("kind", json!(format!("{}List", lookup.kind)).to_string().into_bytes()),
             ("metadata", b"{}".into()),
             ("items", [&b"["[..], &items.join(&b','), b"]"].concat()),
         ];
@@ -139,11 +141,8 @@ impl Host {
         Ok(Ok(list))
     }
 
-    fn declared(&self, query: &Query) -> Result<GroupVersionKind> {
-        let kind = GroupVersionKind::new(&query.api_version, &query.kind);
-        if !self.lookups.contains(&kind) {
-            bail!("it looked up {kind}, which is not listed under `lookups`");
-        }
-        Ok(kind)
+    fn declared(&self, query: &Query) -> Result<&Lookup> {
+        Lookup::among(&self.lookups, &GroupVersionKind::new(&query.api_version, &query.kind))
+            .map_err(Error::msg)
     }
 }

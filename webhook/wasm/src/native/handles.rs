@@ -5,17 +5,33 @@ use std::sync::Arc;
 
 use wasmgate_core::abi::{NOWHERE, kind};
 use wasmgate_core::json::{Document, MAX_DEPTH, Node};
-use wasmgate_core::{Budget, Path, Step};
+use wasmgate_core::{Budget, Listing, Path, Step};
 use wasmtime::{Result, bail, format_err};
+
+const POSITIONS: usize = 1 << (u32::BITS - kind::BITS);
 
 #[derive(Default)]
 pub struct Handles {
-    /// Each document, with the position of its root. Positions run on from one document to the next.
-    documents: Vec<(u32, Arc<Document>)>,
+    /// Each with its first position. Positions run on from one to the next.
+    parts: Vec<(u32, Part)>,
     next_position: u32,
     /// Members that were asked for and are not there: the parent's handle, and the key in `absent_keys`.
     absent: Vec<(u32, Range<usize>)>,
     absent_keys: Vec<u8>,
+}
+
+enum Part {
+    Document(Arc<Document>),
+    /// The list itself has the first position, and the values of its objects follow.
+    Listing(Arc<Listing>),
+}
+
+/// What a handle names.
+#[derive(Clone, Copy)]
+pub enum Place<'a> {
+    Absent,
+    Value(Present<'a>),
+    Listing(&'a Listing),
 }
 
 /// A node, and the position of its document's root.
@@ -23,47 +39,97 @@ pub struct Handles {
 pub struct Present<'a> {
     pub node: Node<'a>,
     base: u32,
+    /// Whether it is an object of a listing, and another follows it.
+    has_next_object: bool,
 }
 
 impl Present<'_> {
     /// The handle of another node of the same document.
-    pub fn handle_of(self, node: Node<'_>) -> u32 {
-        (self.base + node.index()) << kind::BITS | node.kind()
+    fn handle_of(self, node: Node<'_>) -> u32 {
+        handle(self.base + node.index(), node.kind())
     }
 }
 
+fn handle(position: u32, kind: u32) -> u32 {
+    position << kind::BITS | kind
+}
+
 impl Handles {
-    /// Returns the handle of the document's root. The memory limit keeps positions within their 29 bits.
+    /// Returns the handle of the document's root. The request, the settings and the facts always fit.
     pub fn add(&mut self, document: &Arc<Document>) -> u32 {
         self.add_node(document, document.root())
     }
 
     pub fn add_node(&mut self, document: &Arc<Document>, node: Node<'_>) -> u32 {
+        handle(
+            self.push(Part::Document(document.clone()), document.value_count()) + node.index(),
+            node.kind(),
+        )
+    }
+
+    pub fn add_listing(&mut self, listing: Arc<Listing>) -> Result<u32> {
+        let values = 1 + listing.value_count();
+        if self.next_position as usize + values > POSITIONS {
+            bail!("its lookups hold more than {POSITIONS} values in all");
+        }
+        Ok(handle(self.push(Part::Listing(listing), values), kind::ARRAY))
+    }
+
+    fn push(&mut self, part: Part, values: usize) -> u32 {
         let base = self.next_position;
-        self.next_position += document.value_count() as u32;
-        self.documents.push((base, document.clone()));
-        Present { node, base }.handle_of(node)
+        self.next_position += values as u32;
+        self.parts.push((base, part));
+        base
     }
 
     #[inline]
-    pub fn present(&self, handle: u32) -> Result<Option<Present<'_>>> {
+    pub fn place(&self, handle: u32) -> Result<Place<'_>> {
         if handle & kind::MASK == kind::ABSENT {
-            return Ok(None);
+            return Ok(Place::Absent);
         }
         let position = handle >> kind::BITS;
-        let holder = self.documents.partition_point(|(base, _)| *base <= position).checked_sub(1);
-        let found = holder.and_then(|holder| {
-            let (base, document) = &self.documents[holder];
-            Some(Present { node: document.node(position - base)?, base: *base })
+        let holder = self.parts.partition_point(|(base, _)| *base <= position).checked_sub(1);
+        let found = holder.and_then(|holder| match self.parts[holder] {
+            (base, Part::Document(ref document)) => Some(Place::Value(Present {
+                node: document.node(position - base)?,
+                base,
+                has_next_object: false,
+            })),
+            (base, Part::Listing(ref listing)) if position == base => Some(Place::Listing(listing)),
+            (base, Part::Listing(ref listing)) => {
+                let (node, start) = listing.value_at((position - base - 1) as usize)?;
+                let has_next_object = node.index() == 0 && start + node.value_count() < listing.value_count();
+                Some(Place::Value(Present { node, base: base + 1 + start as u32, has_next_object }))
+            }
         });
-        found.map(Some).ok_or_else(|| invalid(handle))
+        found.ok_or_else(|| invalid(handle))
+    }
+
+    pub fn first(&self, parent: u32) -> Result<u32> {
+        Ok(match self.place(parent)? {
+            Place::Value(parent) => parent.node.first_child().map_or(NOWHERE, |it| parent.handle_of(it)),
+            Place::Listing(listing) if !listing.objects().is_empty() => {
+                handle((parent >> kind::BITS) + 1, kind::OBJECT)
+            }
+            _ => NOWHERE,
+        })
+    }
+
+    pub fn next(&self, before: u32) -> Result<u32> {
+        Ok(match self.place(before)? {
+            Place::Value(before) if before.has_next_object => {
+                handle(before.base + before.node.value_count() as u32, kind::OBJECT)
+            }
+            Place::Value(before) => before.node.next_sibling().map_or(NOWHERE, |it| before.handle_of(it)),
+            _ => NOWHERE,
+        })
     }
 
     pub fn get(&mut self, handle: u32, key: &[u8], budget: &mut Budget) -> Result<u32> {
         if handle == NOWHERE {
             return Ok(NOWHERE);
         }
-        if let Some(parent) = self.present(handle)?
+        if let Place::Value(parent) = self.place(handle)?
             && let Some(member) = parent.node.get(key)
         {
             return Ok(parent.handle_of(member));
@@ -83,11 +149,10 @@ impl Handles {
     pub fn path(&self, root: Node<'_>, mut handle: u32) -> Result<Option<Path>> {
         let mut absent_steps = Vec::new();
         let present = loop {
-            if let Some(present) = self.present(handle)? {
-                break present;
-            }
-            if handle == NOWHERE {
-                return Ok(None);
+            match self.place(handle)? {
+                Place::Value(present) => break present,
+                Place::Absent if handle != NOWHERE => {}
+                _ => return Ok(None),
             }
             let (parent, key) = self.absent_entry(handle).ok_or_else(|| invalid(handle))?;
             if absent_steps.len() == MAX_DEPTH {

@@ -1,10 +1,10 @@
 //! The functions that a module imports from `wasmgate_v1`.
 
-use wasmgate_core::abi::NOWHERE;
-use wasmgate_core::json::Node;
+use wasmgate_core::abi::form;
 use wasmgate_core::{Failure, excerpt};
 use wasmtime::{Linker, Result};
 
+use super::handles::Place;
 use super::session::Session;
 use crate::guest::{Guest, split};
 
@@ -23,8 +23,8 @@ pub fn define(linker: &mut Linker<Guest<Session>>) -> Result<()> {
         let (memory, guest) = split(&mut caller)?;
         guest.abi.handles.get(node, memory.bytes(key, length)?, &mut guest.budget)
     })?;
-    linker.func_wrap(MODULE, "first", |caller: Caller, node: u32| step(&caller, node, Node::first_child))?;
-    linker.func_wrap(MODULE, "next", |caller: Caller, node: u32| step(&caller, node, Node::next_sibling))?;
+    linker.func_wrap(MODULE, "first", |caller: Caller, node: u32| caller.data().abi.handles.first(node))?;
+    linker.func_wrap(MODULE, "next", |caller: Caller, node: u32| caller.data().abi.handles.next(node))?;
     linker.func_wrap(MODULE, "read", read)?;
     linker.func_wrap(MODULE, "lookup", |mut caller: Caller, query: u32, length: u32| {
         let (memory, guest) = split(&mut caller)?;
@@ -47,18 +47,23 @@ pub fn define(linker: &mut Linker<Guest<Session>>) -> Result<()> {
     Ok(())
 }
 
-fn step<'a>(caller: &'a Caller, handle: u32, to: impl Fn(Node<'a>) -> Option<Node<'a>>) -> Result<u32> {
-    let from = caller.data().abi.handles.present(handle)?;
-    Ok(from.and_then(|from| Some(from.handle_of(to(from.node)?))).unwrap_or(NOWHERE))
-}
-
-fn read(mut caller: Caller, form: u32, node: u32, buffer: u32, capacity: u32) -> Result<u32> {
+fn read(mut caller: Caller, wanted: u32, node: u32, buffer: u32, capacity: u32) -> Result<u32> {
     let (mut memory, guest) = split(&mut caller)?;
-    let bytes = guest.abi.read(form, node)?;
-    if bytes.len() > LARGE {
+    let mut length = 0;
+    let mut add = |bytes: &[u8]| {
+        let room = (capacity as usize).saturating_sub(length);
+        let at = buffer.saturating_add(length.min(capacity as usize) as u32);
+        length += bytes.len();
+        memory.write(at, &bytes[..bytes.len().min(room)])
+    };
+    match guest.abi.handles.place(node)? {
+        Place::Listing(listing) if wanted == form::JSON => listing.json().try_for_each(add)?,
+        place => add(&guest.abi.read(wanted, node, place)?)?,
+    }
+    if length > LARGE {
         guest.budget.check_time()?;
     }
-    memory.write(buffer, &bytes[..bytes.len().min(capacity as usize)]).map(|()| bytes.len() as u32)
+    Ok(length.try_into()?)
 }
 
 fn edit(mut caller: Caller, action: u32, node: u32, json: u32, length: u32) -> Result<()> {

@@ -4,6 +4,7 @@
 mod code;
 mod handles;
 mod imports;
+mod query;
 mod session;
 
 use std::sync::Arc;

@@ -1,19 +1,19 @@
 //! The host's side of one evaluation: what the guest can read, and what it has answered so far.
 
 use std::borrow::Cow;
+use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::Arc;
 
-use serde::Deserialize;
 use wasmgate_core::abi::{NOWHERE, action, form, report, root};
-use wasmgate_core::json::{Document, Node};
-use wasmgate_core::{
-    Action, Budget, Edit, GroupVersionKind, Input, Inventory, ObjectName, Path, Reply, Report, Review,
-    excerpt,
-};
+use wasmgate_core::json::Node;
+use wasmgate_core::{Action, Budget, Edit, Input, Inventory, Lookup, Path, Reply, Report, Review, excerpt};
 use wasmtime::{Result, bail, format_err};
 
-use super::handles::Handles;
+use super::handles::{Handles, Place};
+use super::query::Query;
+
+const BYTES_PER_LOOKUP: usize = 256;
 
 pub struct Session {
     pub handles: Handles,
@@ -23,17 +23,10 @@ pub struct Session {
     request: u32,
     settings: u32,
     facts: u32,
-    lookups: Arc<[GroupVersionKind]>,
+    lookups: Arc<[Lookup]>,
+    /// The handle that each query has got. A module may repeat a query in a loop.
+    answered: BTreeMap<Vec<u8>, u32>,
     inventory: Arc<Inventory>,
-}
-
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase", deny_unknown_fields)]
-struct Query {
-    api_version: String,
-    kind: String,
-    namespace: Option<String>,
-    name: Option<String>,
 }
 
 impl Session {
@@ -48,6 +41,7 @@ impl Session {
             reply: Reply::default(),
             review: review.cloned(),
             lookups: input.lookups.clone(),
+            answered: BTreeMap::new(),
             inventory: input.inventory.clone(),
         }
     }
@@ -63,11 +57,12 @@ impl Session {
         }
     }
 
-    pub fn read(&self, wanted: u32, handle: u32) -> Result<Cow<'_, [u8]>> {
-        let node = self.handles.present(handle)?.map(|present| present.node);
+    pub fn read<'a>(&'a self, wanted: u32, handle: u32, place: Place<'a>) -> Result<Cow<'a, [u8]>> {
+        let node = if let Place::Value(present) = place { Some(present.node) } else { None };
         Ok(match (wanted, node) {
             (form::TEXT, _) => node.and_then(Node::text).unwrap_or_default(),
             (form::KEY, Some(node)) => node.key_bytes().unwrap_or_default(),
+            (form::KEY, None) if matches!(place, Place::Listing(_)) => Cow::default(),
             (form::KEY, None) => self.handles.absent_key(handle).unwrap_or_default().into(),
             (form::JSON, _) => node.map_or(&b"null"[..], Node::raw).into(),
             (form::PATH, _) => self.reported_path(handle)?.to_string().into_bytes().into(),
@@ -76,30 +71,16 @@ impl Session {
     }
 
     pub fn lookup(&mut self, query: &[u8], budget: &mut Budget) -> Result<u32> {
-        let query: Query =
-            serde_json::from_slice(query).map_err(|error| format_err!("a lookup is malformed: {error}"))?;
-        let kind = GroupVersionKind { api_version: query.api_version, kind: query.kind };
-        if !self.lookups.contains(&kind) {
-            bail!("it looked up {kind}, which is not listed under `lookups`");
+        if let Some(handle) = self.answered.get(query) {
+            return Ok(*handle);
         }
-        let document = match query.name {
-            Some(name) => {
-                let name = ObjectName { namespace: query.namespace.unwrap_or_default(), name };
-                let found = self.inventory.get(&kind, &name)?;
-                let Some(json) = found else { return Ok(NOWHERE) };
-                Document::parse(json)
-            }
-            None => {
-                let found = self.inventory.list(&kind, query.namespace.as_deref())?;
-                let items: Vec<&[u8]> = found.iter().map(|(_, json)| &json[..]).collect();
-                budget.charge(items.iter().map(|json| json.len()).sum())?;
-                Document::parse([&b"["[..], &items.join(&b','), b"]"].concat())
-            }
-        };
-        let document =
-            document.map_err(|error| format_err!("the result of a lookup of {kind} is {error}"))?;
-        budget.charge(document.index_bytes() + 256)?;
-        Ok(self.handles.add(&Arc::new(document)))
+        let parsed = Query::parse(query, budget)?;
+        let found = parsed.run(&self.lookups, &self.inventory)?;
+        budget.charge(query.len() + found.own_bytes() + BYTES_PER_LOOKUP)?;
+        let list = self.handles.add_listing(found)?;
+        let handle = if parsed.is_for_one_object() { self.handles.first(list)? } else { list };
+        self.answered.insert(query.to_vec(), handle);
+        Ok(handle)
     }
 
     pub fn edit(&mut self, wanted: u32, handle: u32, json: &[u8], budget: &mut Budget) -> Result<()> {

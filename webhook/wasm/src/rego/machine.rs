@@ -5,16 +5,18 @@ use std::ffi::CStr;
 use std::sync::Arc;
 use std::time::SystemTime;
 
-use wasmgate_core::{Failure, Input, excerpt, one_line};
+use wasmgate_core::{Failure, Input, Limits, excerpt, one_line};
 use wasmtime::{
     AsContextMut, FuncType, Instance, Linker, Module, ModuleExport, Result, Store, StoreContextMut, Val,
-    ValType, WasmParams, WasmResults, bail, format_err,
+    ValType, WasmParams, WasmResults, bail, ensure, format_err,
 };
 
 use super::builtins::{self, Builtin};
+use super::data::Change;
 use super::term::Term;
 use crate::LoadError;
 use crate::guest::{self, Caller, Guest, Linked, View};
+use crate::image::{Image, Mapped};
 
 /// Rule paths, such as `policy/violation`, with their ids.
 pub type Entrypoints = BTreeMap<String, u32>;
@@ -22,6 +24,18 @@ pub type Entrypoints = BTreeMap<String, u32>;
 pub struct Machine {
     linked: Linked<State>,
     program: Arc<Program>,
+}
+
+/// A module's memory, with `data` in it.
+pub struct Parsed {
+    image: Image,
+    address: u32,
+}
+
+/// The `data` of one evaluation.
+pub enum Given<'a> {
+    Json(&'a [u8]),
+    Parsed(&'a Parsed, &'a [Change]),
 }
 
 #[derive(Clone)]
@@ -38,6 +52,9 @@ struct Program {
     set_entrypoint: ModuleExport,
     eval: ModuleExport,
     get_result: ModuleExport,
+    /// Only a policy with lookups needs these two.
+    add_path: Option<ModuleExport>,
+    remove_path: Option<ModuleExport>,
 }
 
 struct State {
@@ -72,6 +89,8 @@ impl Machine {
             set_entrypoint: export("opa_eval_ctx_set_entrypoint")?,
             eval: export("eval")?,
             get_result: export("opa_eval_ctx_get_result")?,
+            add_path: export("opa_value_add_path").ok(),
+            remove_path: export("opa_value_remove_path").ok(),
         };
         let machine = Self { linked: Linked::new(module, define)?, program: Arc::new(program.clone()) };
         let entrypoints = machine.table(&export("entrypoints")?)?;
@@ -94,13 +113,38 @@ impl Machine {
         &self,
         entrypoint: u32,
         document: &[u8],
-        data: &[u8],
+        data: Given<'_>,
         input: &Input<'_>,
     ) -> Result<Vec<u8>, Failure> {
-        let mut store = self.store(input);
-        let results =
-            async { self.start(&mut store).await?.evaluate(entrypoint, document, data).await }.await;
-        results.map_err(|error| guest::failure(error, store.data()))
+        let mut store = Mapped::new(self.store(input));
+        let results = async {
+            self.start(&mut store).await?;
+            if let Given::Parsed(parsed, _) = data {
+                store.restore(&parsed.image)?;
+            }
+            let mut running = Running::of(store.as_context_mut())?;
+            let data = match data {
+                Given::Json(json) => running.parse(json).await?,
+                Given::Parsed(parsed, changes) => running.apply(parsed.address, changes).await?,
+            };
+            running.evaluate(entrypoint, document, data).await
+        };
+        results.await.map_err(|error| guest::failure(error, store.data()))
+    }
+
+    /// It blocks the calling thread.
+    pub fn parse_data(&self, json: Vec<u8>) -> Result<Parsed, Failure> {
+        guest::without_a_policy(Limits::MAX_MEMORY_MIB, async |input| {
+            let mut store = self.store(input);
+            let parse = async {
+                let mut running = self.start(&mut store).await?;
+                Ok((running.memory()?.0.len(), running.parse(&json).await?))
+            };
+            let (initial_size, address) = parse.await.map_err(|error| guest::failure(error, store.data()))?;
+            drop(json);
+            let image = Image::take(store, initial_size).map_err(|error| format!("{error:#}"))?;
+            Ok(Parsed { image, address })
+        })
     }
 
     fn table(&self, export: &ModuleExport) -> Result<BTreeMap<String, u32>, LoadError> {
@@ -138,9 +182,8 @@ impl<'a> Running<'a> {
         Ok(Self { instance, program: program.clone(), store })
     }
 
-    async fn evaluate(&mut self, entrypoint: u32, document: &[u8], data: &[u8]) -> Result<Vec<u8>> {
-        let program = self.program.clone();
-        let (document, data) = (self.parse(document).await?, self.parse(data).await?);
+    async fn evaluate(&mut self, entrypoint: u32, document: &[u8], data: u32) -> Result<Vec<u8>> {
+        let (program, document) = (self.program.clone(), self.parse(document).await?);
         let context: u32 = self.call(&program.new_context, ()).await?;
         self.call::<_, ()>(&program.set_input, (context, document)).await?;
         self.call::<_, ()>(&program.set_data, (context, data)).await?;
@@ -151,6 +194,25 @@ impl<'a> Running<'a> {
         }
         let results = self.call(&program.get_result, context).await?;
         self.dump(&program.json_dump, results).await
+    }
+
+    /// Brings the value at `data` up to date, and returns that address.
+    async fn apply(&mut self, data: u32, changes: &[Change]) -> Result<u32> {
+        let exports = self.program.add_path.zip(self.program.remove_path);
+        for Change { path, object } in changes {
+            let (add, remove) =
+                exports.ok_or_else(|| format_err!("it cannot change its data; build it with a newer OPA"))?;
+            let path = self.parse(&serde_json::to_vec(path)?).await?;
+            let status: u32 = match object {
+                Some(object) => {
+                    let object = self.parse(object.root().raw()).await?;
+                    self.call(&add, (data, path, object)).await?
+                }
+                None => self.call(&remove, (data, path)).await?,
+            };
+            ensure!(status == 0, "changing its data ended with status {status}");
+        }
+        Ok(data)
     }
 
     async fn call<P: WasmParams + Sync, R: WasmResults + Sync>(

@@ -1,11 +1,8 @@
 //! What a Rego policy is given and what it answers, by the convention that it was written for.
 
-use std::collections::BTreeMap;
-
 use base64::prelude::{BASE64_STANDARD, Engine};
 use wasmgate_core::abi::kind;
 use wasmgate_core::json::Node;
-use wasmgate_core::kinds::Resource;
 use wasmgate_core::{Budget, Failure, Input, Path, Reply, Report, Review, excerpt, one_line};
 
 use super::machine::Entrypoints;
@@ -20,13 +17,6 @@ pub enum Style {
     Opa,
     /// From an AdmissionReview to a set of messages.
     OpaDeny,
-}
-
-/// Maps, with JSON text for leaves.
-#[derive(Default)]
-struct Tree {
-    json: Vec<u8>,
-    members: BTreeMap<String, Tree>,
 }
 
 impl Style {
@@ -67,32 +57,6 @@ impl Style {
         document
     }
 
-    pub fn data(self, bundled: Node<'_>, input: &Input<'_>) -> Result<Vec<u8>, Failure> {
-        let mut budget = Budget::new(input);
-        let mut data = Tree::default();
-        let settings = (self != Self::Gatekeeper).then(|| input.settings.root());
-        for member in bundled.children().chain(settings.into_iter().flat_map(Node::children)) {
-            data.put(&[&member.key().unwrap_or_default()], member.raw());
-        }
-        for kind in input.lookups.iter() {
-            let plural = Resource::guess(kind.group_and_version().0, &kind.kind).plural;
-            let (version, kind_name) = (&*kind.api_version, &*kind.kind);
-            for (object, json) in input.inventory.list(kind, None).map_err(|error| error.to_string())? {
-                budget.charge(json.len())?;
-                let path: &[&str] = match (self, &*object.namespace, &*object.name) {
-                    (Self::Gatekeeper, "", name) => &["inventory", "cluster", version, kind_name, name],
-                    (Self::Gatekeeper, namespace, name) => {
-                        &["inventory", "namespace", namespace, version, kind_name, name]
-                    }
-                    (_, "", name) => &["kubernetes", &plural, name],
-                    (_, namespace, name) => &["kubernetes", &plural, namespace, name],
-                };
-                data.put(path, &json);
-            }
-        }
-        Ok(data.into_json())
-    }
-
     pub fn reply(self, result: Node<'_>, review: &Review, input: &Input<'_>) -> Result<Reply, Failure> {
         if self != Self::Opa {
             return Ok(Reply { denials: denials(result)?, ..Reply::default() });
@@ -122,20 +86,4 @@ fn denials(set: Node<'_>) -> Result<Vec<Report>, Failure> {
     let mut messages = messages.ok_or("its result holds a violation without a `msg`")?;
     messages.sort();
     Ok(messages.into_iter().map(|message| Report::new(Path::default(), message)).collect())
-}
-
-impl Tree {
-    fn put(&mut self, path: &[&str], json: &[u8]) {
-        path.iter().fold(self, |tree, key| tree.members.entry((*key).to_owned()).or_default()).json =
-            json.into();
-    }
-
-    fn into_json(self) -> Vec<u8> {
-        if self.members.is_empty() && !self.json.is_empty() {
-            return self.json;
-        }
-        let mut json = Vec::new();
-        splice::map(&mut json, self.members.into_iter().map(|(key, tree)| (key, tree.into_json())));
-        json
-    }
 }
