@@ -46,7 +46,9 @@ start() {
     kill -0 "${pids[$1]}" 2>/dev/null || fail "$1 did not start"
     sleep 0.002
   done
-  expect "$1" 7kB.json true
+  # A server that reads a large cluster answers 503 until it has.
+  while [[ $(post "$1" 7kB.json --output answer.json --write-out '%{http_code}') == 503 ]]; do :; done
+  grep -Eq '"allowed": *true' answer.json || fail "$1 did not admit the ordinary Pod: $(head -c 500 answer.json)"
 }
 
 # expect NAME FILE ALLOWED

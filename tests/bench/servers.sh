@@ -72,8 +72,13 @@ opa_with() {
   local number
   cp "${here:?}/$1.rego" policy.rego
   for ((number = 1; number <= $2; number++)); do "$1_rule" $number; done >>policy.rego
+  opa_serve policy.rego
+}
+
+# opa_serve FILE...
+opa_serve() {
   exec taskset -c 0 "${tools:?}/opa" run --server --skip-version-check --log-level error --addr "https://$address" \
-    --tls-cert-file certs/tls.crt --tls-private-key-file certs/tls.key policy.rego
+    --tls-cert-file certs/tls.crt --tls-private-key-file certs/tls.key "$@"
 }
 
 # Starts all that check "no privileged container" once, and confirms their verdicts at the given sizes.
