@@ -56,14 +56,13 @@ impl Verdict {
             uid: self.before.request().str_at(&["uid"]),
             status: (!allowed).then(|| json!({"code": 403, "reason": "Forbidden", "message": denial()})),
             patch_type: (!changes.is_empty()).then_some("JSONPatch"),
-            patch: (!changes.is_empty()).then(|| STANDARD.encode(json::to_patch(changes).to_string())),
+            patch: (!changes.is_empty()).then(|| STANDARD.encode(to_json(&json::to_patch(changes)))),
             warnings: self.warnings(),
             audit_annotations: self.audit_annotations(),
             allowed,
         };
         let api_version = self.before.document().root().str_at(&["apiVersion"]);
-        serde_json::to_vec(&AdmissionReview { api_version, kind: "AdmissionReview", response })
-            .expect("a response has only strings as keys")
+        to_json(&AdmissionReview { api_version, kind: "AdmissionReview", response })
     }
 
     /// Changes come first, so that none is cut off. They are left out for a refused object, which is not stored.
@@ -101,4 +100,8 @@ impl Verdict {
             .map(|line| one_line(line, SHORT_LINE.min(room).saturating_sub(3)))
             .collect()
     }
+}
+
+fn to_json(value: &impl Serialize) -> Vec<u8> {
+    serde_json::to_vec(value).expect("a response has only strings as keys")
 }

@@ -6,6 +6,9 @@ use serde_json::Value;
 
 use crate::{Document, Entry, MAX_VALUES, Node, ParseError, parse};
 
+/// glibc makes a longer copy with `rep movsb`, which crawls on AMD's Zen when text moves by a few bytes.
+const COPY_BYTES: usize = 2048;
+
 impl Node<'_> {
     /// Returns a new document in which `value` replaces this node.
     pub fn replaced_with(self, value: &Value) -> Result<Document, ParseError> {
@@ -59,8 +62,9 @@ impl Document {
         (bytes, json): (Range<u32>, &str),
         (values, added): (Range<usize>, impl ExactSizeIterator<Item = Entry>),
     ) -> Result<(Self, impl Fn(Entry) -> Entry), ParseError> {
-        let text =
-            [&self.text[..bytes.start as usize], json.as_bytes(), &self.text[bytes.end as usize..]].concat();
+        let parts = [&self.text[..bytes.start as usize], json.as_bytes(), &self.text[bytes.end as usize..]];
+        let mut text = Vec::with_capacity(self.text.len() - bytes.len() + json.len());
+        parts.iter().flat_map(|part| part.chunks(COPY_BYTES)).for_each(|it| text.extend_from_slice(it));
         u32::try_from(text.len()).map_err(|_| ParseError::TooLong)?;
         let count = self.entries.len() - values.len() + added.len();
         if count > MAX_VALUES {
