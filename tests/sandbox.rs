@@ -110,11 +110,14 @@ fn each_evaluation_starts_from_clean_memory() {
         )
     };
     let grow = "(if (i32.ne (memory.grow (i32.const 40)) (i32.const 1)) (then unreachable))";
-    let body =
-        [grow, &check(0, b'A'.into()), &check(60_000, 0), &check(100_000, 0), &check(2_500_000, 0)].join(" ");
-    let server = serve(module("A", &body));
-    for _ in 0..20 {
-        assert_eq!(server.create(&config_map("c")).message, "");
+    let in_place = [check(0, b'A'.into()), check(60_000, 0)].join(" ");
+    let growing = [grow, &in_place, &check(100_000, 0), &check(2_500_000, 0)].join(" ");
+    // The first one's instances are kept, and the other's are made anew.
+    for body in [&in_place, &growing] {
+        let server = serve(module("A", body));
+        for _ in 0..20 {
+            assert_eq!(server.create(&config_map("c")).message, "");
+        }
     }
 }
 

@@ -34,7 +34,12 @@ impl Cache {
         compile: impl FnOnce() -> Result<Module, E>,
     ) -> Result<Module, E> {
         let mut settings = DefaultHasher::new();
-        (env!("CARGO_PKG_VERSION"), engine.precompile_compatibility_hash()).hash(&mut settings);
+        (
+            env!("CARGO_PKG_VERSION"),
+            wasmgate_engine::tracking::PREFIX,
+            engine.precompile_compatibility_hash(),
+        )
+            .hash(&mut settings);
         let key = URL_SAFE_NO_PAD.encode(sha256([&settings.finish().to_le_bytes(), wasm]));
         let name = format!("module-{key}.{EXTENSION}");
         match self.read(engine, &name) {

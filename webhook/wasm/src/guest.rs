@@ -8,7 +8,7 @@ use wasmgate_core::json::Document;
 use wasmgate_core::{Budget, Failure, Input, Limits, Meter, excerpt, one_line};
 use wasmtime::{
     AsContextMut, Error, Extern, Instance, InstancePre, Linker, Memory, Module, ModuleExport,
-    ResourceLimiter, Result, Store, Trap, UpdateDeadline, WasmParams, WasmResults, format_err,
+    ResourceLimiter, Result, Store, Trap, TypedFunc, UpdateDeadline, WasmParams, WasmResults, format_err,
 };
 
 use crate::LoadError;
@@ -28,6 +28,13 @@ pub struct Guest<T> {
     pub memory: Option<Memory>,
     /// So much of the memory comes from an image, and is not charged.
     pub shared_bytes: usize,
+}
+
+impl<T> Guest<T> {
+    pub fn new(input: &Input<'_>, abi: T) -> Self {
+        let log = Log { policy: input.policy.clone(), lines_left: MAX_LOG_LINES };
+        Self { abi, wasi: Wasi::default(), budget: Budget::new(input), log, memory: None, shared_bytes: 0 }
+    }
 }
 
 pub struct Log {
@@ -53,16 +60,7 @@ impl<T: Send + 'static> Linked<T> {
     }
 
     pub fn store(&self, input: &Input<'_>, abi: T) -> Store<Guest<T>> {
-        let log = Log { policy: input.policy.clone(), lines_left: MAX_LOG_LINES };
-        let guest = Guest {
-            abi,
-            wasi: Wasi::default(),
-            budget: Budget::new(input),
-            log,
-            memory: None,
-            shared_bytes: 0,
-        };
-        let mut store = Store::new(self.instance.module().engine(), guest);
+        let mut store = Store::new(self.instance.module().engine(), Guest::new(input, abi));
         store.limiter(|guest| guest);
         store.set_epoch_deadline(1);
         store.epoch_deadline_callback(|store| {
@@ -111,9 +109,16 @@ pub async fn call<P: WasmParams + Sync, R: WasmResults + Sync>(
     export: &ModuleExport,
     parameters: P,
 ) -> Result<R> {
+    function(&mut store, instance, export)?.call_async(store, parameters).await
+}
+
+pub fn function<P: WasmParams, R: WasmResults>(
+    mut store: impl AsContextMut,
+    instance: Instance,
+    export: &ModuleExport,
+) -> Result<TypedFunc<P, R>> {
     let function = instance.get_module_export(&mut store, export).and_then(Extern::into_func);
-    let function = function.ok_or_else(|| format_err!("an export is not a function"))?.typed(&store)?;
-    function.call_async(store, parameters).await
+    function.ok_or_else(|| format_err!("an export is not a function"))?.typed(&store)
 }
 
 impl<T: Send> ResourceLimiter for Guest<T> {

@@ -101,18 +101,41 @@ impl Runtime {
     /// Loads a module that this binary's own build compiled.
     ///
     /// # Safety
-    /// `machine_code` must be what [`wasmgate_engine::precompile`] made of `wasm`: it is run unchecked.
+    /// `machine_code` must be what [`wasmgate_engine::precompile`] made of `wasm`: it is run unchecked. Both
+    /// must be constants of this binary.
     #[allow(unsafe_code)]
-    pub unsafe fn load_precompiled(&self, wasm: &[u8], machine_code: &[u8]) -> Result<Loaded, LoadError> {
+    pub unsafe fn load_precompiled(
+        &self,
+        wasm: &'static [u8],
+        machine_code: &'static [u8],
+    ) -> Result<Loaded, LoadError> {
         // SAFETY: the caller vouches for the bytes.
-        match unsafe { Module::deserialize(&self.engine, machine_code) } {
+        let loaded = match unsafe { Module::deserialize(&self.engine, machine_code) } {
             Ok(module) => link(wasm, &module, None),
             Err(error) => {
                 tracing::warn!("compiling a built-in, whose machine code does not fit this host: {error:#}");
                 self.load(wasm)
             }
+        };
+        for constant in [wasm, machine_code] {
+            // SAFETY: the caller vouches for this too.
+            unsafe { release(constant) };
         }
+        loaded
     }
+}
+
+/// Lets the pages of bytes that have been copied leave the process's memory.
+///
+/// # Safety
+/// They must be a constant of this binary, which the kernel reads from its file again when asked.
+#[allow(unsafe_code)]
+unsafe fn release(constant: &'static [u8]) {
+    let page = rustix::param::page_size();
+    let aligned = constant.get(constant.as_ptr().align_offset(page)..).unwrap_or_default();
+    let (start, length) = (aligned.as_ptr().cast_mut().cast(), aligned.len() / page * page);
+    // SAFETY: these whole pages hold nothing else. A failure only leaves them where they are.
+    let _ = unsafe { libc::madvise(start, length, libc::MADV_DONTNEED) };
 }
 
 fn check_description_size(bytes: usize) -> Result<(), LoadError> {
@@ -149,8 +172,8 @@ fn states_abi(description: &str) -> bool {
 
 fn pool() -> PoolingAllocationConfig {
     let mut pool = PoolingAllocationConfig::new();
-    pool.total_core_instances(MAX_INSTANCES).total_memories(MAX_INSTANCES).total_tables(MAX_INSTANCES);
-    pool.total_stacks(MAX_INSTANCES);
+    let total = MAX_INSTANCES + native::MAX_KEPT;
+    pool.total_core_instances(total).total_memories(total).total_tables(total).total_stacks(total);
     pool.max_unused_warm_slots(MAX_INSTANCES / 2);
     pool.max_memory_size((Limits::MAX_MEMORY_MIB as usize) << 20);
     pool.table_elements(MAX_TABLE_ELEMENTS).max_core_instance_size(32 << 20);

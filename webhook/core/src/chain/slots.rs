@@ -12,7 +12,7 @@ use tokio::sync::{Semaphore, SemaphorePermit};
 use crate::{Failure, FailurePolicy, Meter, Policy};
 
 pub(crate) const SLOTS_PER_POLICY: usize = 2;
-/// Half of the wasm instance pool. The rest is for evaluations in their first time slice.
+/// Half of the wasm instances that can run at once. The rest is for evaluations in their first time slice.
 static ALL: Semaphore = Semaphore::const_new(128);
 /// Bounds memory: for evaluations that hold more than [`LARGE_BYTES`].
 static LARGE: Semaphore = Semaphore::const_new(8);

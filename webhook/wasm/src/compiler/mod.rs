@@ -104,7 +104,7 @@ fn run_child(limits: Limits) -> wasmtime::Result<()> {
 
 fn machine_code(wasm: &[u8]) -> wasmtime::Result<Vec<u8>> {
     let engine = Engine::new(&wasmgate_engine::config())?;
-    let compile = || engine.precompile_module(wasm);
+    let compile = || wasmgate_engine::machine_code(&engine, wasm);
     catch_unwind(AssertUnwindSafe(compile)).map_err(|_| wasmtime::format_err!("the compiler panicked"))?
 }
 

@@ -1,7 +1,9 @@
-//! The functions that a module imports from `wasmgate_v1`.
+//! The functions that a module imports from `wasmgate_v1`. One that writes to the guest's memory must add
+//! to [`Session::written_pages`].
 
 use wasmgate_core::abi::form;
 use wasmgate_core::{Failure, excerpt};
+use wasmgate_engine::tracking::pages_of;
 use wasmtime::{Linker, Result};
 
 use super::handles::Place;
@@ -60,6 +62,7 @@ fn read(mut caller: Caller, wanted: u32, node: u32, buffer: u32, capacity: u32) 
         Place::Listing(listing) if wanted == form::JSON => listing.json().try_for_each(add)?,
         place => add(&guest.abi.read(wanted, node, place)?)?,
     }
+    guest.abi.written_pages |= pages_of(buffer as usize..buffer as usize + length.min(capacity as usize));
     if length > LARGE {
         guest.budget.check_time()?;
     }

@@ -4,6 +4,7 @@
 mod code;
 mod handles;
 mod imports;
+mod kept;
 mod query;
 mod session;
 
@@ -14,6 +15,8 @@ use wasmtime::{Module, ModuleExport, Store};
 
 use crate::guest::{self, Guest, Linked};
 use crate::{LoadError, Loaded, sections, wasi};
+use kept::Kept;
+pub use kept::MAX_KEPT;
 use session::Session;
 
 pub const DESCRIPTION_SECTION: &str = "wasmgate.policy";
@@ -21,6 +24,8 @@ pub const DESCRIPTION_SECTION: &str = "wasmgate.policy";
 struct Native {
     linked: Linked<Session>,
     entry: Entry,
+    /// Absent if every evaluation needs a new instance.
+    kept: Option<Kept>,
 }
 
 enum Entry {
@@ -29,18 +34,11 @@ enum Entry {
 }
 
 pub fn load(wasm: &[u8], module: &Module) -> Result<Loaded, LoadError> {
-    let export = |name| procedure(module, name);
-    let (interface, entry) = match (export("wasmgate_evaluate")?, export("_start")?) {
-        (Some(evaluate), _) => {
-            let (initialize, check_settings) = (export("_initialize")?, export("wasmgate_check_settings")?);
-            ("wasmgate", Entry::Exports { initialize, evaluate, check_settings })
-        }
-        (None, Some(start)) => ("wasmgate (WASI command)", Entry::Command(start)),
-        (None, None) => {
-            return Err(LoadError::NotAPolicy("it exports neither wasmgate_evaluate nor _start".to_owned()));
-        }
+    let native = Native::new(wasm, module)?;
+    let interface = match native.entry {
+        Entry::Exports { .. } => "wasmgate",
+        Entry::Command(_) => "wasmgate (WASI command)",
     };
-    let native = Native { linked: Linked::new(module, imports::define)?, entry };
     let description = match sections::custom(wasm, DESCRIPTION_SECTION) {
         Some(text) => text.to_vec(),
         None => native.describe().map_err(LoadError::NotAPolicy)?,
@@ -65,7 +63,11 @@ impl Evaluator for Native {
     fn evaluate<'a>(&'a self, review: &'a Review, input: Input<'a>) -> PendingReply<'a> {
         match &self.entry {
             Entry::Exports { initialize, evaluate, .. } => {
-                Box::pin(self.call(Some(review), input, [*initialize, Some(*evaluate)]))
+                let exports = [*initialize, Some(*evaluate)];
+                match self.kept.as_ref().and_then(Kept::reserve) {
+                    Some(turn) => Box::pin(turn.evaluate(&self.linked, review, input, exports)),
+                    None => Box::pin(self.call(Some(review), input, exports)),
+                }
             }
             Entry::Command(start) => Box::pin(self.converse(Some(review), input, *start, "evaluate")),
         }
@@ -83,6 +85,24 @@ impl Evaluator for Native {
 }
 
 impl Native {
+    fn new(wasm: &[u8], module: &Module) -> Result<Self, LoadError> {
+        let export = |name| procedure(module, name);
+        let entry = match (export("wasmgate_evaluate")?, export("_start")?) {
+            (Some(evaluate), _) => {
+                let (initialize, check_settings) =
+                    (export("_initialize")?, export("wasmgate_check_settings")?);
+                Entry::Exports { initialize, evaluate, check_settings }
+            }
+            (None, Some(start)) => Entry::Command(start),
+            (None, None) => {
+                return Err(LoadError::NotAPolicy(
+                    "it exports neither wasmgate_evaluate nor _start".to_owned(),
+                ));
+            }
+        };
+        Ok(Self { linked: Linked::new(module, imports::define)?, entry, kept: Kept::new(wasm, module) })
+    }
+
     async fn call(
         &self,
         review: Option<&Review>,
@@ -91,7 +111,7 @@ impl Native {
     ) -> Result<Reply, Failure> {
         let mut store = self.linked.store(&input, Session::new(review, &input));
         self.run(&mut store, exports).await?;
-        Ok(std::mem::take(&mut store.data_mut().abi.reply))
+        Ok(store.data_mut().abi.finish())
     }
 
     async fn converse(
@@ -104,7 +124,7 @@ impl Native {
         let mut store = self.run_command(review, &input, start, command).await?;
         let Guest { abi: session, wasi, budget, .. } = store.data_mut();
         match session.take_json_reply(&wasi.stdout, budget) {
-            Ok(()) => Ok(std::mem::take(&mut session.reply)),
+            Ok(()) => Ok(session.finish()),
             Err(error) => Err(guest::failure(error, store.data())),
         }
     }

@@ -17,7 +17,9 @@ const BYTES_PER_LOOKUP: usize = 256;
 
 pub struct Session {
     pub handles: Handles,
-    pub reply: Reply,
+    reply: Reply,
+    /// The pages of the guest's memory that the host has written, which a kept instance must have restored.
+    pub written_pages: u64,
     /// Absent while settings are checked.
     review: Option<Review>,
     request: u32,
@@ -39,11 +41,18 @@ impl Session {
             facts: handles.add(input.facts),
             handles,
             reply: Reply::default(),
+            written_pages: 0,
             review: review.cloned(),
             lookups: input.lookups.clone(),
             answered: BTreeMap::new(),
             inventory: input.inventory.clone(),
         }
+    }
+
+    /// Lets go of the request and of what was looked up, since the instance may be kept.
+    pub fn finish(&mut self) -> Reply {
+        (self.handles, self.review, self.answered) = Default::default();
+        std::mem::take(&mut self.reply)
     }
 
     pub fn root(&mut self, which: u32, budget: &mut Budget) -> Result<u32> {
