@@ -120,6 +120,14 @@ proptest! {
 }
 
 #[test]
+fn a_store_that_ends_far_into_the_next_page_is_undone() {
+    for offset in (0..14).map(|bits| (1 << bits) - 1) {
+        let body = format!("(i64.store offset={offset} (i32.const 12287) (i64.const -1))");
+        assert_eq!(compare_with_new_instances(1, "", &body), 1);
+    }
+}
+
+#[test]
 fn what_cannot_be_undone_costs_the_instance() {
     let store = "(i32.store (i32.const 20000) (i32.const 1))";
     let table = "(table 1 funcref) (elem $functions func $root)";
