@@ -1,10 +1,9 @@
 //! OPA's modules import their memory. One that defines it instead is linked once, lives in the
 //! instance pool and starts from a copy-on-write image, like any other.
 
+use wasm_encoder::{Encode, MemorySection, MemoryType, Module, RawSection, SectionId};
 use wasmparser::{ImportSectionReader, Imports, Parser, Payload, TypeRef};
 
-const IMPORT_SECTION: u8 = 2;
-const MEMORY_SECTION: u8 = 5;
 /// OPA's modules have about ten. Listing millions would take gigabytes before anything validates them.
 const MAX_IMPORTS: u32 = 1000;
 
@@ -18,28 +17,32 @@ pub fn with_own_memory(wasm: &[u8]) -> Option<Vec<u8>> {
         _ => None,
     })??;
     // One memory, with no maximum: the policy's limit is the maximum.
-    let mut memory = Some([vec![1, 0], leb128(pages)].concat());
-    let mut module = wasm[..8].to_vec();
-    let mut write = |id: u8, contents: &[u8]| {
-        module.push(id);
-        module.extend(leb128(contents.len() as u64));
-        module.extend(contents);
-    };
+    let mut memories = MemorySection::new();
+    memories.memory(MemoryType {
+        minimum: pages,
+        maximum: None,
+        memory64: false,
+        shared: false,
+        page_size_log2: None,
+    });
+    let (mut module, mut memories) = (Module::new(), Some(memories));
     for payload in Parser::new(0).parse_all(wasm) {
         let Some((id, range)) = payload.ok()?.as_section() else { continue };
-        if let Some(memory) = memory.take_if(|_| id >= MEMORY_SECTION) {
-            write(MEMORY_SECTION, &memory);
+        if let Some(memories) = memories.take_if(|_| id >= SectionId::Memory as u8) {
+            module.section(&memories);
         }
-        write(id, if id == IMPORT_SECTION { &imports } else { wasm.get(range)? });
+        let data = if id == SectionId::Import as u8 { &imports } else { wasm.get(range)? };
+        module.section(&RawSection { id, data });
     }
-    Some(module)
+    Some(module.finish())
 }
 
 /// The section's other imports, and the memory's initial size.
 fn without_memory(wasm: &[u8], section: ImportSectionReader<'_>) -> Option<(Vec<u8>, u64)> {
     let end = section.range().end;
     let entries: Vec<_> = section.into_iter_with_offsets().collect::<Result<_, _>>().ok()?;
-    let mut kept = leb128(entries.len().checked_sub(1)? as u64);
+    let mut kept = Vec::new();
+    entries.len().checked_sub(1)?.encode(&mut kept);
     let (mut pages, mut is_opa) = (None, false);
     for (position, (start, entry)) in entries.iter().enumerate() {
         let Imports::Single(_, import) = entry else { return None };
@@ -50,14 +53,4 @@ fn without_memory(wasm: &[u8], section: ImportSectionReader<'_>) -> Option<(Vec<
         }
     }
     is_opa.then_some((kept, pages?))
-}
-
-fn leb128(mut number: u64) -> Vec<u8> {
-    let mut bytes = Vec::new();
-    while number >= 0x80 {
-        bytes.push(number as u8 | 0x80);
-        number >>= 7;
-    }
-    bytes.push(number as u8);
-    bytes
 }
