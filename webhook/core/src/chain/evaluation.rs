@@ -84,11 +84,10 @@ impl<'a> Evaluation<'a> {
             || self.review.attributes.node_file
             || (self.pass.checked == CheckedByApiServer::SelectorsAndConditions
                 && (!self.is_edited() || conditions.read_the_same(&self.pass.received, self.review)));
-        match if is_settled {
-            Some(true)
-        } else {
-            conditions.hold_at_a_glance(self.review, self.policy.limits)
-        } {
+        if is_settled {
+            return Some(Matched::Wholly);
+        }
+        match conditions.hold_at_a_glance(self.review, self.policy.limits) {
             Some(holds) => holds.then_some(Matched::Wholly),
             None => Some(Matched::UnlessConditionsFail),
         }
@@ -186,8 +185,10 @@ impl<'a> Evaluation<'a> {
         let mut excused = Vec::new();
         // A policy may object to the stored object only on a CREATE, or only on an UPDATE.
         for operation in [Operation::Create, Operation::Update] {
-            let stored = excused.is_empty().then(|| self.review.replay_of_old_object(operation));
-            let Some(stored) = stored.flatten() else { break };
+            if !excused.is_empty() {
+                break;
+            }
+            let Some(stored) = self.review.replay_of_old_object(operation) else { break };
             let existing = match self.denials_of(&stored, meter, slots).await {
                 Err(failure) if failure.is_timeout() => return Err(failure),
                 denials => denials.unwrap_or_default(),
