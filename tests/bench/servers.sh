@@ -37,8 +37,10 @@ cel_rule() {
 YAML
 }
 
+enforced_baseline() { sed 's/&mode monitor/\&mode enforce/' "${here:?}/../../deploy/baseline.yaml"; }
+
 wasmgate_with_baseline() {
-  sed 's/&mode monitor/\&mode enforce/' "${here:?}/../../deploy/baseline.yaml" >baseline.yaml
+  enforced_baseline >baseline.yaml
   wasmgate_serve --config baseline.yaml
 }
 
